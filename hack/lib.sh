@@ -6,6 +6,14 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 export SEXTET_CACHE="${SEXTET_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sextet}"
 export CARGO_TARGET_DIR="${CARGO_TARGET_DIR:-$SEXTET_CACHE/target}"
 
+# Checkouts share that folder, and cargo goes by file times: it would take another's build, with its
+# code and paths, for ours. Every crate depends on one of these two.
+if [[ ! $SEXTET_CACHE/checkout -ef . ]]; then
+  [[ ! -L $SEXTET_CACHE/checkout ]] || touch crates/{kube-utils,testkit}/src/lib.rs
+  mkdir -p "$SEXTET_CACHE"
+  ln -sfn "$PWD" "$SEXTET_CACHE/checkout"
+fi
+
 say() { printf '==> %s\n' "$*" >&2; }
 
 die() {
