@@ -120,7 +120,7 @@ pub fn install(runtime: &mut Runtime, issuer: Issuer, options: Options) -> Resul
         let (follower, all) = (issuer.clone(), resources.clone());
         grants = grants.on(&key_secret, move |change| {
             let has_new_keys = rotation::follow(&follower, change);
-            if has_new_keys { all.each().map(|resource| Key::of(&*resource)).collect() } else { Vec::new() }
+            if has_new_keys { all.keys() } else { Vec::new() }
         });
         let spec = Loop::new("signing-key").of(&key_secret).events(events.clone());
         let (resources, secrets, writer, issuer) = (resources.clone(), secrets.clone(), writer.clone(), issuer.clone());

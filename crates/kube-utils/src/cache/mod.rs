@@ -3,6 +3,8 @@
 mod entry;
 mod feed;
 mod held;
+mod reader;
+mod sink;
 mod store;
 mod watch;
 
@@ -19,9 +21,10 @@ use self::{
     entry::Entry,
     feed::{Feed, Mode},
     held::{Held, Pending},
+    reader::{Reader, diagnose},
     store::Store,
 };
-use crate::{ApiError, Client, Key, Object};
+use crate::{ApiError, Client, Key, Object, client::Kind};
 
 type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
 
@@ -75,6 +78,12 @@ impl<K: Object> Cache<K> {
         all.into_iter().filter_map(|held| held.object())
     }
 
+    /// The keys of what [`list`](Self::list) gives, without unpacking anything.
+    pub fn keys(&self) -> Vec<Key> {
+        let store = self.0.store.read();
+        store.entries.iter().filter(|(_, held)| !held.is_undecodable()).map(|(key, _)| key.clone()).collect()
+    }
+
     /// Why the object does not decode, if it exists and does not.
     pub fn undecodable(&self, key: &Key) -> Option<ApiError> {
         self.0.store.read().entries.get(key).filter(|held| held.is_undecodable())?.entry().error().cloned()
@@ -82,7 +91,7 @@ impl<K: Object> Cache<K> {
 
     /// Reads the object from the API server, whether or not the watch selects it.
     pub async fn fetch(&self, key: &Key) -> Result<Option<Arc<K>>, ApiError> {
-        let json = self.0.client.get_raw::<K>(key).await?;
+        let json = self.0.client.get_raw(&Kind::of::<K>(), key).await?;
         json.map(|json| Entry::decode(&json)?.into_result()).transpose()
     }
 
@@ -136,18 +145,27 @@ impl<K: Object> Cache<K> {
         &self.0.watch
     }
 
+    fn reader(&self) -> Reader<'_> {
+        let Inner { client, watch, feed, .. } = &*self.0;
+        Reader { client, kind: Kind::of::<K>(), watch, feed, sink: self }
+    }
+
     /// Changes the store, and only then tells the listeners.
-    fn commit<C: IntoIterator<Item = Pending<K>>>(&self, edit: impl FnOnce(&mut Store<K>) -> C) -> usize {
+    fn commit<C: IntoIterator<Item = Change<K>>>(&self, edit: impl FnOnce(&mut Store<K>) -> C) -> usize {
         let listeners = self.0.listeners.lock();
         let changes = edit(&mut self.0.store.write());
         let announce = |change: &Change<K>| {
             if let Some(error) = change.new.as_ref().and_then(Entry::error) {
-                tracing::warn!(kind = %K::kind(&()), object = %change.key, error = error.to_string(), "skipping an object");
+                warn_of_undecodable(&K::kind(&()), &change.key, error);
             }
             listeners.iter().for_each(|listener| listener(change));
         };
-        changes.into_iter().map(|pending| pending.change()).inspect(announce).count()
+        changes.into_iter().inspect(announce).count()
     }
+}
+
+fn warn_of_undecodable(kind: &str, key: &Key, error: &ApiError) {
+    tracing::warn!(%kind, object = %key, error = error.to_string(), "skipping an object");
 }
 
 /// A way into a [`Cache`] by something other than the name.
@@ -189,7 +207,8 @@ pub(crate) trait AnyCache: Any + Send + Sync {
     fn unready(&self) -> Option<String>;
     /// Whether it holds the kind that is served at this cluster-wide path.
     fn holds(&self, path: &str) -> bool;
-    fn written(&self, reply: &[u8]);
+    /// `decoded` is the reply as the writer's type has it, which saves a cache of that type the work.
+    fn written(&self, reply: &[u8], decoded: &dyn Any);
     fn deleted(&self, key: &Key, uid: &str);
     fn report(&self) -> Report;
 }
@@ -208,11 +227,12 @@ pub(crate) struct Report {
 
 impl<K: Object> AnyCache for Cache<K> {
     fn run(&self) -> BoxFuture<'static, ()> {
-        Box::pin(self.clone().keep_current())
+        let cache = self.clone();
+        Box::pin(async move { cache.reader().keep_current().await })
     }
 
     fn fill(&self) -> BoxFuture<'_, Result<(), String>> {
-        Box::pin(async { self.relist().await.map(drop).map_err(|error| feed::diagnose::<K>(&error)) })
+        Box::pin(async { self.reader().relist().await.map(drop).map_err(|error| diagnose(&Kind::of::<K>(), &error)) })
     }
 
     fn filled(&self) -> BoxFuture<'_, ()> {
@@ -232,8 +252,9 @@ impl<K: Object> AnyCache for Cache<K> {
         K::url_path(&(), None) == path
     }
 
-    fn written(&self, reply: &[u8]) {
-        if let Ok(entry) = Entry::<K>::decode(reply) {
+    fn written(&self, reply: &[u8], decoded: &dyn Any) {
+        let known = decoded.downcast_ref::<K>().map(|object| Entry::Decoded(Arc::new(object.clone())));
+        if let Some(entry) = known.or_else(|| Entry::decode(reply).ok()) {
             let selected = self.0.watch.selects(entry.meta());
             self.commit(|store| store.written(entry, selected));
         }

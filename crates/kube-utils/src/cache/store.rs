@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::{
-    entry::{Entry, Version},
+    entry::{Change, Entry, Version},
     held::{Held, Pending},
 };
 use crate::{Key, Object};
@@ -35,7 +35,7 @@ impl<K: Object> Store<K> {
     }
 
     /// Takes in a watch event.
-    pub(super) fn watched(&mut self, entry: Entry<K>, deleted: bool) -> Option<Pending<K>> {
+    pub(super) fn watched(&mut self, entry: Entry<K>, deleted: bool) -> Option<Change<K>> {
         let key = entry.key();
         self.seen = entry.version();
         if let Some(own) = self.ahead.get(&key) {
@@ -45,11 +45,11 @@ impl<K: Object> Store<K> {
             }
             self.ahead.remove(&key);
         }
-        self.set(key, (!deleted).then(|| Held::new(entry, self.packed)))
+        self.set(key, (!deleted).then_some(entry))
     }
 
     /// Takes in the reply to a write. `selected` says whether the object belongs in this cache.
-    pub(super) fn written(&mut self, entry: Entry<K>, selected: bool) -> Option<Pending<K>> {
+    pub(super) fn written(&mut self, entry: Entry<K>, selected: bool) -> Option<Change<K>> {
         let (key, version) = (entry.key(), entry.version());
         let superseded = self
             .ahead
@@ -59,11 +59,11 @@ impl<K: Object> Store<K> {
             return None;
         }
         self.ahead.insert(key.clone(), OwnWrite { version, deleted: None, precedes_list: false });
-        self.set(key, selected.then(|| Held::new(entry, self.packed)))
+        self.set(key, selected.then_some(entry))
     }
 
     /// Takes in that we deleted an object for good.
-    pub(super) fn deleted(&mut self, key: &Key, uid: &str) -> Option<Pending<K>> {
+    pub(super) fn deleted(&mut self, key: &Key, uid: &str) -> Option<Change<K>> {
         let version = self.entries.get(key).filter(|entry| entry.uid() == uid)?.version();
         self.ahead.insert(key.clone(), OwnWrite { version, deleted: Some(uid.to_owned()), precedes_list: false });
         self.set(key.clone(), None)
@@ -85,7 +85,15 @@ impl<K: Object> Store<K> {
         let mut updates: Vec<(Key, Option<Held<K>>)> = vanished.map(|key| (key.clone(), None)).collect();
         updates.extend(listed.into_iter().map(|(key, entry)| (key, Some(entry))));
         updates.retain(|(key, _)| !self.ahead.contains_key(key));
-        updates.into_iter().filter_map(|(key, entry)| self.set(key, entry)).collect()
+        updates.retain(|(key, new)| !new.as_ref().is_some_and(|new| self.holds(key, new.uid(), new.version())));
+        let apply = |(key, new): (Key, Option<Held<K>>)| {
+            let pending = Pending { old: self.swap(&key, new.clone()), key, new };
+            if !self.indexes.is_empty() {
+                self.reindex(&pending.change());
+            }
+            pending
+        };
+        updates.into_iter().map(apply).collect()
     }
 
     /// Empties the store for as long as its kind cannot be listed.
@@ -115,19 +123,28 @@ impl<K: Object> Store<K> {
         self.indexes.get(index).and_then(|(_, keys)| keys.get(term)).into_iter().flatten()
     }
 
-    fn set(&mut self, key: Key, new: Option<Held<K>>) -> Option<Pending<K>> {
-        let old = match &new {
-            Some(entry) if self.entries.get(&key).is_some_and(|held| held.is(entry.uid(), entry.version())) => {
-                return None;
-            }
-            Some(entry) => self.entries.insert(key.clone(), entry.clone()),
-            None => Some(self.entries.remove(&key)?),
-        };
-        let pending = Pending { key, old, new };
-        if self.indexes.is_empty() {
-            return Some(pending);
+    fn holds(&self, key: &Key, uid: &str, version: Version) -> bool {
+        self.entries.get(key).is_some_and(|held| held.is(uid, version))
+    }
+
+    fn set(&mut self, key: Key, new: Option<Entry<K>>) -> Option<Change<K>> {
+        if new.as_ref().map_or(!self.entries.contains_key(&key), |new| self.holds(&key, new.uid(), new.version())) {
+            return None;
         }
-        let change = pending.change();
+        let old = self.swap(&key, new.clone().map(|entry| Held::new(entry, self.packed)));
+        let change = Change { key, old: old.as_ref().map(Held::entry), new };
+        self.reindex(&change);
+        Some(change)
+    }
+
+    fn swap(&mut self, key: &Key, new: Option<Held<K>>) -> Option<Held<K>> {
+        match new {
+            Some(held) => self.entries.insert(key.clone(), held),
+            None => self.entries.remove(key),
+        }
+    }
+
+    fn reindex(&mut self, change: &Change<K>) {
         for (terms, keys) in &mut self.indexes {
             for term in change.before().map(|object| terms(object)).unwrap_or_default() {
                 if keys.get_mut(&term).is_some_and(|set| set.remove(&change.key) && set.is_empty()) {
@@ -138,7 +155,6 @@ impl<K: Object> Store<K> {
                 keys.entry(term).or_default().insert(change.key.clone());
             }
         }
-        Some(pending)
     }
 }
 
@@ -186,7 +202,7 @@ mod tests {
     fn a_write_that_drops_the_label_removes_the_object() {
         let mut store = Store::new(true);
         store.watched(entry("a", "u", 1), false);
-        assert_eq!(store.written(entry("a", "u", 2), false).unwrap().change().departed(), Some("u"));
+        assert_eq!(store.written(entry("a", "u", 2), false).unwrap().departed(), Some("u"));
         assert!(store.written(entry("other", "v", 3), false).is_none());
     }
 

@@ -2,6 +2,7 @@
 
 mod connect;
 mod error;
+mod kind;
 mod rate;
 
 use std::{
@@ -29,6 +30,7 @@ use tokio_util::{
     io::StreamReader,
 };
 
+pub(crate) use self::kind::Kind;
 use self::rate::RateLimit;
 pub use self::{
     connect::{ConnectError, connect, load_config},
@@ -58,6 +60,8 @@ pub struct Client {
     pub(crate) metrics: Arc<Metrics>,
     limit: Option<Arc<OnceLock<RateLimit>>>,
 }
+
+type Take<'a> = dyn FnMut(&[u8]) -> Result<(), ApiError> + Send + 'a;
 
 #[derive(Deserialize)]
 struct Page<'a> {
@@ -92,19 +96,19 @@ impl Client {
 
     /// Reads an object from the API server; `None` if there is none.
     pub async fn get<K: Object>(&self, key: &Key) -> Result<Option<K>, ApiError> {
-        self.get_raw::<K>(key).await?.map(|json| decode(&json)).transpose()
+        self.get_raw(&Kind::of::<K>(), key).await?.map(|json| decode(&json)).transpose()
     }
 
     /// Reads every object of a kind, in all namespaces. One that does not decode fails the call.
     pub async fn list<K: Object>(&self) -> Result<Vec<K>, ApiError> {
         let mut objects = Vec::new();
-        let keep = |json: &[u8]| {
+        let mut keep = |json: &[u8]| {
             let mut object: K = decode(json)?;
             trim(object.meta_mut());
             objects.push(object);
             Ok(())
         };
-        self.list_raw::<K>(None, ListParams::default(), keep).await?;
+        self.list_raw(&Kind::of::<K>(), None, ListParams::default(), &mut keep).await?;
         Ok(objects)
     }
 
@@ -115,16 +119,18 @@ impl Client {
     }
 
     /// Hands each object of a consistent, paged list to `take`, and returns the list's version.
-    pub(crate) async fn list_raw<K: Object>(
+    pub(crate) async fn list_raw(
         &self,
+        kind: &Kind,
         namespace: Option<&str>,
         mut params: ListParams,
-        mut take: impl FnMut(&[u8]) -> Result<(), ApiError>,
+        take: &mut Take<'_>,
     ) -> Result<String, ApiError> {
-        let collection = collection::<K>(namespace);
+        let collection = kind.collection(namespace);
         params.limit.get_or_insert(PAGE_SIZE);
         loop {
-            let request = if K::metadata_api() { collection.list_metadata(&params) } else { collection.list(&params) };
+            let request =
+                if kind.is_metadata_only { collection.list_metadata(&params) } else { collection.list(&params) };
             let json = self.call(request.map_err(ApiError::malformed)?).await?;
             let page: Page<'_> = decode(&json)?;
             page.items.into_iter().flatten().try_for_each(|item| take(item.get().as_bytes()))?;
@@ -135,9 +141,9 @@ impl Client {
         }
     }
 
-    pub(crate) async fn get_raw<K: Object>(&self, key: &Key) -> Result<Option<Bytes>, ApiError> {
-        let (collection, params) = (collection::<K>(key.namespace()), GetParams::default());
-        let request = if K::metadata_api() {
+    pub(crate) async fn get_raw(&self, kind: &Kind, key: &Key) -> Result<Option<Bytes>, ApiError> {
+        let (collection, params) = (kind.collection(key.namespace()), GetParams::default());
+        let request = if kind.is_metadata_only {
             collection.get_metadata(key.name(), &params)
         } else {
             collection.get(key.name(), &params)
@@ -196,11 +202,6 @@ impl Client {
         self.metrics.request_seconds.with_label_values(&[method.as_str()]).observe(started.elapsed().as_secs_f64());
         response.map_err(|error| ApiError::unreachable(&error))
     }
-}
-
-/// The request builder for the `K`s in a namespace, or in all of them.
-pub(crate) fn collection<K: Object>(namespace: Option<&str>) -> kube::core::Request {
-    kube::core::Request::new(K::url_path(&(), namespace))
 }
 
 /// Decodes JSON; an error names the field at fault.

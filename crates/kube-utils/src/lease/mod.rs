@@ -16,7 +16,7 @@ pub(crate) use self::fence::{Fence, Trust};
 use self::record::Sighting;
 use crate::{
     ApiError, Client, Key,
-    client::{collection, decode, within},
+    client::{Kind, decode, within},
 };
 
 /// A Lease that cannot be released in this time is left to expire.
@@ -269,7 +269,7 @@ impl Elector {
 
     /// Creates the Lease, or replaces it provided that its version still holds.
     async fn write(&self, lease: &Lease) -> Result<Lease, ApiError> {
-        let (leases, params) = (collection::<Lease>(Some(&self.election.namespace)), PostParams::default());
+        let (leases, params) = (Kind::of::<Lease>().collection(Some(&self.election.namespace)), PostParams::default());
         let body = serde_json::to_vec(lease).map_err(ApiError::malformed)?;
         let request = match lease.metadata.resource_version {
             Some(_) => leases.replace(&self.election.name, &params, body),

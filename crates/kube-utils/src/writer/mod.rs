@@ -3,7 +3,7 @@
 mod redact;
 mod write;
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use parking_lot::{Mutex, RwLock};
 
@@ -131,10 +131,11 @@ impl Writer {
     }
 
     fn remember<K: Object>(&self, reply: &[u8]) -> Result<K, ApiError> {
-        self.caches_of::<K>().iter().for_each(|cache| cache.written(reply));
-        let mut object: K = decode(reply)?;
-        trim(object.meta_mut());
-        Ok(object)
+        let mut object = decode::<K>(reply);
+        object.iter_mut().for_each(|object| trim(object.meta_mut()));
+        let decoded = object.as_ref().map_or(&() as &dyn Any, |object| object);
+        self.caches_of::<K>().iter().for_each(|cache| cache.written(reply, decoded));
+        object
     }
 
     fn forget<K: Object>(&self, object: &K) -> K {

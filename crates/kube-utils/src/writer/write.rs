@@ -5,7 +5,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, Pro
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use crate::{ApiError, Key, Object, client::collection};
+use crate::{ApiError, Key, Object, client::Kind};
 
 /// One change to one object, to be sent by a [`Writer`](super::Writer).
 ///
@@ -181,7 +181,7 @@ impl<'a, K: Object> Write<'a, K> {
 
     pub(super) fn request(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
         let key = self.key();
-        let objects = collection::<K>(key.namespace());
+        let objects = Kind::of::<K>().collection(key.namespace());
         let field_manager = Some(manager.to_owned());
         let patching = PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
         match &self.action {

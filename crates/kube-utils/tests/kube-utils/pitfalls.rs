@@ -143,6 +143,7 @@ async fn an_object_that_does_not_decode_holds_up_no_other() {
     cluster.wait_for_event("bad", "Warning Undecodable: cannot decode: data.value").await;
     assert_eq!(running.state().await["watches"][0]["undecodable"], json!(["shop/bad"]));
     assert_eq!((passes.count("bad"), maps.get(&key("bad")).is_some()), (0, false));
+    assert_eq!(maps.keys(), [key("good")]);
 
     // The same goes for one that breaks, or is mended, under the watch.
     cluster.apply(&config_map("good", "not any more")).await;

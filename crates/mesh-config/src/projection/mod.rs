@@ -72,7 +72,7 @@ pub(crate) fn affected_by_layer(change: &Change<Layer>, base: &Key, layers: &Cac
     }
     let mut keys = vec![change.key().clone()];
     if change.key() == base {
-        keys.extend(layers.list().iter().map(|layer| Key::of(&**layer)).filter(|key| key != base));
+        keys.extend(layers.keys().into_iter().filter(|key| key != base));
     }
     keys
 }
