@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use crate::{api::resource, digest::sha256};
 
-/// For Secrets and ConfigMaps, which arrive whole, and may be a megabyte each.
+/// For Secrets and ConfigMaps, which come in tens of thousands, and may be a megabyte each.
 pub(crate) fn bulky() -> Watch {
-    Watch::all().in_pages_of(50)
+    Watch::all().in_pages_of(50).packed()
 }
 
 /// An object that may be a Proxy's child. Of any other, only the metadata is kept.
@@ -65,27 +65,40 @@ child!(PodMonitor, PodMonitorKind, "monitoring.coreos.com", "v1", "PodMonitor", 
 
 /// A Secret without its values.
 #[derive(Clone, Serialize, Deserialize)]
-#[serde(from = "WholeSecret")]
+#[serde(from = "AnySecret")]
 pub(crate) struct SecretDigest {
     metadata: ObjectMeta,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) keys: Vec<String>,
-    #[serde(skip)]
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub(crate) digest: String,
 }
 
 resource!(SecretDigest, "", "v1", "Secret", "secrets", NamespaceResourceScope);
 
-#[derive(Deserialize)]
-struct WholeSecret {
-    metadata: ObjectMeta,
-    #[serde(default)]
-    data: BTreeMap<String, String>,
+impl SecretDigest {
+    /// What a write may be given: a plan shows it, and guesses could be tested against a digest.
+    pub(crate) fn metadata_only(&self) -> Self {
+        Self { metadata: self.metadata.clone(), keys: Vec::new(), digest: String::new() }
+    }
 }
 
-impl From<WholeSecret> for SecretDigest {
-    fn from(WholeSecret { metadata, data }: WholeSecret) -> Self {
-        Self { metadata, digest: sha256(&json!(data).to_string()), keys: data.into_keys().collect() }
+/// A Secret from the API server, or its digest from the cache.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct AnySecret {
+    metadata: ObjectMeta,
+    data: BTreeMap<String, String>,
+    keys: Vec<String>,
+    digest: Option<String>,
+}
+
+impl From<AnySecret> for SecretDigest {
+    fn from(AnySecret { metadata, data, keys, digest }: AnySecret) -> Self {
+        match digest {
+            Some(digest) => Self { metadata, keys, digest },
+            None => Self { metadata, digest: sha256(&json!(data).to_string()), keys: data.into_keys().collect() },
+        }
     }
 }
 
@@ -112,5 +125,20 @@ struct IssuerSpec {
 impl<const IS_NAMESPACED: bool> AnyIssuer<IS_NAMESPACED> {
     pub(crate) fn is_private(&self) -> bool {
         self.spec.self_signed.is_some() || self.spec.ca.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_secret_comes_out_of_the_cache_as_it_went_in_and_without_its_values() {
+        let read = |json| serde_json::from_value::<SecretDigest>(json).unwrap();
+        let whole = read(json!({"metadata": {"name": "a"}, "data": {"token": "c2VjcmV0"}}));
+        let unpacked = read(json!(whole));
+        assert_eq!((unpacked.keys, unpacked.digest), (vec!["token".to_owned()], whole.digest.clone()));
+        assert!(!json!(whole).to_string().contains("c2VjcmV0"));
+        assert_eq!(json!(whole.metadata_only()), json!({"metadata": {"name": "a"}}));
     }
 }

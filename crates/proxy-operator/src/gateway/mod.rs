@@ -170,7 +170,7 @@ where
 
 fn every<K: Object, C: Object>(all: &Cache<K>) -> impl Fn(&Change<C>) -> Vec<Key> + use<K, C> {
     let all = all.clone();
-    move |_| all.list().iter().map(|object| Key::of(&**object)).collect()
+    move |_| all.keys()
 }
 
 fn gateway_of(route: &HttpRoute, parent: &Reference) -> Option<Key> {

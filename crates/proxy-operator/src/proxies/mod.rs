@@ -8,8 +8,7 @@ use std::{sync::Arc, time::Duration};
 use etcd_operator::api::EtcdCluster;
 use kube_utils::{
     Cache, Change, Clock, Events, Failure, Key, Loop, Next, Object, Reconciler, Runtime, Watch, Writer,
-    meta::{is_deleting, namespace},
-    owner,
+    meta::is_deleting, owner,
 };
 
 use crate::{
@@ -95,9 +94,8 @@ impl Proxies {
     fn nearby<K: Object>(&self) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
         let proxies = self.caches.proxies.clone();
         move |change| {
-            let is_near =
-                |proxy: &&Arc<Proxy>| change.key().namespace().is_none_or(|there| there == namespace(&***proxy));
-            proxies.list().iter().filter(is_near).map(|proxy| Key::of(&**proxy)).collect()
+            let there = change.key().namespace();
+            proxies.keys().into_iter().filter(|proxy| there.is_none() || proxy.namespace() == there).collect()
         }
     }
 

@@ -81,9 +81,10 @@ impl Proxies {
         match self.observe_secret(installation, &name).await? {
             // Old releases of Heimdallr's operator let these go with the Proxy.
             Some(secret) => {
+                let secret = secret.metadata_only();
                 let others: Vec<_> =
                     secret.owner_references().iter().filter(|owner| owner.uid != uid(&*proxy)).collect();
-                let release = Write::patch(&*secret, json!({"metadata": {"ownerReferences": others}}));
+                let release = Write::patch(&secret, json!({"metadata": {"ownerReferences": others}}));
                 self.writer.send(release).await.map_err(failed::<SecretDigest>("release", &key))?;
             }
             None if which.is_recorded(&proxy) => {

@@ -131,7 +131,7 @@ impl Publisher {
         }
         // Any Backend may still name the Proxy from before.
         if !old.zip(new).is_some_and(|(old, new)| old.is_like(new)) {
-            self.caches.backends.list().iter().for_each(|backend| wake("Backend", Key::of(&**backend)));
+            self.caches.backends.keys().into_iter().for_each(|backend| wake("Backend", backend));
         }
     }
 }

@@ -55,6 +55,12 @@ async fn a_plan_shows_what_is_due_and_no_token() {
     let link = Link::to(&edge.account.client).await;
     assert_eq!(edge.plan(&link, &[]).await, (0, "No writes are due.\n".to_owned()));
 
+    let uid = &edge.must_get("Proxy", GATE).await["metadata"]["uid"];
+    let owner = json!({"apiVersion": "proxy.f110.dev/v1alpha2", "kind": "Proxy", "name": "gate", "uid": uid});
+    edge.patch("Secret", "edge/gate-ca", json!({"metadata": {"ownerReferences": [owner]}})).await;
+    let (code, plan) = edge.plan(&link, &["--output=json"]).await;
+    assert!(code == 2 && plan.contains("gate-ca") && !plan.contains("digest"), "{plan}");
+
     let vault = json!({"addr": "https://vault.test", "role": "proxy", "token": "s.do-not-show"});
     edge.patch("Proxy", GATE, spec(json!({"certificateAuthority": {"vault": vault}}))).await;
     edge.patch("Backend", "edge/wiki", spec(json!({"allowHttp": true}))).await;
