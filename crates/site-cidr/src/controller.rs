@@ -1,6 +1,9 @@
 //! Adding the reconcilers to a runtime.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Instant,
+};
 
 use ipnet::IpNet;
 use kube_utils::{Clock, Runtime};
@@ -99,18 +102,20 @@ impl<'a> Reconcilers<'a> {
             events: runtime.events(NAME),
             metrics: Metrics::new(runtime)?,
             options,
+            coverage: OnceLock::new(),
         };
         Ok(Self { runtime, context: Arc::new(context), keeper: None })
     }
 
     /// Adds all but [`plain`](Self::plain).
     pub fn all(&mut self) -> Result<SiteHandle, InstallError> {
-        let sites = self.sites(NODE_WORKERS)?;
-        self.gateway_pools(WORKERS)?;
-        self.reachability(WORKERS)?;
+        // First, so that a plan knows the image by the time it comes to the Nodes.
         if self.context.options.managed_kube_proxy {
             self.kube_proxy(WORKERS)?;
         }
+        let sites = self.sites(NODE_WORKERS)?;
+        self.gateway_pools(WORKERS)?;
+        self.reachability(WORKERS)?;
         self.agents(WORKERS)?;
         Ok(sites)
     }

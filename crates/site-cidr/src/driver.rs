@@ -1,11 +1,13 @@
 //! What the drivers of all reconcilers share.
 
+use std::sync::OnceLock;
+
 use futures::{StreamExt, future::ready, stream};
 use kube::Resource;
 use kube_utils::{ApiError, Change, Client, Events, Failure, Key, Object, Write, Writer};
 use serde_json::{Value, json};
 
-use crate::{Options, metadata::protect, metrics::Metrics, step::Step};
+use crate::{Options, kube_proxy::driver::Coverage, metadata::protect, metrics::Metrics, step::Step};
 
 pub(crate) struct Context {
     pub(crate) client: Client,
@@ -13,6 +15,8 @@ pub(crate) struct Context {
     pub(crate) events: Events,
     pub(crate) metrics: Metrics,
     pub(crate) options: Options,
+    /// Set if managed kube-proxy runs.
+    pub(crate) coverage: OnceLock<Coverage>,
 }
 
 impl Context {
@@ -91,8 +95,4 @@ pub(crate) fn whole() -> Key {
 /// Wakes such a loop, if `is_due`.
 pub(crate) fn whole_if(is_due: bool) -> Vec<Key> {
     Vec::from_iter(is_due.then(whole))
-}
-
-pub(crate) fn keys<K: Object>(objects: &[std::sync::Arc<K>]) -> Vec<Key> {
-    objects.iter().map(|object| Key::of(&**object)).collect()
 }

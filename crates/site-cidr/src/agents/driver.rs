@@ -9,7 +9,7 @@ use kube_utils::{Cache, Failure, Key, Loop, Next, Reconciler, Runtime, Watch, Wr
 use super::decide::{AGENT, agent_node, decide, is_stale_agent};
 use crate::{
     Slim,
-    driver::{Context, keys},
+    driver::Context,
     slim::{self, is_heartbeat},
 };
 
@@ -26,7 +26,11 @@ pub(crate) fn install(runtime: &mut Runtime, context: &Arc<Context>, workers: us
     let nodes = slim::nodes(runtime);
     let by_node = pods.index(move |pod| agent_node(pod, &namespace).map(str::to_owned).into_iter().collect());
     let spec = Loop::new("agents").concurrency(workers).of(&pods).on(&nodes, move |change| {
-        if is_heartbeat(change) { Vec::new() } else { keys(&by_node.get(change.key().name())) }
+        if is_heartbeat(change) {
+            Vec::new()
+        } else {
+            by_node.get(change.key().name()).iter().map(|pod| Key::of(&**pod)).collect()
+        }
     });
     let agents = Agents { context: Arc::clone(context), nodes, pods };
     runtime.reconcile(spec, context.metrics.counted("NodeAssignments", agents));

@@ -39,10 +39,15 @@ impl<'a> Providers<'a> {
 
     /// The merge patch for the label that brings our kube-proxy to a Node, if one is due.
     pub(crate) fn node_patch(&self, node: &Node) -> Option<Value> {
+        relabel(node, &[(KUBE_PROXY_LABEL, self.label_for(node))])
+    }
+
+    /// The value that this label should have.
+    pub(crate) fn label_for(&self, node: &Node) -> Option<&'static str> {
         let is_provided = label(node, AKS_MANAGED_LABEL).is_some()
             || label(node, AKS_CLUSTER_LABEL).is_some_and(|cluster| !cluster.is_empty())
             || self.0.iter().any(|pod| covers(pod, node));
-        relabel(node, &[(KUBE_PROXY_LABEL, (site_label(node).is_some() && !is_provided).then_some(KUBE_PROXY_MANAGED))])
+        (site_label(node).is_some() && !is_provided).then_some(KUBE_PROXY_MANAGED)
     }
 }
 

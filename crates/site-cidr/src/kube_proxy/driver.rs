@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Slim,
     api::Site,
-    driver::{Context, is_new_spec, keys},
+    driver::{Context, is_new_spec},
     slim::{self, is_heartbeat},
 };
 
@@ -29,7 +29,7 @@ struct Shared {
     nodes: Cache<Slim<Node>>,
     sets: Cache<DaemonSet>,
     /// Nothing is written until it is known.
-    image: Mutex<Option<String>>,
+    image: Arc<Mutex<Option<String>>>,
 }
 
 struct Image {
@@ -41,9 +41,21 @@ struct Image {
 
 struct Sets(Arc<Shared>);
 
-struct Labels {
-    shared: Arc<Shared>,
+struct Labels(Arc<Shared>);
+
+/// What the Nodes' label depends on. The site reconciler asks too, and so saves a new Node a write.
+pub(crate) struct Coverage {
+    image: Arc<Mutex<Option<String>>>,
     providers: Index<DaemonSet>,
+}
+
+impl Context {
+    /// The DaemonSets that run someone else's kube-proxy; `None` while Nodes are not to be labelled.
+    pub(crate) fn provider_sets(&self) -> Option<Vec<Arc<DaemonSet>>> {
+        let Coverage { image, providers } = self.coverage.get()?;
+        let has_image = image.lock().is_some();
+        has_image.then(|| providers.get(PROVIDER))
+    }
 }
 
 pub(crate) fn install(runtime: &mut Runtime, context: &Arc<Context>, workers: usize) {
@@ -52,7 +64,7 @@ pub(crate) fn install(runtime: &mut Runtime, context: &Arc<Context>, workers: us
         sites: runtime.cache(Watch::all()),
         nodes: slim::nodes(runtime),
         sets: runtime.cache(Watch::all()),
-        image: Mutex::default(),
+        image: Arc::default(),
     });
     let (namespace, nodes) = (context.options.namespace.clone(), shared.nodes.clone());
     let sets = Loop::new("kube-proxy").concurrency(workers).of(&shared.sites).on(&shared.sets, move |change| {
@@ -61,8 +73,9 @@ pub(crate) fn install(runtime: &mut Runtime, context: &Arc<Context>, workers: us
     let labels = Loop::new("kube-proxy-labels")
         .concurrency(workers)
         .on(&shared.nodes, |change| Vec::from_iter((!is_heartbeat(change)).then(|| change.key().clone())))
-        .on(&shared.sets, move |change| if changes_coverage(change) { keys(&nodes.list()) } else { Vec::new() });
+        .on(&shared.sets, move |change| if changes_coverage(change) { nodes.keys() } else { Vec::new() });
     let providers = shared.sets.index(|set| Vec::from_iter(is_provider(set).then(|| PROVIDER.to_owned())));
+    context.coverage.get_or_init(|| Coverage { image: Arc::clone(&shared.image), providers });
 
     let resolution = Resolution::new(&context.options.kube_proxy_image);
     let image = Image { shared: Arc::clone(&shared), resolution, sets: sets.trigger(), labels: labels.trigger() };
@@ -70,7 +83,7 @@ pub(crate) fn install(runtime: &mut Runtime, context: &Arc<Context>, workers: us
     let first = Loop::new("kube-proxy-image").starting_with(Key::cluster("image")).backoff(SEARCH_RETRY);
     runtime.reconcile(first, metrics.counted(CONTROLLER, image));
     runtime.reconcile(sets, metrics.counted(CONTROLLER, Sets(Arc::clone(&shared))));
-    runtime.reconcile(labels, metrics.counted(CONTROLLER, Labels { shared, providers }));
+    runtime.reconcile(labels, metrics.counted(CONTROLLER, Labels(shared)));
 }
 
 fn site_of_set(set: &Key, namespace: &str) -> Option<Key> {
@@ -102,9 +115,9 @@ impl Reconciler for Image {
         tracing::info!(image = found, "chose the image for managed kube-proxy");
         *image.lock() = Some(found);
 
-        let of_sets = keys(&sets.list()).into_iter().filter_map(|set| site_of_set(&set, &context.options.namespace));
-        keys(&sites.list()).into_iter().chain(of_sets).for_each(|site| self.sets.wake(site));
-        keys(&nodes.list()).into_iter().for_each(|node| self.labels.wake(node));
+        let of_sets = sets.keys().into_iter().filter_map(|set| site_of_set(&set, &context.options.namespace));
+        sites.keys().into_iter().chain(of_sets).for_each(|site| self.sets.wake(site));
+        nodes.keys().into_iter().for_each(|node| self.labels.wake(node));
         Ok(Next::OnChange)
     }
 
@@ -131,11 +144,9 @@ impl Reconciler for Sets {
 
 impl Reconciler for Labels {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let Shared { context, nodes, image, .. } = &*self.shared;
-        let has_image = image.lock().is_some();
-        if let Some(node) = nodes.get(key).filter(|_| has_image) {
-            let patch = Providers::among(self.providers.get(PROVIDER).iter().map(Arc::as_ref)).node_patch(&node);
-            context.patch(&*node, patch).await?;
+        let Shared { context, nodes, .. } = &*self.0;
+        if let Some((node, sets)) = nodes.get(key).zip(context.provider_sets()) {
+            context.patch(&*node, Providers::among(sets.iter().map(Arc::as_ref)).node_patch(&node)).await?;
         }
         Ok(Next::OnChange)
     }

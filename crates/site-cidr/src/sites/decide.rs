@@ -1,11 +1,14 @@
 //! What to do about one Node. No I/O.
 
 use k8s_openapi::api::core::v1::Node;
+use kube::ResourceExt;
 use kube_utils::meta::{annotation, name};
+use serde_json::{Value, json};
 
 use super::assignments::Assignments;
 use crate::{
-    api::{DEPRECATED_SITE_LABEL, SITE_LABEL, Site, TUNNEL_MTU_ANNOTATION},
+    api::{DEPRECATED_SITE_LABEL, KUBE_PROXY_LABEL, SITE_LABEL, Site, TUNNEL_MTU_ANNOTATION},
+    kube_proxy::coverage::Providers,
     ledger::{
         Ledger,
         decision::{Blocks, Decision},
@@ -17,16 +20,18 @@ use crate::{
 
 const DEFAULT_MTU: i64 = 1280;
 
-/// `home` is the Node's Site, if it has one, with that Site's assignments.
+/// `home` is the Node's Site, if it has one, with that Site's assignments. `providers` is given
+/// while managed kube-proxy labels Nodes.
 pub(crate) fn decide(
     node: &Node,
     home: Option<(&Site, &Assignments)>,
+    providers: Option<&Providers<'_>>,
     ledger: &mut Ledger,
     is_trusted: bool,
 ) -> Decision {
     // A name that no label can hold would get the whole patch refused, blocks and all.
     let site = home.map(|(site, _)| name(site)).filter(|name| check_name(name).is_ok());
-    let labels = relabel(node, &[(SITE_LABEL, site), (DEPRECATED_SITE_LABEL, site)]);
+    let labels = label_patch(node, site, providers);
     let blocks = match home.map(|(_, assignments)| assignments.choose(name(node))) {
         _ if !pod_cidrs(node).is_empty() => Blocks::NotDue,
         None if internal_ips(node).next().is_some() => Blocks::NoSite,
@@ -35,6 +40,24 @@ pub(crate) fn decide(
         Some(Some(assignment)) => Blocks::Offered(ledger.offer(node, &assignment.pools)),
     };
     Decision::new(node, blocks, labels)
+}
+
+/// The kube-proxy label follows from the site labels, so it travels with a change to them. If it is due
+/// even without one, its own loop is sending it.
+fn label_patch(node: &Node, site: Option<&str>, providers: Option<&Providers<'_>>) -> Option<Value> {
+    let wanted = [(SITE_LABEL, site), (DEPRECATED_SITE_LABEL, site)];
+    let mut patch = relabel(node, &wanted)?;
+    if let Some(providers) = providers.filter(|providers| providers.node_patch(node).is_none()) {
+        let mut moved = node.clone();
+        for (key, value) in wanted {
+            match value {
+                Some(value) => moved.labels_mut().insert(key.to_owned(), value.to_owned()),
+                None => moved.labels_mut().remove(key),
+            };
+        }
+        patch["metadata"]["labels"][KUBE_PROXY_LABEL] = json!(providers.label_for(&moved));
+    }
+    Some(patch)
 }
 
 /// The line to log if agents are configured with an MTU that this Node's tunnels cannot carry.
@@ -47,20 +70,18 @@ pub(crate) fn mtu_warning(node: &Node, configured: i64) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use crate::ledger::Offer;
-    use serde_json::{Value, json};
-
     use super::*;
     use crate::{
         AllocateError, Family,
-        fixtures::{node, node_at, node_holding, patched, site},
+        fixtures::{node, node_at, node_holding, object, patched, site},
+        ledger::Offer,
         site_of,
     };
 
     fn pass(node: &Node, site: &Site, ledger: &mut Ledger, is_trusted: bool) -> Decision {
         ledger.observe(node);
         let assignments = Assignments::of(site);
-        decide(node, site_of(node, [site]).map(|site| (site, &assignments)), ledger, is_trusted)
+        decide(node, site_of(node, [site]).map(|site| (site, &assignments)), None, ledger, is_trusted)
     }
 
     fn first_pass(node: &Node, site: &Site) -> Decision {
@@ -97,6 +118,20 @@ mod tests {
             pass(&member(), &site, &mut ledger, true),
             Decision { patch: None, blocks: Blocks::Offered(Offer::Served) }
         );
+    }
+
+    #[test]
+    fn the_kube_proxy_label_goes_by_the_site_that_the_same_patch_sets() {
+        let pod = json!({"nodeSelector": {SITE_LABEL: "cloud"}, "containers": [{"name": "kube-proxy"}]});
+        let provider = object("proxy", &json!({"spec": {"selector": {}, "template": {"spec": pod}}}));
+        let (providers, node) = (Providers::among([&provider]), patched(&member(), &labels(Some("cloud"))));
+        let label = |site| {
+            let patch = label_patch(&node, site, Some(&providers))?;
+            patch["metadata"]["labels"].get(KUBE_PROXY_LABEL).cloned()
+        };
+        assert_eq!([Some("east"), None, Some("cloud")].map(label), [Some(json!("managed")), Some(Value::Null), None]);
+        let unlabelled = patched(&node, &labels(Some("west")));
+        assert_eq!(label_patch(&unlabelled, Some("east"), Some(&providers)), Some(labels(Some("east"))));
     }
 
     #[test]

@@ -25,36 +25,54 @@ use crate::{
 /// every slice.
 const PAUSE_PER_MEMBER: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
+const FIRST_ROUND_RECHECK: Duration = Duration::from_millis(50);
 const WARNINGS: [&str; 4] = ["InvalidName", "InvalidNodeCIDR", "InvalidPodCIDRAssignment", "NodeCIDROverlap"];
 
 pub(super) struct Sites {
     shared: Arc<Shared>,
-    paused_until: kube_utils::Ledger<Option<Instant>>,
+    pauses: kube_utils::Ledger<Option<Pause>>,
+}
+
+#[derive(Clone, Copy)]
+struct Pause {
+    end: Instant,
+    /// Such a pause ends with that round, since the changes that it gathers end there too.
+    is_in_first_round: bool,
+}
+
+impl Pause {
+    /// How long to wait before asking again, unless it is over.
+    fn rest(self, now: Instant, is_first_round_over: bool) -> Option<Duration> {
+        let rest = self.end.checked_duration_since(now)?;
+        if self.is_in_first_round { (!is_first_round_over).then(|| rest.min(FIRST_ROUND_RECHECK)) } else { Some(rest) }
+    }
 }
 
 impl Reconciler for Sites {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let Shared { sites, directory, .. } = &*self.shared;
+        let Shared { sites, directory, first_round, .. } = &*self.shared;
         let (site, home) = (sites.get(key), directory.read().get(key.name()));
         // If the two differ, the directory is about to hear of the change, and a pass follows.
         let Some((site, home)) = site.zip(home).filter(|(site, home)| is_same_spec(&**site, &*home.site)) else {
             return Ok(Next::OnChange);
         };
-        if let Some(rest) = self.paused_until.get(&*site).and_then(|end| end.checked_duration_since(Instant::now())) {
+        let is_first_round_over = first_round.is_over();
+        if let Some(rest) = self.pauses.get(&*site).and_then(|pause| pause.rest(Instant::now(), is_first_round_over)) {
             return Ok(Next::After(rest));
         }
         self.warn(&home);
         let members = self.members(&home);
         let outcome = self.publish(&site, &members).await;
-        let pause = PAUSE_PER_MEMBER.saturating_mul(members.len().try_into().unwrap_or(u32::MAX)).min(LONGEST_PAUSE);
-        self.paused_until.edit(sites, &site, |end| *end = outcome.is_ok().then(|| Instant::now() + pause));
+        let length = PAUSE_PER_MEMBER.saturating_mul(members.len().try_into().unwrap_or(u32::MAX)).min(LONGEST_PAUSE);
+        let pause = Pause { end: Instant::now() + length, is_in_first_round: !is_first_round_over };
+        self.pauses.edit(sites, &site, |kept| *kept = outcome.is_ok().then_some(pause));
         outcome.map(|()| Next::OnChange)
     }
 }
 
 impl Sites {
     pub(super) fn new(shared: &Arc<Shared>) -> Self {
-        Self { shared: Arc::clone(shared), paused_until: kube_utils::Ledger::default().follow(&shared.sites) }
+        Self { shared: Arc::clone(shared), pauses: kube_utils::Ledger::default().follow(&shared.sites) }
     }
 
     fn warn(&self, home: &Home) {
@@ -104,5 +122,20 @@ impl Sites {
             stored.extend(is_kept.then(|| Arc::new(reply)));
         }
         Err(Failure::transient("the API server does not store the slices as they are written"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_pause_from_the_first_round_ends_with_it() {
+        let now = Instant::now();
+        let pause = |is_in_first_round| Pause { end: now + LONGEST_PAUSE, is_in_first_round };
+        assert_eq!(pause(true).rest(now, false), Some(FIRST_ROUND_RECHECK));
+        assert_eq!(pause(true).rest(now, true), None);
+        assert_eq!(pause(false).rest(now, true), Some(LONGEST_PAUSE));
+        assert_eq!(pause(true).rest(now + 2 * LONGEST_PAUSE, false), None);
     }
 }

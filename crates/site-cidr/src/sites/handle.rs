@@ -18,7 +18,7 @@ use crate::{
     Slim,
     api::{GatewayPool, Site, SiteNodeSlice, SiteStatus},
     controller::NAME,
-    driver::{Context, is_new_spec, keys, whole},
+    driver::{Context, is_new_spec, whole},
     ledger::keeper::{Keeper, Supply},
     metrics::gauge,
     node::site_label,
@@ -53,9 +53,13 @@ impl FirstRound {
     pub(super) fn begin(&self, nodes: &Cache<Slim<Node>>) {
         // Listed under the lock, so that a deletion is either in the list or ticked off after it.
         let mut pending = self.pending.lock();
-        if pending.insert(keys(&nodes.list()).into_iter().collect()).is_empty() {
+        if pending.insert(nodes.keys().into_iter().collect()).is_empty() {
             self.done.cancel();
         }
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.done.is_cancelled()
     }
 
     pub(super) fn tick_off(&self, key: &Key) {

@@ -9,7 +9,7 @@ use super::{
     decide::{decide, mtu_warning},
     handle::Shared,
 };
-use crate::{Slim, ledger::decision::Blocks, node::site_label};
+use crate::{Slim, kube_proxy::coverage::Providers, ledger::decision::Blocks, node::site_label};
 
 pub(super) struct Nodes {
     shared: Arc<Shared>,
@@ -48,13 +48,16 @@ impl Nodes {
         if site_label(&node).is_some_and(|site| sites.undecodable(&Key::cluster(site)).is_some()) {
             return Ok(());
         }
+        let sets = context.provider_sets();
+        let providers = sets.as_ref().map(|sets| Providers::among(sets.iter().map(Arc::as_ref)));
         let served = keeper.serve(key, |node, ledger, is_trusted| {
             let home = directory.read().home_of(node).cloned();
-            decide(node, home.as_deref().map(|home| (&*home.site, home.assignments())), ledger, is_trusted)
+            let home = home.as_deref().map(|home| (&*home.site, home.assignments()));
+            decide(node, home, providers.as_ref(), ledger, is_trusted)
         });
         let served = served.await;
         if matches!(served, Ok(Some((_, Blocks::Offered(_))))) {
-            context.writer.note::<Slim<Node>>(key, "its peer entry, and any kube-proxy label, follow this write");
+            context.writer.note::<Slim<Node>>(key, "its peer entry follows this write");
         }
         let has_no_site = matches!(served, Ok(Some((_, Blocks::NoSite))));
         self.log(&node, Remarks { has_no_site, mtu: mtu_warning(&node, context.options.node_mtu) });

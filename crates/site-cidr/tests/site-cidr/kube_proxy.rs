@@ -54,6 +54,8 @@ async fn each_site_has_a_daemon_set_for_the_nodes_that_no_provider_covers() {
 
     net.serve("n", "10.1.0.1").await;
     net.wait_for_label("n", KUBE_PROXY_LABEL, Some("managed")).await;
+    let is_to_node = |request: &testkit::Request| request.resource == "nodes" && request.changes_state();
+    assert_eq!(first.link.requests().into_iter().filter(is_to_node).count(), 1);
     net.apply(&daemon_set("kube-system/provider", "any")).await;
     net.wait_for_label("n", KUBE_PROXY_LABEL, None).await;
     net.patch("Node", "n", json!({"spec": {"taints": [{"key": "edge", "effect": "NoSchedule"}]}})).await;

@@ -170,9 +170,11 @@ async fn the_dry_run_and_the_plan_say_what_would_happen_and_write_nothing() {
     let writes: Vec<String> = due["writes"].as_array().unwrap().iter().map(line).collect();
     assert_eq!(
         writes,
-        ["patch n10", "patch n2", "patch east", "create east-0", "status east", "create unbounded-net-kube-proxy-east"]
+        ["create unbounded-net-kube-proxy-east", "patch n10", "patch n2", "patch east", "create east-0", "status east"]
     );
-    assert_eq!((code, &due["writes"][1]["after"]["spec"]["podCIDR"]), (2, &json!("10.244.2.0/24")));
+    let served = &due["writes"][2]["after"];
+    assert_eq!((code, &served["spec"]["podCIDR"]), (2, &json!("10.244.2.0/24")));
+    assert_eq!(served["metadata"]["labels"][site_cidr::api::KUBE_PROXY_LABEL], "managed");
     assert!(link.requests().iter().all(|request| !request.is_write() && request.resource != "leases"));
 
     let _replica = net.leader(&[]).await;
