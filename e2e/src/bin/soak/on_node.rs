@@ -13,14 +13,13 @@ use testkit::Program;
 
 use crate::{
     pair::{Pair, report},
-    schedule::{Blow, Schedule},
+    schedule::Schedule,
 };
 
 const NAME: &str = "etcd-operator";
 /// About two a minute.
 const TICKS_PER_ACTION: u32 = 60;
 
-/// The node's API server is neither restarted nor compacted, since it is not this process's.
 pub(crate) async fn soak(minutes: u32, seed: u64) -> bool {
     if !etcd::is_on_node() {
         let args = [NAME, &format!("--minutes={minutes}"), &format!("--seed={seed}")];
@@ -37,12 +36,11 @@ pub(crate) async fn soak(minutes: u32, seed: u64) -> bool {
     let founder = Program::start(command().env("KUBECONFIG", std::env::var_os("KUBECONFIG").unwrap())).await;
     let cluster = site.create("db", json!({"volumeClaimTemplate": volumes()})).await;
     stop(founder).await;
-    let (client, mut schedule) = (cluster.client().await, Schedule::new(minutes, seed));
+    let (client, mut schedule) = (cluster.client().await, Schedule::new(minutes, seed).sparing_control_plane());
     let (writes, (identity, _)) = (client.keep_writing(), client.header().await);
 
     let (mut pair, mut actions) = (Pair::new(&Clusters, site.client(), command, schedule.rng.fork()), 0);
-    while let Some(mut tick) = schedule.next().await {
-        tick.blow.take_if(|blow| matches!(blow, Blow::RestartApiServer));
+    while let Some(tick) = schedule.next().await {
         tick.blow.iter().for_each(|blow| println!("  {blow:?}"));
         pair.endure(&tick).await;
         if schedule.rng.u32(..TICKS_PER_ACTION) == 0 {

@@ -37,12 +37,25 @@ pub(crate) struct Schedule {
     now: u32,
     end: u32,
     due: Vec<Blow>,
+    spares_control_plane: bool,
 }
 
 impl Schedule {
     pub(crate) fn new(minutes: u32, seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
-        Self { dice: rng.fork(), rng, now: 0, end: minutes * TICKS_PER_MINUTE, due: Vec::new() }
+        Self {
+            dice: rng.fork(),
+            rng,
+            now: 0,
+            end: minutes * TICKS_PER_MINUTE,
+            due: Vec::new(),
+            spares_control_plane: false,
+        }
+    }
+
+    /// For a control plane that is not ours to restart or compact.
+    pub(crate) fn sparing_control_plane(self) -> Self {
+        Self { spares_control_plane: true, ..self }
     }
 
     /// Whether the quiet half is long enough for growth to stand out from warming up.
@@ -63,14 +76,10 @@ impl Schedule {
     fn draw(&mut self) -> Option<Blow> {
         if self.due.is_empty() {
             let [pause, cut] = [(); 2].map(|()| Duration::from_secs(self.dice.u64(1..LONGEST_ABSENCE)));
-            self.due = vec![
-                Blow::KillLeader,
-                Blow::PauseLeader(pause),
-                Blow::CutLeaderOff(cut),
-                Blow::ExpireWatches,
-                Blow::CompactHistory,
-                Blow::RestartApiServer,
-            ];
+            self.due = vec![Blow::KillLeader, Blow::PauseLeader(pause), Blow::CutLeaderOff(cut), Blow::ExpireWatches];
+            if !self.spares_control_plane {
+                self.due.extend([Blow::CompactHistory, Blow::RestartApiServer]);
+            }
             self.dice.shuffle(&mut self.due);
         }
         self.due.pop()
