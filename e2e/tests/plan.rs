@@ -44,9 +44,10 @@ async fn assert_truthful(cluster: &Cluster, installed: &Installed, reader: &Acco
     until("the work to be done", async || load.converged(&World::read(cluster, load.kinds()).await).is_ok()).await;
     until("the controller to rest", async || link.settle(load.calm()).await).await;
     stop(program).await;
-    let made = link.requests();
+    let mut made = link.requests();
     for write in planned {
-        assert!(made.iter().any(|request| fulfils(request, &write)), "{write} is not among {:?}", link.writes());
+        let place = made.iter().position(|request| fulfils(request, &write));
+        assert!(place.map(|place| made.remove(place)).is_some(), "{write} is not among {:?}", link.writes());
     }
     assert_eq!(plan(installed, reader).await, (Some(0), Vec::new()), "{}", load.name());
 }
