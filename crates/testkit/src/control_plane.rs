@@ -30,7 +30,7 @@ const TRANSACTION_LIMIT: usize = 128;
 pub struct ControlPlane {
     api_server: Process,
     api_server_command: Command,
-    _etcd: Process,
+    etcd: Process,
     etcd_url: String,
     url: String,
     token: String,
@@ -85,7 +85,7 @@ impl ControlPlane {
         ]);
         let api_server = Process::spawn(&mut command);
         let url = format!("https://{address}:{port}");
-        let mut plane = Self { api_server, api_server_command: command, _etcd: etcd, etcd_url, url, token, scratch };
+        let mut plane = Self { api_server, api_server_command: command, etcd, etcd_url, url, token, scratch };
         plane.scratch.write("kubeconfig", plane.kubeconfig_as(None).to_string());
         plane.wait_until_ready().await;
         plane
@@ -114,6 +114,11 @@ impl ControlPlane {
         let request = json!({"revision": self.revision().await}).to_string();
         let reply = http("POST", &format!("{}/v3/kv/compaction", self.etcd_url), &request).await.unwrap();
         assert!(reply.code == 200 || reply.text.contains("has been compacted"), "{reply:?}");
+    }
+
+    /// What the API server and etcd have used together.
+    pub fn cpu_time(&self) -> std::time::Duration {
+        self.api_server.cpu_time() + self.etcd.cpu_time()
     }
 
     pub(crate) async fn restart_api_server(&mut self) {

@@ -5,6 +5,8 @@ use std::time::Duration;
 pub(crate) struct Cost {
     pub(crate) time: Duration,
     pub(crate) cpu: Duration,
+    /// What the control plane has used meanwhile.
+    pub(crate) server_cpu: Duration,
     pub(crate) memory: u64,
 }
 
@@ -14,6 +16,7 @@ impl Cost {
         Self {
             time: median(runs.clone().map(|run| run.time)),
             cpu: median(runs.clone().map(|run| run.cpu)),
+            server_cpu: median(runs.clone().map(|run| run.server_cpu)),
             memory: median(runs.map(|run| run.memory)),
         }
     }

@@ -43,6 +43,7 @@ pub(crate) async fn measure(rounds: usize) {
             ["peak resident memory".to_owned(), mebibytes(in_all.memory), mebibytes(theirs.memory), ratio],
             times("CPU until the last CIDR", ours.cpu, theirs.cpu),
             times("CPU until the last Event", in_all.cpu, theirs.cpu),
+            times("the control plane's CPU until the last CIDR", ours.server_cpu, theirs.server_cpu),
         ];
         print_table(["FIGURE", "SITE-CIDR", "KUBE-CONTROLLER-MANAGER", "RATIO"], &rows);
     }
@@ -88,6 +89,7 @@ async fn race<P: std::ops::Deref<Target = Process>>(
 ) -> (Cost, P) {
     let nodes = Api::<PartialObjectMeta<Node>>::all(cluster.client());
     let mut version = nodes.list(&ListParams::default().limit(1)).await.unwrap().metadata.resource_version.unwrap();
+    let before = cluster.control_plane().cpu_time();
     let (started, process, mut changed) = (Instant::now(), start(), BTreeSet::new());
     // The API server ends a watch that falls behind for a moment.
     while changed.len() < size {
@@ -105,7 +107,8 @@ async fn race<P: std::ops::Deref<Target = Process>>(
             }
         }
     }
-    let cost = Cost { time: started.elapsed(), cpu: process.cpu_time(), memory: process.peak_memory() };
+    let server_cpu = cluster.control_plane().cpu_time().saturating_sub(before);
+    let cost = Cost { time: started.elapsed(), cpu: process.cpu_time(), server_cpu, memory: process.peak_memory() };
     let served = Api::<Node>::all(cluster.client()).list(&ListParams::default()).await.unwrap();
     assert_eq!(served.into_iter().filter_map(|node| node.spec?.pod_cidr).collect::<BTreeSet<_>>().len(), size);
     (cost, process)

@@ -35,6 +35,7 @@ struct Sized {
     size: usize,
     start: Cost,
     bare: Duration,
+    bare_server_cpu: Duration,
     /// After the start, apart from those of the Lease and Events.
     writes_at_rest: usize,
     edits: Edits,
@@ -62,7 +63,7 @@ pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize, plot: Op
 }
 
 async fn idle(load: &'static dyn Load) -> u64 {
-    let cluster = Cluster::start().await;
+    let cluster = Cluster::private().await;
     let installed = Installed::on(&cluster, load).await;
     let program = Program::start(&mut installed.command()).await;
     program.wait_until_leading(true).await;
@@ -73,7 +74,7 @@ async fn idle(load: &'static dyn Load) -> u64 {
 async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
     // Requests are counted in a run of their own, since the link in between costs time and has no TLS.
     let (script, requests, writes_at_rest) = {
-        let cluster = Cluster::start().await;
+        let cluster = Cluster::private().await;
         let stage = Stage::set(&cluster, load, size).await;
         let link = Link::to(&stage.installed.account.client).await;
         let _running = stage.cold_start(stage.installed.command().env("KUBECONFIG", link.kubeconfig())).await;
@@ -85,7 +86,8 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
     };
     let (mut starts, mut bare, mut edits) = (Vec::new(), Vec::new(), None);
     for _ in 0..rounds {
-        let cluster = Cluster::start().await;
+        // Each on a new control plane, so that no run pays for what an earlier one left behind.
+        let cluster = Cluster::private().await;
         let stage = Stage::set(&cluster, load, size).await;
         let (start, program) = stage.cold_start(&mut stage.installed.command()).await;
         starts.push(start);
@@ -95,15 +97,15 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
         drop((program, stage));
         drop(cluster);
 
-        let cluster = Cluster::start().await;
+        let cluster = Cluster::private().await;
         let stage = Stage::set(&cluster, load, size).await;
         bare.push(stage.time(script.play(&stage.installed.account.client)).await);
     }
     let start = Cost::median(starts.iter());
     let requests = format!("{requests}; the bare client: {} writes", script.len());
-    let bare = median(bare);
+    let (bare, bare_server_cpu) = (median(bare.iter().map(|run| run.0)), median(bare.iter().map(|run| run.1)));
     println!("  {size}: {:.2?} against {bare:.2?}, {}; {requests}", start.time, mebibytes(start.memory));
-    Sized { size, start, bare, writes_at_rest, edits: edits.unwrap() }
+    Sized { size, start, bare, bare_server_cpu, writes_at_rest, edits: edits.unwrap() }
 }
 
 fn unrelated() -> Vec<Value> {
@@ -126,7 +128,7 @@ fn print(all: &[Figures], rounds: usize) {
 
     println!("\nFrom a cold start, medians of {rounds}:");
     let row = |(load, sized): (&dyn Load, &Sized)| {
-        let (Cost { time, cpu, memory }, bare) = (sized.start, sized.bare);
+        let (Cost { time, cpu, server_cpu, memory }, bare) = (sized.start, sized.bare);
         let ratio = times(time.as_secs_f64(), bare.as_secs_f64());
         [
             label(load, sized),
@@ -135,23 +137,26 @@ fn print(all: &[Figures], rounds: usize) {
             ratio,
             format!("{cpu:.2?}"),
             mebibytes(memory),
+            format!("{server_cpu:.2?}"),
+            format!("{:.2?}", sized.bare_server_cpu),
         ]
     };
     let rows: Vec<_> = sizes().map(|(load, sized)| row((load, sized))).collect();
-    print_table(["", "TIME", "BARE CLIENT", "RATIO", "CPU", "PEAK MEMORY"], &rows);
+    print_table(["", "TIME", "BARE CLIENT", "RATIO", "CPU", "PEAK MEMORY", "SERVER CPU", "FOR THE BARE CLIENT"], &rows);
 
     println!("\nOne change at a time:");
     let rows = sizes().map(|(load, sized)| {
-        let Edits { median, slowest, cpu, writes } = sized.edits;
+        let Edits { median, slowest, cpu, cpu_at_rest, writes } = sized.edits;
         [
             label(load, sized),
             format!("{median:.1?}"),
             format!("{slowest:.1?}"),
             format!("{cpu:.1?}"),
+            format!("{cpu_at_rest:.1?}"),
             format!("{writes:.1}"),
         ]
     });
-    print_table(["", "MEDIAN", "SLOWEST", "CPU", "WRITES"], &rows.collect::<Vec<_>>());
+    print_table(["", "MEDIAN", "SLOWEST", "CPU", "CPU AT REST", "WRITES"], &rows.collect::<Vec<_>>());
 
     let rows = all.iter().map(|Figures { load, idle, usual, large, crowded }| {
         let growth = |of: fn(&Cost) -> f64| times(of(&large.start), of(&usual.start));

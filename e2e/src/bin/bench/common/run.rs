@@ -22,6 +22,8 @@ pub(super) struct Edits {
     pub(super) median: Duration,
     pub(super) slowest: Duration,
     pub(super) cpu: Duration,
+    /// What timers use in as much time without any change.
+    pub(super) cpu_at_rest: Duration,
     pub(super) writes: f64,
 }
 
@@ -43,12 +45,14 @@ impl<'a> Stage<'a> {
     }
 
     pub(super) async fn cold_start(&self, command: &mut Command) -> (Cost, Program) {
-        let (started, load) = (Instant::now(), self.installed.load);
+        let (started, server_before, load) = (Instant::now(), self.server_cpu(), self.installed.load);
         let program = Program::spawn(command);
         self.activity.exceeds(0).await;
         loop {
             let last = self.activity.calm(load.calm()).await;
-            let start = Cost { time: last - started, cpu: program.cpu_time(), memory: program.peak_memory() };
+            let server_cpu = self.server_cpu().saturating_sub(server_before);
+            let start =
+                Cost { time: last - started, cpu: program.cpu_time(), server_cpu, memory: program.peak_memory() };
             match load.converged(&World::read(self.cluster, load.kinds()).await) {
                 Ok(()) if self.activity.calm(Duration::ZERO).await == last => return (start, program),
                 outcome => assert!(started.elapsed() < PATIENCE, "{} never converged: {outcome:?}", load.name()),
@@ -56,30 +60,38 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// The time from now until the last change that `work` leads to.
-    pub(super) async fn time(&self, work: impl Future<Output = ()>) -> Duration {
-        let started = Instant::now();
+    /// The time from now until the last change that `work` leads to, and the control plane's CPU.
+    pub(super) async fn time(&self, work: impl Future<Output = ()>) -> (Duration, Duration) {
+        let (started, server_before) = (Instant::now(), self.server_cpu());
         work.await;
-        self.activity.calm(self.installed.load.calm()).await - started
+        let last = self.activity.calm(self.installed.load.calm()).await;
+        (last - started, self.server_cpu().saturating_sub(server_before))
     }
 
     pub(super) async fn edit(&self, program: &Program) -> Edits {
         settle(program).await;
         let (writes_before, mut times) = (writes(program).await, Vec::new());
-        let cpu_before = program.cpu_time();
+        let (began, cpu_before) = (Instant::now(), program.cpu_time());
         for round in 0..EDITS as usize {
             let (changes, started) = (self.activity.changes(), Instant::now());
             assert!(self.installed.load.edit(round).take(self.cluster).await);
             self.activity.exceeds(changes + 1).await;
             times.push(self.activity.calm(EDIT_CALM).await - started);
         }
+        let (cpu_after, writes_after) = (program.cpu_time(), writes(program).await);
+        tokio::time::sleep(began.elapsed()).await;
         times.sort();
         Edits {
             median: times[times.len() / 2],
             slowest: times[times.len() - 1],
-            cpu: program.cpu_time().saturating_sub(cpu_before) / EDITS,
-            writes: (writes(program).await - writes_before) / f64::from(EDITS),
+            cpu: cpu_after.saturating_sub(cpu_before) / EDITS,
+            cpu_at_rest: program.cpu_time().saturating_sub(cpu_after) / EDITS,
+            writes: (writes_after - writes_before) / f64::from(EDITS),
         }
+    }
+
+    fn server_cpu(&self) -> Duration {
+        self.cluster.control_plane().cpu_time()
     }
 }
 
