@@ -31,7 +31,7 @@ use tokio_util::{
 };
 
 pub(crate) use self::kind::Kind;
-use self::rate::RateLimit;
+use self::{connect::Multiplexed, rate::RateLimit};
 pub use self::{
     connect::{ConnectError, connect, load_config},
     error::ApiError,
@@ -58,6 +58,7 @@ impl<K> Object for K where K: Resource<DynamicType = ()> + Clone + Serialize + D
 pub struct Client {
     kube: kube::Client,
     pub(crate) metrics: Arc<Metrics>,
+    /// Absent if the calls are to wait for no others.
     limit: Option<Arc<OnceLock<RateLimit>>>,
 }
 
@@ -155,7 +156,10 @@ impl Client {
     }
 
     /// Sends a request and reads the whole reply.
-    pub(crate) async fn call(&self, request: Request<Vec<u8>>) -> Result<Bytes, ApiError> {
+    pub(crate) async fn call(&self, mut request: Request<Vec<u8>>) -> Result<Bytes, ApiError> {
+        if self.limit.is_some() {
+            request.extensions_mut().insert(Multiplexed);
+        }
         if let Some(limit) = self.limit.as_deref().and_then(OnceLock::get) {
             limit.wait_for_turn().await;
         }
@@ -251,6 +255,20 @@ mod tests {
 
     async fn get(client: &Client) -> Result<Option<ConfigMap>, ApiError> {
         client.get(&Key::new("shop", "menu")).await
+    }
+
+    #[tokio::test]
+    async fn the_lease_and_watches_share_no_connection() {
+        let server = tower::service_fn(async |request: Request<Body>| {
+            let is_marked = request.extensions().get::<Multiplexed>().is_some();
+            Ok::<_, Infallible>(Response::new(Body::from(is_marked.to_string().into_bytes())))
+        });
+        let client =
+            Client::new(kube::Client::new(server, "default"), Arc::new(Metrics::new(&Registry::new()).unwrap()));
+        assert_eq!(client.call(Request::default()).await.unwrap(), "true");
+        assert_eq!(client.unlimited().call(Request::default()).await.unwrap(), "false");
+        let lines: Vec<String> = client.lines(Request::default()).await.unwrap().try_collect().await.unwrap();
+        assert_eq!(lines, ["false"]);
     }
 
     #[tokio::test(start_paused = true)]
