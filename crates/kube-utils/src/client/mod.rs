@@ -1,6 +1,7 @@
 //! Calls to the API server, each with a deadline.
 
 mod connect;
+mod connections;
 mod error;
 mod kind;
 mod rate;
@@ -31,10 +32,13 @@ use tokio_util::{
 };
 
 pub(crate) use self::kind::Kind;
-use self::{connect::Multiplexed, rate::RateLimit};
 pub use self::{
     connect::{ConnectError, connect, load_config},
     error::ApiError,
+};
+use self::{
+    connections::{Multiplexed, was_turned_away},
+    rate::RateLimit,
 };
 use crate::{GoDuration, Key, cache::trim, metrics::Metrics};
 
@@ -177,12 +181,12 @@ impl Client {
         Ok(FramedRead::new(reader, LinesCodec::new()).map_err(|error| ApiError::unreachable(&error)))
     }
 
-    /// Repeats only after a 429, the one answer that says the server has not acted.
+    /// Repeats only what the server says it has not acted on: here after a 429.
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
         let request = request.map(Bytes::from);
         let mut attempts = 1;
         loop {
-            let response = self.send_once(request.clone()).await?;
+            let response = self.deliver(&request).await.map_err(|error| ApiError::unreachable(&error))?;
             let status = response.status();
             if status.is_success() {
                 return Ok(response);
@@ -197,14 +201,25 @@ impl Client {
         }
     }
 
-    async fn send_once(&self, request: Request<Bytes>) -> Result<Response<Body>, ApiError> {
+    async fn deliver(&self, request: &Request<Bytes>) -> Result<Response<Body>, kube::Error> {
+        match self.send_once(request.clone()).await {
+            Err(error) if was_turned_away(&error) => {
+                let mut request = request.clone();
+                request.extensions_mut().remove::<Multiplexed>();
+                self.send_once(request).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn send_once(&self, request: Request<Bytes>) -> Result<Response<Body>, kube::Error> {
         let (method, started) = (request.method().clone(), Instant::now());
         let response = self.kube.send(request.map(Body::from)).await;
         let status = response.as_ref().map(Response::status);
         let code = status.as_ref().map_or("none", StatusCode::as_str);
         self.metrics.requests.with_label_values(&[method.as_str(), code]).inc();
         self.metrics.request_seconds.with_label_values(&[method.as_str()]).observe(started.elapsed().as_secs_f64());
-        response.map_err(|error| ApiError::unreachable(&error))
+        response
     }
 }
 

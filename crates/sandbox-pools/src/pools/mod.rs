@@ -39,7 +39,7 @@ use crate::{
 
 const NAME: &str = "sandboxwarmpool-controller";
 
-/// Each request in flight holds a connection, and stands in the server's queue ahead of claims.
+/// Each request in flight stands in the server's queue ahead of claims.
 const WAVE_WIDTH: usize = 16;
 const STATUS_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a write that got no answer is expected to show up.

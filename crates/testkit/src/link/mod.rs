@@ -1,9 +1,11 @@
 //! A proxy between a controller and the API server.
 
 mod request;
+mod tls;
 mod watches;
 
 use std::{
+    net::SocketAddr,
     path::PathBuf,
     process::Command,
     sync::Arc,
@@ -15,14 +17,16 @@ use axum::{
     body::Body,
     extract::State,
     response::{IntoResponse, Response},
-    serve::ListenerExt,
+    serve::{Listener, ListenerExt},
 };
-use http::{StatusCode, header};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use http::{StatusCode, Version, header};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{net::TcpListener, sync::watch, time::sleep};
 use tokio_util::task::TaskTracker;
 
+use self::tls::TlsListener;
 pub use self::{request::Request, watches::Watches};
 use crate::{Scratch, Task, control_plane::kubeconfig};
 
@@ -49,6 +53,7 @@ type Interceptor = Box<dyn FnMut(&Request) -> Fault + Send>;
 /// whichever it is told to.
 pub struct Link {
     url: String,
+    certificate: Option<rcgen::Certificate>,
     shared: Arc<Shared>,
     scratch: Scratch,
     _server: Task,
@@ -67,7 +72,22 @@ impl Link {
     /// A link that passes requests on with the credentials of `upstream`.
     pub async fn to(upstream: &kube::Client) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
+        Self::serve(upstream, listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default()), None)
+    }
+
+    /// The same over TLS, without which a controller speaks no HTTP/2.
+    pub async fn encrypted_to(upstream: &kube::Client) -> Self {
+        let (listener, certificate) = TlsListener::around(TcpListener::bind("127.0.0.1:0").await.unwrap());
+        Self::serve(upstream, listener, Some(certificate))
+    }
+
+    fn serve(
+        upstream: &kube::Client,
+        listener: impl Listener<Addr = SocketAddr>,
+        certificate: Option<rcgen::Certificate>,
+    ) -> Self {
+        let scheme = if certificate.is_some() { "https" } else { "http" };
+        let url = format!("{scheme}://{}", listener.local_addr().unwrap());
         let shared = Arc::new(Shared {
             upstream: upstream.clone(),
             requests: Mutex::default(),
@@ -77,14 +97,15 @@ impl Link {
             in_flight: TaskTracker::new(),
         });
         let router = Router::new().fallback(handle).with_state(Arc::clone(&shared));
-        let listener = listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default());
         let server = Task::spawn(async move { axum::serve(listener, router).await.unwrap() });
-        Self { url, shared, scratch: Scratch::new(), _server: server }
+        Self { url, certificate, shared, scratch: Scratch::new(), _server: server }
     }
 
     /// A configuration for this link, with kube's defaults.
     pub fn config(&self) -> kube::Config {
-        kube::Config::new(self.url.parse().unwrap())
+        let mut config = kube::Config::new(self.url.parse().unwrap());
+        config.root_cert = self.certificate.as_ref().map(|certificate| vec![certificate.der().to_vec()]);
+        config
     }
 
     /// A client that goes through this link, and retries nothing.
@@ -98,7 +119,9 @@ impl Link {
     pub fn kubeconfig(&self) -> PathBuf {
         let path = self.scratch.join("kubeconfig");
         if !path.exists() {
-            std::fs::write(&path, kubeconfig(&json!({"server": self.url}), &json!({})).to_string()).unwrap();
+            let authority = self.certificate.as_ref().map(|certificate| BASE64_STANDARD.encode(certificate.pem()));
+            let cluster = json!({"server": self.url, "certificate-authority-data": authority});
+            std::fs::write(&path, kubeconfig(&cluster, &json!({})).to_string()).unwrap();
         }
         path
     }
@@ -194,6 +217,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
     }
 
     head.headers.remove(header::HOST);
+    head.version = Version::HTTP_11;
     let forwarder = Arc::clone(&shared);
     // A task of its own, so that a request goes on when its sender dies, as on a real network.
     let forwarded = shared.in_flight.spawn(async move {

@@ -1,6 +1,6 @@
 use std::{fmt, time::Instant};
 
-use http::{Method, request::Parts};
+use http::{Method, Version, request::Parts};
 use serde_json::Value;
 
 /// One request that came through a [`Link`](super::Link), in the terms of RBAC.
@@ -16,6 +16,8 @@ pub struct Request {
     pub path: String,
     /// The query string.
     pub query: String,
+    /// The version of HTTP.
+    pub version: Version,
     /// The `User-Agent` header.
     pub user_agent: String,
     /// The `Content-Type` header.
@@ -61,7 +63,19 @@ impl Request {
         let [user_agent, content_type] = ["user-agent", "content-type"]
             .map(|name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned());
         let (path, arrived) = (head.uri.path().to_owned(), Instant::now());
-        Self { verb, resource, key, path, query, user_agent, content_type, body, arrived, answer: None }
+        Self {
+            verb,
+            resource,
+            key,
+            path,
+            query,
+            version: head.version,
+            user_agent,
+            content_type,
+            body,
+            arrived,
+            answer: None,
+        }
     }
 
     /// Whether it would change something.

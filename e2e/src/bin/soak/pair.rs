@@ -116,7 +116,8 @@ impl<'a> Pair<'a> {
             self.replicas.push(replica);
         }
         while self.replicas.len() < 2 {
-            let (link, weather, mut rng) = (Link::to(&self.client).await, Arc::clone(&self.weather), self.rng.fork());
+            let (link, weather, mut rng) =
+                (Link::encrypted_to(&self.client).await, Arc::clone(&self.weather), self.rng.fork());
             link.intercept(move |request| weather.strike(request.resource == "leases", &mut rng));
             self.replicas.push(Replica {
                 program: Program::spawn((self.command)().env("KUBECONFIG", link.kubeconfig())),
