@@ -92,7 +92,8 @@ impl Connections {
 }
 
 /// Whether the server has said that it did not process the request (RFC 9113, section 8.7), as it
-/// does when it shuts down or sheds a connection.
+/// does when it shuts down or sheds a connection. hyper may also report this once only the headers
+/// have left, which is harmless since every write has a body.
 pub(super) fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
     let cause = iter::successors(Some(error), |&error| error.source()).find_map(<dyn Error>::downcast_ref::<h2::Error>);
     cause.filter(|cause| cause.is_remote()).is_some_and(|cause| {
@@ -104,12 +105,19 @@ pub(super) fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
 mod tests {
     use std::net::Ipv4Addr;
 
+    use bytes::Bytes;
     use futures::future::join_all;
+    use h2::Reason;
     use http::Version;
     use prometheus::Registry;
     use serde_json::json;
     use testkit::{Cluster, ControlPlane, Fault, Link, PATIENCE, Task, until};
-    use tokio::{io::copy_bidirectional, net::TcpListener, sync::Notify, time::timeout};
+    use tokio::{
+        io::{copy_bidirectional, duplex},
+        net::TcpListener,
+        sync::Notify,
+        time::timeout,
+    };
 
     use super::*;
     use crate::{Client, connect, load_config, metrics::Metrics};
@@ -169,6 +177,42 @@ mod tests {
         };
         join_all((0..32).map(create_some)).await;
         assert!(client.metrics.requests.with_label_values(&["POST", "none"]).get() > 0, "none was turned away");
+    }
+
+    /// How a request fails that a server accepts, and then resets or, after a GOAWAY, hangs up on.
+    async fn failure(reset: Option<Reason>) -> h2::Error {
+        let (near, far) = duplex(4_096);
+        let _server = Task::spawn(async move {
+            let mut connection = h2::server::handshake(far).await.unwrap();
+            let (_request, mut reply) = connection.accept().await.unwrap().unwrap();
+            match reset {
+                Some(reason) => reply.send_reset(reason),
+                None => connection.graceful_shutdown(),
+            }
+            let _ = timeout(Duration::from_secs(1), connection.accept()).await;
+        });
+        let (mut sender, connection) = h2::client::handshake(near).await.unwrap();
+        let _client = Task::spawn(async { drop(connection.await) });
+        let request = Request::post("https://server.test/").body(()).unwrap();
+        let (reply, mut body) = sender.send_request(request, false).unwrap();
+        body.send_data(Bytes::from("{}"), true).unwrap();
+        reply.await.unwrap_err()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn what_the_server_may_have_processed_is_not_sent_again() {
+        for (reset, sends) in [
+            (None, 1),
+            (Some(Reason::NO_ERROR), 1),
+            (Some(Reason::INTERNAL_ERROR), 1),
+            (Some(Reason::REFUSED_STREAM), 2),
+        ] {
+            let server = tower::service_fn(move |_| failure(reset).map(Err::<Response<Body>, _>));
+            let metrics = Arc::new(Metrics::new(&Registry::new()).unwrap());
+            let client = Client::new(kube::Client::new(server, "default"), metrics);
+            client.call(Request::post("/").body(Vec::new()).unwrap()).await.unwrap_err();
+            assert_eq!(client.metrics.requests.with_label_values(&["POST", "none"]).get(), sends, "{reset:?}");
+        }
     }
 
     #[tokio::test]
