@@ -159,9 +159,10 @@ impl Process {
         self.kibibytes("VmHWM:")
     }
 
-    /// The memory that it has resident now, in KiB.
-    pub fn memory(&self) -> u64 {
-        self.kibibytes("VmRSS:")
+    /// Its resident heap and stacks, in KiB. The program's pages are left out: the kernel evicts
+    /// them at will, which would hide a leak.
+    pub fn anonymous_memory(&self) -> u64 {
+        self.kibibytes("RssAnon:")
     }
 
     /// The processor time that it has used, its own and the kernel's for it.

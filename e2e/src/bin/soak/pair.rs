@@ -179,7 +179,7 @@ pub(crate) fn report(pairs: &[Pair<'_>], can_show_leaks: bool) -> bool {
         ]
     };
     let rows: Vec<_> = pairs.iter().map(row).collect();
-    print_table(["CONTROLLER", "BROKEN REQUESTS", "LEADERS HIT", "RESTARTS", "MEMORY", "TASKS", "SERIES"], &rows);
+    print_table(["CONTROLLER", "BROKEN REQUESTS", "LEADERS HIT", "RESTARTS", "HEAP", "TASKS", "SERIES"], &rows);
     if !can_show_leaks {
         println!("Growth is judged only in a soak of ten minutes or more.");
     }
@@ -246,7 +246,7 @@ impl Replica {
             (self.sampled, self.is_leading) = (Instant::now(), state["lease"]["leading"] == true);
             let series = metrics.text.lines().filter(|line| !line.starts_with('#')).count() as u64;
             self.samples.push(Sample {
-                kibibytes: self.program.memory(),
+                kibibytes: self.program.anonymous_memory(),
                 tasks: state["tasks"].as_u64().unwrap(),
                 series,
             });
