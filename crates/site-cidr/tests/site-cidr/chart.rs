@@ -26,6 +26,7 @@ async fn its_flags_and_rbac_work_where_owner_references_need_permission() {
     assert_eq!(net.serve("worker", "10.1.0.1").await, "100.64.2.0/24");
     join(&net, gateway("gate", "10.1.0.2", "edge")).await;
     net.wait_for("GatewayPoolNode", "gate", |member| member["spec"]["site"] == "east").await;
+    net.wait_for(SLICE, "east-0", |_| true).await;
     net.patch(SLICE, "east-0", json!({"metadata": {"ownerReferences": null}})).await;
     net.wait_for(SLICE, "east-0", |slice| slice["metadata"]["ownerReferences"].is_array()).await;
     net.wait_for_label("worker", KUBE_PROXY_LABEL, Some("managed")).await;
