@@ -10,7 +10,7 @@ FROM ${BUILDER} AS build
 WORKDIR /source
 COPY . .
 ARG CONTROLLER
-RUN cargo build --locked --release --target-dir /target --package "${CONTROLLER:?name a controller}" \
+RUN cargo build --locked --release --target-dir /target --package "sextet-${CONTROLLER:?name a controller}" \
     && hack/stage "${CONTROLLER}" "/target/release/${CONTROLLER}" /staged
 
 FROM ${BASE}

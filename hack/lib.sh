@@ -34,7 +34,7 @@ controllers() {
 }
 
 # Without testkit's default feature, tokio's pausable clock, which must not end up in the product.
-build_release() { cargo build --workspace --exclude testkit --locked --release "$@"; }
+build_release() { cargo build --workspace --exclude sextet-testkit --locked --release "$@"; }
 
 # build_controllers [NAME...]: builds them, or all, as they are shipped, and exports the folder as
 # SEXTET_BINARIES. SEXTET_PROFILE=dev is quicker, and much larger.

@@ -22,9 +22,19 @@ spec:
     - jsonPath: .spec.members
       name: members
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Reconciled
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -304,6 +314,8 @@ spec:
             - members
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What was last seen of the cluster.
             properties:
               backup:
@@ -353,7 +365,7 @@ spec:
                 description: The URL for clients.
                 type: string
               conditions:
-                description: "`Ready`, `Progressing`, `Degraded`, and where they apply `BackupHealthy`, `Restored` and `RevisionAtRisk`."
+                description: "`Ready`, `Available`, `Progressing` and `Degraded`, and where they apply `Reconciling`, `Stalled`, `Paused`, `BackupHealthy`, `Restored` and `RevisionAtRisk`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -464,8 +476,6 @@ spec:
                     format: date-time
                     type: string
                 type: object
-            required:
-            - ready
             type: object
         title: EtcdCluster
         type: object

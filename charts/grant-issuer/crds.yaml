@@ -34,6 +34,19 @@ spec:
       name: Message
       priority: 1
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Reconciled
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Detail
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -196,8 +209,40 @@ spec:
             - template
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What the controller last saw.
             properties:
+              conditions:
+                description: Ready; and Reconciling, Stalled or Paused while they are true.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
               endpoint:
                 description: The address and port of the agent's gRPC service.
                 type: string
@@ -216,6 +261,10 @@ spec:
               node:
                 description: The Pod's node.
                 type: string
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
               placed:
                 description: Whether the Pod has a node.
                 type: boolean

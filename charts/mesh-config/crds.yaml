@@ -21,9 +21,19 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Projected")].status
       name: Projected
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1
     schema:
       openAPIV3Schema:
@@ -37,9 +47,15 @@ spec:
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
+            default:
+              observedGeneration: -1
             description: >-
-              Has one key, `conditions`. The condition `Projected` says whether the ConfigMap
-              is current, and if not, why.
+              The conditions `Ready` and `Projected` say whether the ConfigMap is current,
+              and if not, why.
+            properties:
+              observedGeneration:
+                description: The generation that this status speaks of.
+                type: integer
             type: object
             x-kubernetes-preserve-unknown-fields: true
         type: object

@@ -22,9 +22,19 @@ spec:
     - jsonPath: .status.numberOfBackends
       name: backends
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Reconciled
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -707,6 +717,9 @@ spec:
             - session
             type: object
           status:
+            default:
+              observedGeneration: -1
+              ready: false
             description: What was last seen of it.
             properties:
               caSecretName:
@@ -715,7 +728,7 @@ spec:
                   generated again.
                 type: string
               conditions:
-                description: "`Ready`, whose reason says what is awaited or wrong, and `ResolvedRefs`, which is false while a reference or a host is refused."
+                description: "`Ready`, whose reason says what is awaited or wrong; `Reconciling`, `Stalled` or `Paused` while they are true; and `ResolvedRefs`, which is false while a reference or a host is refused."
                 items:
                   properties:
                     lastTransitionTime:
@@ -765,11 +778,15 @@ spec:
                 description: How many RpcPermissions are selected, the default one included.
                 format: int64
                 type: integer
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
               phase:
                 description: "`Creating`, `Running` or `Error`."
                 type: string
               ready:
-                description: Whether all three Deployments have their replicas ready.
+                description: Whether all three Deployments have their replicas ready, of whatever version.
                 type: boolean
               signingPrivateKeySecretName:
                 description: The Secret with the key that signs identity tokens.
@@ -805,7 +822,21 @@ spec:
     singular: backend
   scope: Namespaced
   versions:
-  - name: v1alpha2
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
     schema:
       openAPIV3Schema:
         description: An HTTP or TCP service behind each Proxy that selects it.
@@ -1063,10 +1094,12 @@ spec:
                 type: object
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: Who serves it.
             properties:
               conditions:
-                description: "`Accepted`, which is false if any part is left out, and with hooks `WebhooksReady`."
+                description: "`Ready`; `Reconciling`, `Stalled` or `Paused` while they are true; `Accepted`, which is false if any part is left out; and with hooks `WebhooksReady`."
                 items:
                   properties:
                     lastTransitionTime:
@@ -1111,6 +1144,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
               webhookConfiguration:
                 description: Its hooks on GitHub.
                 items:
@@ -1159,7 +1196,21 @@ spec:
     singular: role
   scope: Namespaced
   versions:
-  - name: v1alpha2
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
     schema:
       openAPIV3Schema:
         description: >-
@@ -1180,6 +1231,9 @@ spec:
                 type: string
             type: object
           status:
+            default:
+              backends: []
+              observedGeneration: -1
             description: What it is bound to.
             properties:
               backends:
@@ -1187,6 +1241,40 @@ spec:
                 items:
                   type: string
                 type: array
+              conditions:
+                description: "`Ready`; and `Reconciling`, `Stalled` or `Paused` while they are true."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
             required:
             - backends
             type: object
@@ -1282,7 +1370,21 @@ spec:
     singular: rpcpermission
   scope: Namespaced
   versions:
-  - name: v1alpha2
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
     schema:
       openAPIV3Schema:
         description: A set of Heimdallr's own gRPC methods, which a RoleBinding can grant.
@@ -1299,7 +1401,44 @@ spec:
             - allow
             type: object
           status:
-            description: Always empty.
+            default:
+              observedGeneration: -1
+            description: Whether it is offered.
+            properties:
+              conditions:
+                description: "`Ready`; and `Reconciling`, `Stalled` or `Paused` while they are true."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
             type: object
         title: RpcPermission
         type: object

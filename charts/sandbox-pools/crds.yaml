@@ -24,6 +24,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -3845,10 +3849,12 @@ spec:
             - message: volumeClaimTemplates is immutable
               rule: "has(oldSelf.volumeClaimTemplates) ? has(self.volumeClaimTemplates) && self.volumeClaimTemplates == oldSelf.volumeClaimTemplates : !has(self.volumeClaimTemplates)"
           status:
+            default:
+              observedGeneration: -1
             description: How a Sandbox is doing.
             properties:
               conditions:
-                description: "`Ready`, `Suspended`, `PodScheduled` and `Finished`."
+                description: "`Ready`, `Suspended`, `PodScheduled` and `Finished`; and `Reconciling`, `Stalled` or `Paused` while true."
                 items:
                   properties:
                     lastTransitionTime:
@@ -3880,6 +3886,10 @@ spec:
               nodeName:
                 description: Where the Pod runs.
                 type: string
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
               podIPs:
                 description: The Pod's addresses.
                 items:
@@ -7938,9 +7948,19 @@ spec:
     - jsonPath: .spec.sandboxTemplateRef.name
       name: Template
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Reconciled
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -7979,8 +7999,40 @@ spec:
             - sandboxTemplateRef
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: How full a pool is.
             properties:
+              conditions:
+                description: "`Ready`; and `Reconciling`, `Stalled` or `Paused` while true."
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
               observedGeneration:
                 description: The generation that this status describes.
                 format: int64
@@ -8037,6 +8089,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1beta1
     schema:
       openAPIV3Schema:
@@ -8220,10 +8276,12 @@ spec:
             - warmPoolRef
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What a claim has got.
             properties:
               conditions:
-                description: "`Ready` and `Finished`."
+                description: "`Ready` and `Finished`; and `Reconciling`, `Stalled` or `Paused` while true."
                 items:
                   properties:
                     lastTransitionTime:
@@ -8252,6 +8310,10 @@ spec:
                   - type
                   type: object
                 type: array
+              observedGeneration:
+                description: The generation that this status describes.
+                format: int64
+                type: integer
               sandbox:
                 description: The claim's Sandbox.
                 properties:

@@ -47,9 +47,19 @@ spec:
     - jsonPath: .status.sliceCount
       name: Slices
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha3
     schema:
       openAPIV3Schema:
@@ -220,10 +230,14 @@ spec:
             - podCidrAssignments
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: What was last seen of a Site.
             properties:
               conditions:
-                description: The state of the components, written by the Unbounded operator.
+                description: >-
+                  Ready; Reconciling, Stalled or Paused while they are true; and those of the
+                  Unbounded operator.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -275,6 +289,10 @@ spec:
                 x-kubernetes-list-type: map
               nodeCount:
                 description: How many Nodes belong to the Site, gateways included.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: The generation that this status speaks of.
                 format: int64
                 type: integer
               overrides:
@@ -393,9 +411,19 @@ spec:
     - jsonPath: .status.nodeCount
       name: Nodes
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -463,8 +491,40 @@ spec:
             - nodeSelector
             type: object
           status:
+            default:
+              observedGeneration: -1
             description: A pool's members, and the Sites that it reaches.
             properties:
+              conditions:
+                description: Ready; and Reconciling, Stalled or Paused while they are true.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
               connectedSites:
                 description: The Sites that are assigned to the pool, and their direct peers.
                 items:
@@ -517,6 +577,10 @@ spec:
                   - wireGuardPublicKey
                   type: object
                 type: array
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
               reachableSites:
                 description: >-
                   The Sites connected to this pool, or to one that it reaches through pool
@@ -692,9 +756,19 @@ spec:
     - jsonPath: .spec.meshNodes
       name: Mesh Nodes
       type: boolean
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: Reason
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -752,8 +826,44 @@ spec:
                 type: string
             type: object
           status:
-            description: The size of a peering. It is not updated while the peering is disabled.
+            default:
+              observedGeneration: -1
+            description: The size of a peering. The counts are not updated while the peering is disabled.
             properties:
+              conditions:
+                description: Ready; and Reconciling, Stalled or Paused while they are true.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+              observedGeneration:
+                description: The generation that this status speaks of.
+                format: int64
+                type: integer
               peeredSiteCount:
                 description: How many of the listed Sites exist.
                 format: int64

@@ -22,5 +22,12 @@ pub fn controller(name: &str) -> Command {
 
 /// The text of a file in a controller's `examples` folder.
 pub fn example_file(controller: &str, name: &str) -> String {
-    std::fs::read_to_string(testkit::repository().join("crates").join(controller).join("examples").join(name)).unwrap()
+    std::fs::read_to_string(
+        testkit::repository()
+            .join("crates")
+            .join(controller)
+            .join("examples")
+            .join(name),
+    )
+    .unwrap()
 }

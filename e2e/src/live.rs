@@ -35,7 +35,8 @@ impl Live {
         for namespace in namespaces {
             live.kubectl(&["create", "namespace", namespace]).await;
             live.namespaces.push((*namespace).to_owned());
-            live.wait_for("ServiceAccount", &format!("{namespace}/default"), |_| true).await;
+            live.wait_for("ServiceAccount", &format!("{namespace}/default"), |_| true)
+                .await;
         }
         live
     }
@@ -48,19 +49,29 @@ impl Live {
     /// Makes an image from `hack/image`'s arguments after the archive, and loads it into the cluster.
     pub async fn load_new_image(&self, args: &[&str]) {
         let scratch = Scratch::within(&env::temp_dir());
-        Process::output(Command::new(repository().join("hack/image")).arg(scratch.join("image.tar")).args(args)).await;
+        Process::output(
+            Command::new(repository().join("hack/image"))
+                .arg(scratch.join("image.tar"))
+                .args(args),
+        )
+        .await;
         self.load_image(&scratch.join("image.tar")).await;
     }
 
     /// Loads the image that `hack/images` has made of a controller.
     pub async fn load_controller_image(&self, name: &str) {
-        self.load_image(&PathBuf::from(env::var_os("SEXTET_IMAGES").unwrap()).join(format!("{name}.tar"))).await;
+        self.load_image(&PathBuf::from(env::var_os("SEXTET_IMAGES").unwrap()).join(format!("{name}.tar")))
+            .await;
     }
 
     /// Loads the chart's image, installs the chart from a package, and waits until it is ready.
     pub async fn install(&self, chart: &Chart) -> Release<'_> {
         self.load_controller_image(chart.name()).await;
-        let release = Release { live: self, name: chart.name().to_owned(), namespace: chart.namespace().to_owned() };
+        let release = Release {
+            live: self,
+            name: chart.name().to_owned(),
+            namespace: chart.namespace().to_owned(),
+        };
         let archives = Scratch::new();
         self.helm(&chart.packaged(&archives).await, "install").await;
         release
@@ -82,19 +93,29 @@ impl Live {
     pub async fn logs(&self, key: &str) -> String {
         let (namespace, name) = key.split_once('/').unwrap();
         let pods = kube::Api::<k8s_openapi::api::core::v1::Pod>::namespaced(self.client(), namespace);
-        pods.logs(name, &kube::api::LogParams::default()).await.unwrap_or_default()
+        pods.logs(name, &kube::api::LogParams::default())
+            .await
+            .unwrap_or_default()
     }
 
     async fn load_image(&self, archive: &Path) {
         let loader = format!("{} \"$1\"", env::var("SEXTET_IMAGE_LOADER").unwrap());
         Process::output(
-            Command::new("sh").args(["-c", &loader, "loader"]).arg(archive).env("KUBECONFIG", &self.kubeconfig),
+            Command::new("sh")
+                .args(["-c", &loader, "loader"])
+                .arg(archive)
+                .env("KUBECONFIG", &self.kubeconfig),
         )
         .await;
     }
 
     async fn helm(&self, chart: &Chart, verb: &str) {
-        Process::output(chart.helm(&[verb, "--wait", "--timeout=150s"]).env("KUBECONFIG", &self.kubeconfig)).await;
+        Process::output(
+            chart
+                .helm(&[verb, "--wait", "--timeout=150s"])
+                .env("KUBECONFIG", &self.kubeconfig),
+        )
+        .await;
     }
 
     fn kubectl_command(&self, args: &[&str]) -> Command {
@@ -105,11 +126,17 @@ impl Live {
 
     fn print_diagnosis(&self) {
         let output = |args: &[&str]| {
-            let output = self.kubectl_command(args).output().map(|output| [output.stdout, output.stderr].concat());
+            let output = self
+                .kubectl_command(args)
+                .output()
+                .map(|output| [output.stdout, output.stderr].concat());
             String::from_utf8_lossy(&output.unwrap_or_default()).into_owned()
         };
         for namespace in &self.namespaces {
-            eprintln!("--- {namespace}\n{}", output(&["get", "pods,events", "--namespace", namespace]));
+            eprintln!(
+                "--- {namespace}\n{}",
+                output(&["get", "pods,events", "--namespace", namespace])
+            );
             for pod in output(&["get", "pods", "--output=name", "--namespace", namespace]).lines() {
                 eprintln!(
                     "--- {pod}\n{}",
@@ -133,7 +160,10 @@ impl Drop for Live {
         if std::thread::panicking() {
             self.diagnosis.call_once(|| self.print_diagnosis());
         }
-        let _ = self.kubectl_command(&["delete", "namespace", "--timeout=90s"]).args(&self.namespaces).output();
+        let _ = self
+            .kubectl_command(&["delete", "namespace", "--timeout=90s"])
+            .args(&self.namespaces)
+            .output();
     }
 }
 
@@ -155,6 +185,10 @@ impl Drop for Release<'_> {
         helm.args(["uninstall", &self.name, "--wait", "--namespace", &self.namespace])
             .env("KUBECONFIG", &self.live.kubeconfig);
         let output = helm.output().unwrap();
-        assert!(output.status.success() || std::thread::panicking(), "{}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success() || std::thread::panicking(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 }

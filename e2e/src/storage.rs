@@ -40,7 +40,11 @@ async fn provision(client: kube::Client, disk: PathBuf) {
     let claims = kube::Api::<PersistentVolumeClaim>::all(client.clone());
     let volumes = kube::Api::<PersistentVolume>::all(client);
     loop {
-        let all = claims.list(&ListParams::default()).await.map(|list| list.items).unwrap_or_default();
+        let all = claims
+            .list(&ListParams::default())
+            .await
+            .map(|list| list.items)
+            .unwrap_or_default();
         for claim in all.iter().filter(|claim| is_due(claim)) {
             let name = format!("pvc-{}", claim.uid().unwrap());
             // `fsGroup` does nothing to a host path, so provisioners of local folders open them to all.
@@ -59,7 +63,9 @@ async fn provision(client: kube::Client, disk: PathBuf) {
                 },
             });
             // It exists already while the claim is being bound.
-            let _ = volumes.create(&PostParams::default(), &serde_json::from_value(volume).unwrap()).await;
+            let _ = volumes
+                .create(&PostParams::default(), &serde_json::from_value(volume).unwrap())
+                .await;
         }
         tokio::time::sleep(Duration::from_millis(250)).await;
     }

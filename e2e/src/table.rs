@@ -6,7 +6,11 @@ pub fn print_table<const COLUMNS: usize>(header: [&str; COLUMNS], rows: &[[Strin
         std::array::from_fn(|column| lines().map(|row| row[column].chars().count()).max().unwrap_or(0));
     println!();
     for row in lines() {
-        let cells: Vec<String> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+        let cells: Vec<String> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell:width$}"))
+            .collect();
         println!("  {}", cells.join("  ").trim_end());
     }
     println!();

@@ -14,23 +14,42 @@ const AGENT_IMAGE: &str = "localhost/sextet/stand-in-agent:1";
 
 /// Waits for the next renewal, and for the agent to log the new token.
 async fn renewal_reaches_the_agent(live: &Live) {
-    let expiry =
-        async || live.get("CapacityGrant", GRANT).await.unwrap()["status"]["expiresAt"].as_str().unwrap().to_owned();
+    let expiry = async || {
+        live.get("CapacityGrant", GRANT).await.unwrap()["status"]["expiresAt"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let before = expiry().await;
-    let renewed =
-        testkit::eventually("a renewal", async || Some(expiry().await).filter(|expiry| *expiry != before)).await;
+    let renewed = testkit::eventually("a renewal", async || {
+        Some(expiry().await).filter(|expiry| *expiry != before)
+    })
+    .await;
     let seen = std::time::Instant::now();
     // Left to itself the kubelet takes a minute or more, and the next renewal would come first.
-    let is_held = async || live.logs(AGENT).await.contains(&format!("holding a token until {renewed}")).then_some(());
+    let is_held = async || {
+        live.logs(AGENT)
+            .await
+            .contains(&format!("holding a token until {renewed}"))
+            .then_some(())
+    };
     eventually_within(Duration::from_secs(15), "the agent to see the renewed token", is_held).await;
-    println!("the agent saw a renewed token {:.1?} after the status did", seen.elapsed());
+    println!(
+        "the agent saw a renewed token {:.1?} after the status did",
+        seen.elapsed()
+    );
 }
 
 /// What must stay the same for the agent never to have been disturbed.
 async fn agent_identity(live: &Live) -> [Value; 3] {
     let pod = live.get("Pod", AGENT).await.unwrap();
     let container = &pod["status"]["containerStatuses"][0];
-    [&pod["metadata"]["uid"], &container["containerID"], &container["restartCount"]].map(Value::clone)
+    [
+        &pod["metadata"]["uid"],
+        &container["containerID"],
+        &container["restartCount"],
+    ]
+    .map(Value::clone)
 }
 
 async fn failures(live: &Live) -> Vec<String> {
@@ -38,13 +57,28 @@ async fn failures(live: &Live) -> Vec<String> {
         Some(live.logs(AGENT).await).filter(|log| log.contains("holding a token"))
     })
     .await;
-    log.lines().filter(|line| line.starts_with("failed")).map(str::to_owned).collect()
+    log.lines()
+        .filter(|line| line.starts_with("failed"))
+        .map(str::to_owned)
+        .collect()
 }
 
 async fn leader(live: &Live) -> String {
-    let is_held = |lease: &Value| lease["spec"]["holderIdentity"].as_str().is_some_and(|holder| !holder.is_empty());
+    let is_held = |lease: &Value| {
+        lease["spec"]["holderIdentity"]
+            .as_str()
+            .is_some_and(|holder| !holder.is_empty())
+    };
     let lease = live.wait_for("Lease", &format!("{SYSTEM}/grant-issuer"), is_held).await;
-    format!("{SYSTEM}/{}", lease["spec"]["holderIdentity"].as_str().unwrap().split('_').next().unwrap())
+    format!(
+        "{SYSTEM}/{}",
+        lease["spec"]["holderIdentity"]
+            .as_str()
+            .unwrap()
+            .split('_')
+            .next()
+            .unwrap()
+    )
 }
 
 #[tokio::test]
@@ -57,7 +91,8 @@ async fn an_agent_is_served_through_upgrade_failover_and_reinstall() {
     )
     .await;
     let program = |name| format!("{}=/usr/local/bin/{name}", env!("CARGO_BIN_EXE_stand-in-agent"));
-    live.load_new_image(&[AGENT_IMAGE, "", &program("tini"), &program("fiberd-k8s")]).await;
+    live.load_new_image(&[AGENT_IMAGE, "", &program("tini"), &program("fiberd-k8s")])
+        .await;
     let chart = Chart::new("grant-issuer", SYSTEM);
     let release = live.install(&chart).await;
 
@@ -67,10 +102,15 @@ async fn an_agent_is_served_through_upgrade_failover_and_reinstall() {
     // The unprivileged context names SYS_RESOURCE, which a sandboxed test machine may not have to give.
     grant["spec"]["pod"]["privileged"] = true.into();
     live.apply(&grant).await;
-    live.wait_for("CapacityGrant", GRANT, |grant| grant["status"]["ready"] == true).await;
+    live.wait_for("CapacityGrant", GRANT, |grant| grant["status"]["ready"] == true)
+        .await;
     // The agent opens its gate before the kubelet has reported the container.
-    live.wait_for("Pod", AGENT, |pod| pod["status"]["containerStatuses"][0]["ready"] == true).await;
-    let (agent, failed_at_start) = (agent_identity(&live).await, failures(&live).await);
+    live.wait_for("Pod", AGENT, |pod| {
+        pod["status"]["containerStatuses"][0]["ready"] == true
+    })
+    .await;
+    let agent = agent_identity(&live).await;
+    let failed_at_start = failures(&live).await;
     renewal_reaches_the_agent(&live).await;
 
     let first_pods: Vec<String> = live.pods(SYSTEM).await.iter().map(key_of).collect();
@@ -85,8 +125,12 @@ async fn an_agent_is_served_through_upgrade_failover_and_reinstall() {
         r#"--patch={"spec": {"names": {"shortNames": null}}}"#,
     ])
     .await;
-    live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}}))).await;
-    assert_eq!(live.get("CustomResourceDefinition", crd).await.unwrap()["spec"]["names"]["shortNames"], json!(["cg"]));
+    live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}})))
+        .await;
+    assert_eq!(
+        live.get("CustomResourceDefinition", crd).await.unwrap()["spec"]["names"]["shortNames"],
+        json!(["cg"])
+    );
     for pod in &first_pods {
         live.wait_gone("Pod", pod).await;
     }
@@ -95,16 +139,30 @@ async fn an_agent_is_served_through_upgrade_failover_and_reinstall() {
     live.delete("Pod", &deposed).await;
     live.wait_gone("Pod", &deposed).await;
     renewal_reaches_the_agent(&live).await;
-    assert_eq!(failures(&live).await, failed_at_start, "the keys should have been there throughout");
+    assert_eq!(
+        failures(&live).await,
+        failed_at_start,
+        "the keys should have been there throughout"
+    );
 
     let key = async || live.get("Secret", &format!("{SYSTEM}/grant-issuer-key")).await.unwrap()["data"].take();
     let original_key = key().await;
     drop(release);
-    until("the agent to miss the keys", async || failures(&live).await != failed_at_start).await;
+    until("the agent to miss the keys", async || {
+        failures(&live).await != failed_at_start
+    })
+    .await;
     assert!(live.get("CapacityGrant", GRANT).await.is_some());
     let _release = live.install(&chart).await;
     // The Service has a new address, and DNS may give the old answer for half a minute.
-    let has_recovered = async || live.logs(AGENT).await.lines().last()?.starts_with("holding").then_some(());
+    let has_recovered = async || {
+        live.logs(AGENT)
+            .await
+            .lines()
+            .last()?
+            .starts_with("holding")
+            .then_some(())
+    };
     eventually_within(testkit::PATIENCE * 3, "the agent to find the keys again", has_recovered).await;
     renewal_reaches_the_agent(&live).await;
     assert_eq!((key().await, agent_identity(&live).await), (original_key, agent));
@@ -117,6 +175,9 @@ async fn the_image_answers_to_upstreams_command() {
     let container = json!({"name": "it", "image": format!("localhost/sextet/grant-issuer:{}", env!("CARGO_PKG_VERSION")), "command": ["grant-controller", "-version"]});
     let spec = json!({"restartPolicy": "Never", "securityContext": {"runAsNonRoot": true}, "containers": [container]});
     live.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"namespace": "e2e-grant-controller", "name": "it"}, "spec": spec})).await;
-    live.wait_for("Pod", "e2e-grant-controller/it", |pod| pod["status"]["phase"] == "Succeeded").await;
+    live.wait_for("Pod", "e2e-grant-controller/it", |pod| {
+        pod["status"]["phase"] == "Succeeded"
+    })
+    .await;
     assert!(live.logs("e2e-grant-controller/it").await.starts_with("grant-issuer "));
 }

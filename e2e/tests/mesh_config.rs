@@ -21,7 +21,10 @@ async fn refusal(live: &Live) -> Result<(), String> {
     invalid["spec"]["proxy"]["traceSampleRate"] = 1.5.into();
     let objects = kube::Api::<mesh_config::MeshConfig>::namespaced(live.client(), TENANT);
     let params = kube::api::PatchParams::apply("test").force().dry_run();
-    match objects.patch("default", &params, &kube::api::Patch::Apply(invalid)).await {
+    match objects
+        .patch("default", &params, &kube::api::Patch::Apply(invalid))
+        .await
+    {
         Err(kube::Error::Api(status)) if status.message.contains("proxy.trace_sample_rate: must be") => Ok(()),
         outcome => Err(format!("{outcome:?}")),
     }
@@ -35,24 +38,30 @@ async fn base_reaches_the_tenant(live: &Live, percent: u32) {
         "proxy:\n  accessLogSuccessSampleRate: {percent}\n  accessLogsEnabled: false\n  traceSampleRate: 1\n  tracingEnabled: true\n"
     );
     let key = format!("{TENANT}/aether-mesh-config");
-    live.wait_for("ConfigMap", &key, |map| map["data"]["mesh-config.yaml"] == file).await;
+    live.wait_for("ConfigMap", &key, |map| map["data"]["mesh-config.yaml"] == file)
+        .await;
 }
 
 #[tokio::test]
 async fn admission_and_projection_go_on_through_an_upgrade() {
     let live = Live::connect(&[SYSTEM, TENANT]).await;
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
-    live.patch("Namespace", SYSTEM, json!({"metadata": {"labels": labels}})).await;
+    live.patch("Namespace", SYSTEM, json!({"metadata": {"labels": labels}}))
+        .await;
     let values = json!({"fallbackNamespace": SYSTEM, "webhook": {"failurePolicy": "Fail"}});
     let chart = Chart::new("mesh-config", SYSTEM).with(&values);
     let release = live.install(&chart).await;
-    until("the API server to reach the webhook", async || refusal(&live).await.is_ok()).await;
+    until("the API server to reach the webhook", async || {
+        refusal(&live).await.is_ok()
+    })
+    .await;
     live.apply(&example("override.yaml", TENANT)).await;
     base_reaches_the_tenant(&live, 10).await;
 
     let first_pods: Vec<String> = live.pods(SYSTEM).await.iter().map(key_of).collect();
     let upgrade = async {
-        live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}}))).await;
+        live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}})))
+            .await;
         for pod in &first_pods {
             live.wait_gone("Pod", pod).await;
         }
@@ -73,5 +82,9 @@ async fn admission_and_projection_go_on_through_an_upgrade() {
 
     drop(release);
     assert!(live.get("MeshConfig", &format!("{TENANT}/default")).await.is_some());
-    assert!(live.get("ConfigMap", &format!("{TENANT}/aether-mesh-config")).await.is_some());
+    assert!(
+        live.get("ConfigMap", &format!("{TENANT}/aether-mesh-config"))
+            .await
+            .is_some()
+    );
 }

@@ -8,17 +8,30 @@ use testkit::{Account, Cluster, Kubelet, Link, Process, Program, Request, checks
 /// The exit code, the writes that are due, and the notes.
 async fn plan(installed: &Installed, reader: &Account) -> (Option<i32>, Vec<Value>, String) {
     let link = Link::to(&reader.client).await;
-    let mut process =
-        Process::spawn(installed.command_with(&["plan", "--output=json"]).env("KUBECONFIG", link.kubeconfig()));
+    let mut process = Process::spawn(
+        installed
+            .command_with(&["plan", "--output=json"])
+            .env("KUBECONFIG", link.kubeconfig()),
+    );
     let code = process.wait().await.code();
-    assert!(!link.requests().iter().any(Request::is_write), "{} has tried to write", installed.load.name());
+    assert!(
+        !link.requests().iter().any(Request::is_write),
+        "{} has tried to write",
+        installed.load.name()
+    );
     let mut plan: Value = process.stdout().parse().unwrap();
-    (code, serde_json::from_value(plan["writes"].take()).unwrap(), plan["notes"].to_string())
+    (
+        code,
+        serde_json::from_value(plan["writes"].take()).unwrap(),
+        plan["notes"].to_string(),
+    )
 }
 
 fn fulfils(request: &Request, planned: &Value) -> bool {
     let [verb, kind, name] = ["verb", "kind", "name"].map(|field| planned[field].as_str().unwrap());
-    let namespace = planned["namespace"].as_str().map_or(String::new(), |namespace| format!("{namespace}/"));
+    let namespace = planned["namespace"]
+        .as_str()
+        .map_or(String::new(), |namespace| format!("{namespace}/"));
     // A name that is drawn at random comes out differently each time.
     let name = planned["after"]["metadata"]["generateName"].as_str().unwrap_or(name);
     let is_same_object = request.key == format!("{namespace}{name}")
@@ -28,7 +41,10 @@ fn fulfils(request: &Request, planned: &Value) -> bool {
         _ => matches!(request.verb, "patch" | "update"),
     };
     let kind = kind.to_lowercase();
-    let plural = kind.strip_suffix('y').map_or(format!("{kind}s"), |stem| format!("{stem}ies")).replace("xs", "xes");
+    let plural = kind
+        .strip_suffix('y')
+        .map_or(format!("{kind}s"), |stem| format!("{stem}ies"))
+        .replace("xs", "xes");
     is_same_object && is_same_verb && request.resource == if verb == "status" { plural + "/status" } else { plural }
 }
 
@@ -41,18 +57,30 @@ async fn assert_truthful(cluster: &Cluster, installed: &Installed, reader: &Acco
     let link = Link::to(&installed.account.client).await;
     let program = Program::start(installed.command().env("KUBECONFIG", link.kubeconfig())).await;
     until("the first write", async || !link.writes().is_empty()).await;
-    until("the work to be done", async || load.converged(&World::read(cluster, load.kinds()).await).is_ok()).await;
+    until("the work to be done", async || {
+        load.converged(&World::read(cluster, load.kinds()).await).is_ok()
+    })
+    .await;
     until("the controller to rest", async || link.settle(load.calm()).await).await;
     stop(program).await;
     let mut made = link.requests();
     for write in planned {
         let place = made.iter().position(|request| fulfils(request, &write));
-        assert!(place.map(|place| made.remove(place)).is_some(), "{write} is not among {:?}", link.writes());
+        assert!(
+            place.map(|place| made.remove(place)).is_some(),
+            "{write} is not among {:?}",
+            link.writes()
+        );
     }
     let (code, left, notes) = plan(installed, reader).await;
     // No etcd starts without a node, so all is not well with those clusters.
     let waits = load.name() == "etcd-operator";
-    assert_eq!((code, left), (Some(waits.into()), Vec::new()), "{}: {notes}", load.name());
+    assert_eq!(
+        (code, left),
+        (Some(waits.into()), Vec::new()),
+        "{}: {notes}",
+        load.name()
+    );
     assert_eq!(notes.contains("NoQuorum"), waits, "{notes}");
 }
 

@@ -32,22 +32,34 @@ async fn open(heimdallr: Option<&Path>) -> Site {
         Some(folder) => format!("{}=/usr/local/bin/{name}", folder.join(name).display()),
         None => stand_in(name),
     };
-    for (image, command) in
-        [("proxy", "heimdallr-proxy"), ("rpcserver", "heim-rpcserver"), ("dashboard", "heim-dashboard")]
-    {
-        let mut args = vec![format!("ghcr.io/f110/heimdallr/{image}:{HEIMDALLR}"), String::new(), program(command)];
+    for (image, command) in [
+        ("proxy", "heimdallr-proxy"),
+        ("rpcserver", "heim-rpcserver"),
+        ("dashboard", "heim-dashboard"),
+    ] {
+        let mut args = vec![
+            format!("ghcr.io/f110/heimdallr/{image}:{HEIMDALLR}"),
+            String::new(),
+            program(command),
+        ];
         args.extend((image == "rpcserver").then(|| stand_in("grpc_health_probe")));
-        site.load_new_image(&args.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        site.load_new_image(&args.iter().map(String::as_str).collect::<Vec<_>>())
+            .await;
     }
     site
 }
 
 async fn install_operators(site: &Site) -> [Release<'_>; 2] {
-    let etcd_operator = site.install(&Chart::new("etcd-operator", ETCD_SYSTEM).with(&json!({"replicas": 1}))).await;
+    let etcd_operator = site
+        .install(&Chart::new("etcd-operator", ETCD_SYSTEM).with(&json!({"replicas": 1})))
+        .await;
     let values = json!({
         "replicas": 1, "githubAPIURL": proxy::NO_GITHUB, "webhook": {"serveV1alpha1": true}, "trustedNamespaces": [EDGE],
     });
-    [site.install(&Chart::new("proxy-operator", SYSTEM).with(&values)).await, etcd_operator]
+    [
+        site.install(&Chart::new("proxy-operator", SYSTEM).with(&values)).await,
+        etcd_operator,
+    ]
 }
 
 /// Applies the example at its smallest, with `issuer` as its identity provider if there is one.
@@ -55,10 +67,13 @@ async fn apply_gate(site: &Site, issuer: Option<&str>) {
     for mut object in documents(&example_file("proxy-operator", "gate.yaml")) {
         object["metadata"]["namespace"] = EDGE.into();
         if object["kind"] == "Proxy" {
-            let (spec, small) = (&mut object["spec"], json!({"requests": {"cpu": "10m"}}));
+            let spec = &mut object["spec"];
+            let small = json!({"requests": {"cpu": "10m"}});
             spec["version"] = HEIMDALLR.into();
             (spec["proxyResources"], spec["rpcServerResources"]) = (small.clone(), small);
-            ["replicas", "rpcReplicas", "dashboardReplicas"].iter().for_each(|field| spec[field] = 1.into());
+            ["replicas", "rpcReplicas", "dashboardReplicas"]
+                .iter()
+                .for_each(|field| spec[field] = 1.into());
             if let Some(issuer) = issuer {
                 spec["identityProvider"]["provider"] = "custom".into();
                 spec["identityProvider"]["issuer"] = issuer.into();
@@ -70,7 +85,9 @@ async fn apply_gate(site: &Site, issuer: Option<&str>) {
 
 async fn gate_is_ready(site: &Site) {
     eventually_within(Duration::from_mins(8), "the Proxy to be ready", async || {
-        site.get("Proxy", GATE).await.filter(|proxy| proxy["status"]["conditions"][0]["reason"] == "Ready")
+        site.get("Proxy", GATE)
+            .await
+            .filter(|proxy| testkit::status::condition(proxy, "Ready")["reason"] == "Ready")
     })
     .await;
 }
@@ -79,10 +96,14 @@ async fn gate_is_ready(site: &Site) {
 async fn issue_certificate(site: &Site, mut certificate: Value) {
     let names: Vec<String> = serde_json::from_value(certificate["spec"]["dnsNames"].take()).unwrap();
     let now = jiff::Timestamp::now();
-    let issued = Identity::authority(&Subject::named("test"), now).unwrap().issue(&names, &[], now).unwrap();
+    let issued = Identity::authority(&Subject::named("test"), now)
+        .unwrap()
+        .issue(&names, &[], now)
+        .unwrap();
     let metadata = json!({"namespace": EDGE, "name": certificate["spec"]["secretName"]});
     let data = json!({"tls.crt": issued.certificate().pem(), "tls.key": issued.key_pem()});
-    site.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data})).await;
+    site.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}))
+        .await;
 }
 
 /// `issue` is called once the Certificate exists.
@@ -98,8 +119,10 @@ async fn a_proxy_becomes_ready(site: &Site, issue: impl AsyncFnOnce(Value)) {
         ("rpcserver", ["read 10 files", accepted]),
         ("dashboard", ["read 2 files", ""]),
     ] {
-        let pod =
-            pods.iter().find(|pod| pod["metadata"]["labels"]["app.kubernetes.io/component"] == component).unwrap();
+        let pod = pods
+            .iter()
+            .find(|pod| pod["metadata"]["labels"]["app.kubernetes.io/component"] == component)
+            .unwrap();
         let log = site.logs(&key_of(pod)).await;
         assert!(lines.iter().all(|line| log.contains(line)), "{component}: {log}");
     }
@@ -111,7 +134,10 @@ async fn a_proxy_becomes_ready(site: &Site, issue: impl AsyncFnOnce(Value)) {
     });
     eventually("v1alpha1 to be converted", async || site.try_apply(&old).await.ok()).await;
     let has_route = |map: &Value| {
-        map["data"]["proxies.yaml"].as_str().unwrap().contains("- path: /\n    upstream: http://old:80\n")
+        map["data"]["proxies.yaml"]
+            .as_str()
+            .unwrap()
+            .contains("- path: /\n    upstream: http://old:80\n")
     };
     site.wait_for("ConfigMap", &format!("{GATE}-proxy"), has_route).await;
     site.delete("Backend", &format!("{EDGE}/old")).await;
@@ -124,7 +150,10 @@ async fn a_proxy_becomes_ready(site: &Site, issue: impl AsyncFnOnce(Value)) {
     assert!(site.get("Secret", &format!("{GATE}-ca")).await.is_some());
     writes.assert_none_lost().await;
     for member in datastore.pods().await {
-        assert_eq!(site.get("PersistentVolumeClaim", &key_of(&member)).await.unwrap()["status"]["phase"], "Bound");
+        assert_eq!(
+            site.get("PersistentVolumeClaim", &key_of(&member)).await.unwrap()["status"]["phase"],
+            "Bound"
+        );
     }
 }
 
@@ -137,14 +166,19 @@ async fn with_a_certificate_of_the_tests_own() {
 
 /// Serves what Heimdallr asks of an identity provider as it starts, on the node's address.
 async fn identity_provider() -> (String, Task) {
-    let listener = tokio::net::TcpListener::bind((env::var("SEXTET_NODE_ADDRESS").unwrap(), 0)).await.unwrap();
+    let listener = tokio::net::TcpListener::bind((env::var("SEXTET_NODE_ADDRESS").unwrap(), 0))
+        .await
+        .unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     let document = json!({
         "issuer": url, "authorization_endpoint": format!("{url}/login"), "token_endpoint": format!("{url}/token"),
         "jwks_uri": format!("{url}/keys"),
     });
     let routes = Router::new().fallback(async move || Json(document));
-    (url, Task::spawn(async move { axum::serve(listener, routes).await.unwrap() }))
+    (
+        url,
+        Task::spawn(async move { axum::serve(listener, routes).await.unwrap() }),
+    )
 }
 
 #[tokio::test]
@@ -162,15 +196,23 @@ async fn real_heimdallr_keeps_its_state_in_the_default_datastore() {
     let address = site.get("Service", GATE).await.unwrap()["spec"]["clusterIP"].take();
     let mut visit = Command::new("curl");
     visit.args(["--fail", "--insecure", "--max-time", "5", "--noproxy", "*", "--resolve"]);
-    visit.args([&format!("example.com:443:{}", address.as_str().unwrap()), "https://example.com/auth"]);
+    visit.args([
+        &format!("example.com:443:{}", address.as_str().unwrap()),
+        "https://example.com/auth",
+    ]);
     until("a login to start", async || testkit::run(&mut visit).await.0 == 0).await;
 
     let client = site.etcd("gate-datastore").client().await;
     let [key, range_end] = ["/heimdallr/", "/heimdallr0"].map(|key| BASE64_STANDARD.encode(key));
     let lasting_keys = async || -> Vec<Value> {
-        let reply = client.call("kv/range", &json!({"key": key, "range_end": range_end})).await;
+        let reply = client
+            .call("kv/range", &json!({"key": key, "range_end": range_end}))
+            .await;
         let entries = reply["kvs"].as_array().into_iter().flatten();
-        entries.filter(|entry| entry["lease"].is_null()).map(|entry| entry["key"].clone()).collect()
+        entries
+            .filter(|entry| entry["lease"].is_null())
+            .map(|entry| entry["key"].clone())
+            .collect()
     };
     let before = lasting_keys().await;
     assert!(!before.is_empty());
@@ -182,7 +224,11 @@ async fn real_heimdallr_keeps_its_state_in_the_default_datastore() {
     apply_gate(&site, Some(&issuer)).await;
     gate_is_ready(&site).await;
     let after = lasting_keys().await;
-    println!("Heimdallr had stored {} keys, and now has {}", before.len(), after.len());
+    println!(
+        "Heimdallr had stored {} keys, and now has {}",
+        before.len(),
+        after.len()
+    );
     assert!(before.iter().all(|key| after.contains(key)));
 }
 
@@ -190,13 +236,17 @@ async fn real_heimdallr_keeps_its_state_in_the_default_datastore() {
 #[ignore = "slow: Go takes many minutes to build cert-manager"]
 async fn with_real_cert_manager() {
     let site = open(None).await;
-    site.install_crds(documents(&fs::read_to_string(tool("cert-manager-crds.yaml")).unwrap())).await;
+    site.install_crds(documents(&fs::read_to_string(tool("cert-manager-crds.yaml")).unwrap()))
+        .await;
     let _cert_manager = Process::spawn(
         Command::new(tool("cert-manager")).env("KUBECONFIG", env::var("SEXTET_E2E_KUBECONFIG").unwrap()),
     );
     a_proxy_becomes_ready(&site, async |_| {
-        let secret =
-            site.wait_for("Secret", &format!("{GATE}-cert"), |secret| secret["data"]["tls.crt"].is_string()).await;
+        let secret = site
+            .wait_for("Secret", &format!("{GATE}-cert"), |secret| {
+                secret["data"]["tls.crt"].is_string()
+            })
+            .await;
         let issued = Certificate::from_pem(secret_entry(&secret, "tls.crt").unwrap().as_bytes()).unwrap();
         assert_eq!(issued.dns_names(), ["*.example.com", "example.com"]);
     })

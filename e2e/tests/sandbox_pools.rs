@@ -20,13 +20,18 @@ fn has(type_: &'static str) -> impl Fn(&Value) -> bool {
 
 fn ready(object: &Value) -> &Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == "Ready").unwrap_or(&Value::Null)
+    conditions
+        .find(|condition| condition["type"] == "Ready")
+        .unwrap_or(&Value::Null)
 }
 
 /// An example, with a container that exists.
 fn example(file: &str) -> Vec<Value> {
     let mut objects = documents(&example_file("sandbox-pools", file));
-    for spec in objects.iter_mut().filter_map(|object| object.pointer_mut("/spec/podTemplate/spec")) {
+    for spec in objects
+        .iter_mut()
+        .filter_map(|object| object.pointer_mut("/spec/podTemplate/spec"))
+    {
         spec["terminationGracePeriodSeconds"] = 1.into();
         spec["containers"][0]["image"] = IMAGE.into();
         spec["containers"][0]["command"] = json!(["/bin/sh", "-c", SCRIPT]);
@@ -37,34 +42,61 @@ fn example(file: &str) -> Vec<Value> {
 #[tokio::test]
 async fn a_claim_gets_a_running_pod_and_a_volume_stays_until_its_loss_is_accepted() {
     let live = Live::connect(&[SYSTEM, "agents"]).await;
-    live.load_new_image(&[IMAGE, "", "/bin/sh=/bin/sh", "/bin/sleep=/bin/sleep"]).await;
+    live.load_new_image(&[IMAGE, "", "/bin/sh=/bin/sh", "/bin/sleep=/bin/sleep"])
+        .await;
     let _release = live.install(&Chart::new("sandbox-pools", SYSTEM)).await;
 
     for object in example("pool.yaml") {
         live.apply(&object).await;
     }
-    live.wait_for("SandboxWarmPool", "agents/python", |pool| pool["status"]["readyReplicas"] == 3).await;
-    let container = |pod: &Value| pod["status"]["containerStatuses"][0]["containerID"].as_str().unwrap().to_owned();
+    live.wait_for("SandboxWarmPool", "agents/python", |pool| {
+        pool["status"]["readyReplicas"] == 3
+    })
+    .await;
+    let container = |pod: &Value| {
+        pod["status"]["containerStatuses"][0]["containerID"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
     let running: Vec<String> = live.pods("agents").await.iter().map(container).collect();
     live.apply(&example("claim.yaml")[0]).await;
     let claim = live.wait_for("SandboxClaim", "agents/session-1", has("Ready")).await;
     let key = format!("agents/{}", claim["status"]["sandbox"]["name"].as_str().unwrap());
-    let pod = live.wait_for("Pod", &key, |pod| pod["metadata"]["labels"]["sandbox.users.io/session"] == "1").await;
+    let pod = live
+        .wait_for("Pod", &key, |pod| {
+            pod["metadata"]["labels"]["sandbox.users.io/session"] == "1"
+        })
+        .await;
     assert!(running.contains(&container(&pod)));
 
     live.apply(&example("sandbox.yaml")[0]).await;
-    until("the first start", async || live.logs(NOTEBOOK).await.contains("start 1")).await;
-    live.patch("Sandbox", NOTEBOOK, json!({"spec": {"operatingMode": "Suspended"}})).await;
+    until("the first start", async || {
+        live.logs(NOTEBOOK).await.contains("start 1")
+    })
+    .await;
+    live.patch("Sandbox", NOTEBOOK, json!({"spec": {"operatingMode": "Suspended"}}))
+        .await;
     live.wait_for("Sandbox", NOTEBOOK, has("Suspended")).await;
     assert!(live.get("Pod", NOTEBOOK).await.is_none());
-    live.patch("Sandbox", NOTEBOOK, json!({"spec": {"operatingMode": "Running"}})).await;
-    until("the file of the first start", async || live.logs(NOTEBOOK).await.contains("start 2")).await;
+    live.patch("Sandbox", NOTEBOOK, json!({"spec": {"operatingMode": "Running"}}))
+        .await;
+    until("the file of the first start", async || {
+        live.logs(NOTEBOOK).await.contains("start 2")
+    })
+    .await;
 
     live.delete("PersistentVolumeClaim", "agents/home-notebook").await;
-    let lost = live.wait_for("Sandbox", NOTEBOOK, |sandbox| ready(sandbox)["reason"] == "VolumeLost").await;
+    let lost = live
+        .wait_for("Sandbox", NOTEBOOK, |sandbox| ready(sandbox)["reason"] == "VolumeLost")
+        .await;
     assert!(live.logs(NOTEBOOK).await.contains("start 2"));
     let (_, annotation) = ready(&lost)["message"].as_str().unwrap().rsplit_once(' ').unwrap();
     let (key, value) = annotation.split_once('=').unwrap();
-    live.patch("Sandbox", NOTEBOOK, json!({"metadata": {"annotations": {key: value}}})).await;
-    until("a start on an empty volume", async || live.logs(NOTEBOOK).await.contains("start 1")).await;
+    live.patch("Sandbox", NOTEBOOK, json!({"metadata": {"annotations": {key: value}}}))
+        .await;
+    until("a start on an empty volume", async || {
+        live.logs(NOTEBOOK).await.contains("start 1")
+    })
+    .await;
 }

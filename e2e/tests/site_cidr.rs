@@ -19,8 +19,12 @@ fn site(node_address: &str) -> Value {
 async fn report_network(live: &Live, node: &str, is_up: bool) {
     let condition = json!({"type": "NetworkUnavailable", "status": if is_up { "False" } else { "True" }});
     let patch = json!({"status": {"conditions": [condition]}}).to_string();
-    live.kubectl(&["patch", "node", node, "--subresource=status", "--patch", &patch]).await;
-    live.wait_for("Node", node, |node| node["spec"]["taints"].to_string().contains(TAINT) != is_up).await;
+    live.kubectl(&["patch", "node", node, "--subresource=status", "--patch", &patch])
+        .await;
+    live.wait_for("Node", node, |node| {
+        node["spec"]["taints"].to_string().contains(TAINT) != is_up
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -29,10 +33,15 @@ async fn the_node_gets_its_labels_and_block_before_it_has_a_pod_network() {
     let node = live.list("Node").await.remove(0);
     let name = node["metadata"]["name"].as_str().unwrap();
     let addresses = node["status"]["addresses"].as_array().unwrap();
-    let address = addresses.iter().find(|it| it["type"] == "InternalIP").unwrap()["address"].as_str().unwrap();
+    let address = addresses.iter().find(|it| it["type"] == "InternalIP").unwrap()["address"]
+        .as_str()
+        .unwrap();
     let server = live.get("EndpointSlice", "default/kubernetes").await.unwrap();
-    let url =
-        format!("https://{}:{}", server["endpoints"][0]["addresses"][0].as_str().unwrap(), server["ports"][0]["port"]);
+    let url = format!(
+        "https://{}:{}",
+        server["endpoints"][0]["addresses"][0].as_str().unwrap(),
+        server["ports"][0]["port"]
+    );
     report_network(&live, name, false).await;
 
     // The Node has a kube-proxy already, though no DaemonSet shows it.
@@ -43,22 +52,33 @@ async fn the_node_gets_its_labels_and_block_before_it_has_a_pod_network() {
     assert_eq!(pod["status"]["podIP"], pod["status"]["hostIP"]);
     live.apply(&site(address)).await;
     let served = live
-        .wait_for("Node", name, |node| SITE_LABELS.iter().all(|key| node["metadata"]["labels"][key] == "e2e"))
+        .wait_for("Node", name, |node| {
+            SITE_LABELS.iter().all(|key| node["metadata"]["labels"][key] == "e2e")
+        })
         .await;
     // A cluster of the user's own may have given it one before.
     let block = node["spec"]["podCIDR"].as_str().unwrap_or("10.244.0.0/24");
     assert_eq!(served["spec"]["podCIDR"], block);
-    live.wait_for("SiteNodeSlice", "e2e-0", |slice| slice["nodes"][0]["podCIDRs"][0] == block).await;
+    live.wait_for("SiteNodeSlice", "e2e-0", |slice| {
+        slice["nodes"][0]["podCIDRs"][0] == block
+    })
+    .await;
     report_network(&live, name, true).await;
 
     // The new Pod needs the old one's port, and its Lease.
-    live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}}))).await;
+    live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}})))
+        .await;
     live.wait_gone("Pod", &testkit::key_of(&pod)).await;
     live.delete("Site", "e2e").await;
-    live.patch("Site", "e2e", json!({"spec": site("192.0.2.1")["spec"]})).await;
+    live.patch("Site", "e2e", json!({"spec": site("192.0.2.1")["spec"]}))
+        .await;
     live.wait_gone("Site", "e2e").await;
     live.wait_gone("SiteNodeSlice", "e2e-0").await;
-    let left = live.wait_for("Node", name, |node| node["metadata"]["labels"][SITE_LABELS[0]].is_null()).await;
+    let left = live
+        .wait_for("Node", name, |node| {
+            node["metadata"]["labels"][SITE_LABELS[0]].is_null()
+        })
+        .await;
     assert_eq!(left["spec"]["podCIDR"], block);
     drop(release);
 }

@@ -2,10 +2,9 @@
 Everything that one controller needs. Call it with the root context and the name of a template that
 renders what is particular to the controller, as YAML:
 
-  lease: the Lease's default name           clusterRules: RBAC rules for all namespaces
-  args: its own flags                       namespaceRules: RBAC rules for the release's namespace
+  lease: the Lease's default name           rules: by name, the sets in rbac.yaml that it needs
+  args: its own flags                       hostNetwork: true if it has to
   ports: [{name, port, servicePort}]        env, volumes, volumeMounts, tolerations: as in a Pod
-  hostNetwork: true if it has to
 */}}
 {{- define "sextet.controller" -}}
 {{- $root := first . -}}

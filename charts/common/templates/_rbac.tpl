@@ -1,6 +1,6 @@
 {{- define "sextet.rbac" -}}
 {{- $own := .own }}
-{{- $lease := .lease }}
+{{- $sets := merge (dict "election" (list .lease)) $own.rules }}
 {{- with .root }}
 ---
 apiVersion: v1
@@ -17,17 +17,7 @@ kind: Role
 metadata:
   {{- include "sextet.metadata" . | nindent 2 }}
 rules:
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ $lease | quote }}]
-    verbs: [get, update]
-  # RBAC cannot limit a create by name.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  {{- with $own.namespaceRules }}
-  {{- toYaml . | nindent 2 }}
-  {{- end }}
+  {{- include "sextet.rules" (list . $sets true) | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -42,7 +32,7 @@ metadata:
   labels:
     {{- include "sextet.labels" . | nindent 4 }}
 rules:
-  {{- toYaml $own.clusterRules | nindent 2 }}
+  {{- include "sextet.rules" (list . $sets false) | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -52,6 +42,28 @@ metadata:
     {{- include "sextet.labels" . | nindent 4 }}
 {{ include "sextet.binding" (list . "ClusterRole" (include "sextet.clusterName" .)) }}
 {{- end }}
+{{- end -}}
+
+{{/*
+Rules from the chart's rbac.yaml. Takes the root context, the wanted sets, and whether the rules are for the
+release's namespace. A set is wanted with true, or with the names that its rules are to be limited to.
+*/}}
+{{- define "sextet.rules" -}}
+{{- $all := (first .).Files.Get "rbac.yaml" | fromYaml }}
+{{- $isLocal := last . }}
+{{- $rules := list }}
+{{- range $name, $wanted := index . 1 }}
+{{- if $wanted }}
+{{- range required (printf "rbac.yaml has no set %s" $name) (get $all $name) }}
+{{- if eq (.inOwnNamespace | default false) $isLocal }}
+{{- $rule := omit . "inOwnNamespace" "forGivenNames" }}
+{{- if .forGivenNames }}{{ $_ := set $rule "resourceNames" $wanted }}{{ end }}
+{{- $rules = append $rules $rule }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- toYaml $rules }}
 {{- end -}}
 
 {{/* Takes the root context, and the role's kind and name. */}}

@@ -17,29 +17,7 @@ args:
   {{- range $name, $list := .Values.policy }}
   - {{ printf "--%s=%s" (kebabcase $name) (join "," $list) | quote }}
   {{- end }}
-clusterRules:
-  - apiGroups: [fiberd.io]
-    resources: [capacitygrants]
-    verbs: [get, list, watch]
-  - apiGroups: [fiberd.io]
-    resources: [capacitygrants/status]
-    verbs: [patch]
-  # Some clusters demand this of whoever sets blockOwnerDeletion.
-  - apiGroups: [fiberd.io]
-    resources: [capacitygrants/finalizers]
-    verbs: [update]
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [secrets]
-    verbs: [get, list, watch, create, patch]
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get, list, watch]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
+rules: {base: true}
 {{- end -}}
 
 {{ include "sextet.controller" (list . "grant-issuer.controller") }}

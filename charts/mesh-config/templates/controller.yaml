@@ -34,23 +34,10 @@ volumes:
     {{- end }}
 volumeMounts:
   - {name: identity, mountPath: /run/identity, readOnly: true}
-clusterRules:
-  - apiGroups: [config.aether.io]
-    resources: [meshconfigs]
-    verbs: [get, list, watch]
-  - apiGroups: [config.aether.io]
-    resources: [meshconfigs/status]
-    verbs: [patch]
-  # The name limits a list or a watch that selects it, and the create that is part of an apply.
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [{{ quote .Values.configMapName }}]
-    verbs: [get, list, watch, create, patch]
+rules:
+  base: [{{ quote .Values.configMapName }}]
   {{- if $spire }}
-  - apiGroups: [admissionregistration.k8s.io]
-    resources: [validatingwebhookconfigurations]
-    resourceNames: [{{ include "sextet.clusterName" . | quote }}]
-    verbs: [get, update]
+  injector: [{{ include "sextet.clusterName" . | quote }}]
   {{- end }}
 {{- end -}}
 

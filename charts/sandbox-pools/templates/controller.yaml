@@ -33,53 +33,7 @@ volumes:
       optional: true
 volumeMounts:
   - {name: config, mountPath: /etc/sandbox-config, readOnly: true}
-clusterRules:
-  - apiGroups: [agents.x-k8s.io]
-    resources: [sandboxes]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [agents.x-k8s.io]
-    resources: [sandboxes/status]
-    verbs: [patch]
-  # Some clusters demand this of whoever sets blockOwnerDeletion.
-  - apiGroups: [agents.x-k8s.io]
-    resources: [sandboxes/finalizers]
-    verbs: [update]
-  - apiGroups: [""]
-    resources: [pods, services, persistentvolumeclaims]
-    verbs: [get, list, watch, create, patch, delete]
-  - apiGroups: [""]
-    resources: [events]
-    verbs: [create, patch]
-  # Read before a Pod starts: whether it may be privileged, and whether it is confined.
-  - apiGroups: [""]
-    resources: [namespaces]
-    verbs: [get]
-  - apiGroups: [extensions.agents.x-k8s.io]
-    resources: [sandboxtemplates]
-    verbs: [get]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [get]
-  {{- if .Values.extensions }}
-  - apiGroups: [extensions.agents.x-k8s.io]
-    resources: [sandboxclaims]
-    verbs: [get, list, watch, patch, delete]
-  - apiGroups: [extensions.agents.x-k8s.io]
-    resources: [sandboxtemplates]
-    verbs: [list, watch, patch]
-  - apiGroups: [extensions.agents.x-k8s.io]
-    resources: [sandboxwarmpools]
-    verbs: [get, list, watch]
-  - apiGroups: [extensions.agents.x-k8s.io]
-    resources: [sandboxclaims/status, sandboxwarmpools/status]
-    verbs: [patch]
-  - apiGroups: [extensions.agents.x-k8s.io]
-    resources: [sandboxclaims/finalizers, sandboxtemplates/finalizers, sandboxwarmpools/finalizers]
-    verbs: [update]
-  - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
-    verbs: [list, watch, create, patch, delete]
-  {{- end }}
+rules: {base: true, extensions: {{ .Values.extensions }}}
 {{- end -}}
 
 {{ include "sextet.controller" (list . "sandbox-pools.controller") }}

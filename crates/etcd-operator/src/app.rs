@@ -4,16 +4,14 @@ use k8s_openapi::{
     api::core::v1::Pod, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube_utils::{
-    Key, ListenAddr, OnLoss, Runtime,
+    Key, OnLoss, Runtime,
     names::is_subdomain,
-    shell::{self, App, Fatal, LogFormat, Settings},
+    rbac::RuleSet,
+    shell::{self, App, BindAddress, Fatal, IgnoredFlags, Listener, LogFormat, Settings},
 };
 
 use crate::{
-    Environment, Options, Probe, api,
-    children::RECEIVE_COMMAND,
-    controller::{self, DEFAULT_WORKERS},
-    network::PortForward,
+    Environment, Options, Probe, api, children::RECEIVE_COMMAND, clusters::NAME, controller, network::PortForward,
     transfer::receiver,
 };
 
@@ -42,40 +40,33 @@ struct EtcdOperator {
     #[arg(long, value_name = "IMAGE")]
     helper_image: Option<String>,
     /// How many clusters get a pass at once
-    #[arg(long, value_name = "COUNT", default_value_t = DEFAULT_WORKERS)]
+    #[arg(long, value_name = "COUNT", default_value_t = Options::default().workers)]
     workers: usize,
     /// This replica's name in the Lease; otherwise a random one
     #[arg(long)]
     id: Option<String>,
     /// Where any path answers 200 once the operator has started [default without --admin-addr: :6000]
     #[arg(long, value_name = "HOST:PORT")]
-    probe_addr: Option<ListenAddr>,
+    probe_addr: Option<BindAddress>,
     /// Where to serve /metrics [default without --admin-addr: :8080]
     #[arg(long, value_name = "HOST:PORT")]
-    metrics_addr: Option<ListenAddr>,
+    metrics_addr: Option<BindAddress>,
     /// Run outside the cluster: no election, and etcd and MinIO are reached by port-forwarding
     #[arg(long)]
     dev: bool,
     /// Upstream's spelling of --log-format
     #[arg(long, value_parser = ["json", "console"])]
     log_encoding: Option<String>,
-    #[command(flatten)]
-    _ignored: Ignored,
-}
-
-#[derive(Debug, clap::Args)]
-struct Ignored {
-    #[arg(long = "disable-webhook", hide = true)]
-    _disable_webhook: bool,
-    #[arg(long = "cert", hide = true)]
-    _cert: Option<String>,
-    #[arg(long = "key", hide = true)]
-    _key: Option<String>,
 }
 
 impl App for EtcdOperator {
-    const NAME: &str = controller::NAME;
+    const NAME: &str = NAME;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const RBAC: &[RuleSet] = crate::RBAC;
+    const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
+        with_values: &["cert", "key"],
+        switches: &["disable-webhook"],
+    };
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()
@@ -84,47 +75,56 @@ impl App for EtcdOperator {
     fn customize(command: clap::Command) -> clap::Command {
         command
             .mut_arg("leader_election_id", |flag| flag.visible_alias("lease-lock-name"))
-            .mut_arg("leader_election_namespace", |flag| flag.visible_alias("lease-lock-namespace"))
+            .mut_arg("leader_election_namespace", |flag| {
+                flag.visible_alias("lease-lock-namespace")
+            })
     }
 
     fn log_format(&self) -> Option<LogFormat> {
-        self.log_encoding.as_ref().map(|encoding| if encoding == "console" { LogFormat::Text } else { LogFormat::Json })
+        match self.log_encoding.as_deref()? {
+            "console" => Some(LogFormat::Text),
+            _ => Some(LogFormat::Json),
+        }
     }
 
     fn configure(&self, settings: &mut Settings) {
         settings.leader_elect = !self.dev;
         let election = &mut settings.election;
-        (election.duration, election.renew_deadline) = (Duration::from_secs(30), Duration::from_secs(15));
-        (election.retry_period, election.on_loss) = (Duration::from_secs(5), OnLoss::Stop);
+        election.duration = Duration::from_secs(30);
+        election.renew_deadline = Duration::from_secs(15);
+        election.retry_period = Duration::from_secs(5);
+        election.on_loss = OnLoss::Stop;
         if let Some(id) = self.id.as_ref().filter(|id| !id.is_empty()) {
             election.identity.clone_from(id);
         }
     }
 
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
-        let mut options = Options { workers: self.workers, ..Options::default() };
-        options.environment = Environment {
-            cluster_domain: self.cluster_domain,
-            allowed_annotations: self.allowed_annotations,
-            etcd_image_repository: self.etcd_image_repository,
-            helper_image: match self.helper_image.filter(|image| !image.is_empty()) {
-                Some(image) => image,
-                None => own_image(runtime, settings).await?.unwrap_or(options.environment.helper_image),
+        let helper_image = match self.helper_image.filter(|image| !image.is_empty()) {
+            None => own_image(runtime, settings).await?,
+            given => given,
+        };
+        let mut options = Options {
+            environment: Environment {
+                cluster_domain: self.cluster_domain,
+                allowed_annotations: self.allowed_annotations,
+                etcd_image_repository: self.etcd_image_repository,
+                helper_image: helper_image.unwrap_or_else(|| Environment::default().helper_image),
             },
+            workers: self.workers,
+            ..Options::default()
         };
         if self.dev {
             options.network = Arc::new(PortForward::new(runtime.client().kube()));
         }
         controller::install(runtime, options)?;
 
-        let default = |port| settings.admin_addr.is_none().then(|| ListenAddr::any(port));
-        if let Some(addr) = self.metrics_addr.or_else(|| default(8080)) {
-            runtime.listen(&addr, runtime.metrics_routes()).await?;
-        }
-        if let Some(addr) = self.probe_addr.or_else(|| default(6000)) {
-            runtime.listen(&addr, Probe::following(runtime.readiness()).routes()).await?;
-        }
-        Ok(())
+        let probe = Probe::following(runtime.readiness());
+        let listeners = [
+            Listener::unless_admin(settings, self.metrics_addr, 8080, runtime.metrics_routes()),
+            Listener::unless_admin(settings, self.probe_addr, 6000, probe.routes()),
+        ];
+        Listener::open(runtime, listeners).await
     }
 }
 

@@ -29,8 +29,10 @@ pub(crate) fn cluster(spec: Value) -> Cluster {
 /// A ready Pod with a fresh certificate, changed by the merge patch `patch`.
 pub(crate) fn pod(cluster: &Cluster, name: &str, patch: Value) -> Pod {
     let authority = certificates::issue_authority(cluster.names(), now()).unwrap();
-    let server = certificates::Leaf::Server.issue(cluster.names(), &authority, now()).unwrap();
-    let mut pod = MemberPod::new(cluster, name).render(cluster, &server.certificate().pem());
+    let server = certificates::Leaf::Server
+        .issue(cluster.names(), &authority, now())
+        .unwrap();
+    let mut pod = json!(MemberPod::new(cluster, name).render(cluster, &server.certificate().pem()));
     let container = json!({"name": "etcd", "ready": true, "started": true, "state": {"running": {}}});
     pod["status"] = json!({"phase": "Running", "podIP": "10.0.0.1", "containerStatuses": [container]});
     pod["metadata"]["creationTimestamp"] = json!(now());

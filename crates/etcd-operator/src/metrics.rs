@@ -2,10 +2,16 @@ use jiff::Timestamp;
 use kube_utils::{Key, metrics::register};
 use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry};
 
-use crate::{Cluster, EtcdClusterStatus, backup, members::Roster, report::Alarm};
+use crate::{Cluster, EtcdClusterStatus, backup, etcd::Alarm, members::Membership};
 
 const ALARMS: [&str; 2] = ["NOSPACE", "CORRUPT"];
 const CERTIFICATES: [&str; 3] = ["ca", "server", "client"];
+
+/// When one of the [`CERTIFICATES`] expires.
+pub(crate) struct Expiry {
+    pub(crate) certificate: &'static str,
+    pub(crate) at: Timestamp,
+}
 
 /// Only the leader asks etcd, so only it has these series.
 pub(crate) struct Metrics {
@@ -24,26 +30,45 @@ impl Metrics {
     pub(crate) fn new(registry: &Registry) -> prometheus::Result<Self> {
         let gauge = |name: &str, help: &str, extra: &[&str]| {
             let opts = Opts::new(format!("etcd_operator_{name}"), help);
-            register(registry, IntGaugeVec::new(opts, &[&["namespace", "name"], extra].concat()))
+            register(
+                registry,
+                IntGaugeVec::new(opts, &[&["namespace", "name"], extra].concat()),
+            )
         };
         let failures = Opts::new("etcd_operator_backup_failures_total", "Backups that failed.");
         Ok(Self {
-            ready: gauge("cluster_ready", "1 if the cluster has a leader and a healthy majority.", &[])?,
+            ready: gauge(
+                "cluster_ready",
+                "1 if the cluster has a leader and a healthy majority.",
+                &[],
+            )?,
             healthy_voters: gauge("healthy_voters", "Voters that answer and name a leader.", &[])?,
             last_backup: gauge(
                 "last_backup_timestamp_seconds",
                 "When the last good backup began; 0 if none, or if it is gone.",
                 &[],
             )?,
-            backup_interval: gauge("backup_interval_seconds", "The time between backups; 0 without any.", &[])?,
+            backup_interval: gauge(
+                "backup_interval_seconds",
+                "The time between backups; 0 without any.",
+                &[],
+            )?,
             backup_failures: register(registry, IntCounterVec::new(failures, &["namespace", "name"]))?,
-            unacknowledged: gauge("restore_unacknowledged", "1 from a restore until someone acknowledges it.", &[])?,
+            unacknowledged: gauge(
+                "restore_unacknowledged",
+                "1 from a restore until someone acknowledges it.",
+                &[],
+            )?,
             refused_references: gauge(
                 "refused_references",
                 "Objects in other namespaces that backups may not use.",
                 &[],
             )?,
-            expiry: gauge("certificate_expiry_timestamp_seconds", "When a certificate expires.", &["certificate"])?,
+            expiry: gauge(
+                "certificate_expiry_timestamp_seconds",
+                "When a certificate expires.",
+                &["certificate"],
+            )?,
             alarms: gauge("active_alarms", "Members that an alarm names.", &["alarm"])?,
         })
     }
@@ -52,20 +77,30 @@ impl Metrics {
         &self,
         cluster: &Cluster,
         status: &EtcdClusterStatus,
-        roster: &Roster<'_>,
-        expiries: &[(&str, Timestamp)],
+        membership: &Membership<'_>,
+        expiries: &[Expiry],
     ) {
         let key = Key::of(cluster.resource());
         let labels @ [namespace, name] = labels(&key);
         let count = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
         self.ready.with_label_values(&labels).set(status.ready.into());
-        self.healthy_voters.with_label_values(&labels).set(count(roster.healthy_voters()));
-        for (certificate, expiry) in expiries {
-            self.expiry.with_label_values(&[namespace, name, certificate]).set(expiry.as_second());
+        self.healthy_voters
+            .with_label_values(&labels)
+            .set(count(membership.healthy_voters()));
+        for Expiry { certificate, at } in expiries {
+            self.expiry
+                .with_label_values(&[namespace, name, certificate])
+                .set(at.as_second());
         }
-        let full = roster.alarms().iter().filter(|alarm| matches!(alarm, Alarm::NoSpace(_))).count();
-        for (alarm, members) in ALARMS.into_iter().zip([full, roster.alarms().len() - full]) {
-            self.alarms.with_label_values(&[namespace, name, alarm]).set(count(members));
+        let full = membership
+            .alarms()
+            .iter()
+            .filter(|alarm| matches!(alarm, Alarm::NoSpace(_)))
+            .count();
+        for (alarm, members) in ALARMS.into_iter().zip([full, membership.alarms().len() - full]) {
+            self.alarms
+                .with_label_values(&[namespace, name, alarm])
+                .set(count(members));
         }
     }
 
@@ -78,17 +113,30 @@ impl Metrics {
     ) {
         let key = Key::of(cluster.resource());
         let labels = labels(&key);
-        let last_backup = status.backup.as_ref().and_then(|backup| backup.last_succeeded_time.as_ref());
-        let last_backup = last_backup.filter(|_| !is_backup_gone).map_or(0, |time| time.0.as_second());
+        let last_backup = status
+            .backup
+            .as_ref()
+            .and_then(|backup| backup.last_succeeded_time.as_ref());
+        let last_backup = last_backup
+            .filter(|_| !is_backup_gone)
+            .map_or(0, |time| time.0.as_second());
         self.last_backup.with_label_values(&labels).set(last_backup);
-        let interval = cluster.spec().backup.as_ref().map_or(0, |spec| backup::interval(spec).as_secs());
-        self.backup_interval.with_label_values(&labels).set(interval.cast_signed());
+        let interval = cluster
+            .spec()
+            .backup
+            .as_ref()
+            .map_or(0, |spec| backup::interval(spec).as_secs());
+        self.backup_interval
+            .with_label_values(&labels)
+            .set(interval.cast_signed());
         self.backup_failures.with_label_values(&labels);
         self.unacknowledged.with_label_values(&labels).set(is_restored.into());
     }
 
     pub(crate) fn observe_refusals(&self, cluster: &Cluster, count: usize) {
-        let gauge = self.refused_references.with_label_values(&labels(&Key::of(cluster.resource())));
+        let gauge = self
+            .refused_references
+            .with_label_values(&labels(&Key::of(cluster.resource())));
         gauge.set(count.try_into().unwrap_or(i64::MAX));
     }
 
@@ -106,8 +154,13 @@ impl Metrics {
     pub(crate) fn forget(&self, key: &Key) {
         self.forget_health(key);
         let labels @ [namespace, name] = labels(key);
-        let _ = [&self.last_backup, &self.backup_interval, &self.unacknowledged, &self.refused_references]
-            .map(|gauge| gauge.remove_label_values(&labels));
+        let _ = [
+            &self.last_backup,
+            &self.backup_interval,
+            &self.unacknowledged,
+            &self.refused_references,
+        ]
+        .map(|gauge| gauge.remove_label_values(&labels));
         let _ = self.backup_failures.remove_label_values(&labels);
         let _ = CERTIFICATES.map(|certificate| self.expiry.remove_label_values(&[namespace, name, certificate]));
     }

@@ -4,7 +4,7 @@
 
 use axum::{Router, routing::get};
 use grant_issuer::{Issuer, Keys, Options};
-use kube_utils::{CancellationToken, Key, Runtime};
+use kube_utils::{Election, Key, Runtime};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -14,18 +14,22 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut runtime = Runtime::new(client, &prometheus::Registry::new())?;
 
     let key_secret = Key::new(&namespace, "signing-key");
-    let issuer = Issuer::new(Keys::load_or_create(&runtime, &key_secret).await?, format!("http://{addr}"));
+    let issuer = Issuer::new(
+        Keys::load_or_create(&runtime, &key_secret).await?,
+        format!("http://{addr}"),
+    );
     let mut options = Options::default();
     options.key_secret = Some(key_secret);
     grant_issuer::install(&mut runtime, issuer.clone(), options)?;
 
-    let routes =
-        Router::new().route("/", get("my platform\n")).merge(issuer.routes()).merge(runtime.admin_routes(false));
+    let routes = Router::new()
+        .route("/", get("my platform\n"))
+        .merge(issuer.routes())
+        .merge(runtime.admin_routes(false));
     let server = axum::serve(tokio::net::TcpListener::bind(addr).await?, routes);
     tokio::select! {
         served = server => served?,
-        ran = runtime.run(CancellationToken::new()) => ran?,
-        interrupted = tokio::signal::ctrl_c() => interrupted?,
+        ran = runtime.run_elected(Election::new(&namespace, "grant-issuer")) => ran?,
     }
     Ok(())
 }

@@ -1,7 +1,9 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
     GoDuration, Key, ListenAddr, OnLoss, Runtime,
-    shell::{App, Fatal, Settings},
+    axum::http::Uri,
+    rbac::RuleSet,
+    shell::{App, Fatal, Listener, Settings},
 };
 
 use crate::{Issuer, Keys, Options, Policy, UpdatePolicy, api, controller};
@@ -18,7 +20,7 @@ struct GrantIssuer {
     #[arg(long, value_name = "HOST:PORT", default_value = ":8080")]
     addr: ListenAddr,
     /// The URL at which agents reach --addr; otherwise `http://grant-issuer.NAMESPACE.svc:8080`
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = issuer_url)]
     issuer: Option<String>,
     /// Where the key Secret and the Lease are; otherwise our own. Grants are served everywhere
     #[arg(long)]
@@ -70,9 +72,18 @@ struct GrantIssuer {
 
 const LISTS: &str = "Allow-lists (comma-separated; an entry may end in *; empty allows none)";
 
+/// Agents compare it byte for byte, and append a path to it. Empty means the default.
+fn issuer_url(text: &str) -> Result<String, &'static str> {
+    let has_scheme = |url: Uri| matches!(url.scheme_str(), Some("http" | "https"));
+    let is_usable = text.parse().is_ok_and(has_scheme) && !text.contains(['?', '#']);
+    let why = "it must start with http:// or https://, and have no space, query or fragment";
+    (is_usable || text.is_empty()).then(|| text.to_owned()).ok_or(why)
+}
+
 impl App for GrantIssuer {
-    const NAME: &str = controller::NAME;
+    const NAME: &str = api::CONTROLLER;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const RBAC: &[RuleSet] = crate::RBAC;
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()
@@ -94,7 +105,7 @@ impl App for GrantIssuer {
         let url = self.issuer.clone().filter(|url| !url.is_empty());
         let url = url.unwrap_or_else(|| format!("http://grant-issuer.{namespace}.svc:8080"));
         let issuer = Issuer::new(Keys::load_or_create(runtime, &key_secret).await?, url);
-        runtime.listen(&self.addr, issuer.routes()).await?;
+        Listener::open(runtime, [Listener::at(self.addr.clone(), issuer.routes())]).await?;
         let options = Options {
             poll: self.poll.positive().unwrap_or_default(),
             update_policy: self.update_policy,
@@ -113,11 +124,15 @@ impl App for GrantIssuer {
 impl GrantIssuer {
     fn policy(&self, namespace: &str) -> Policy {
         let list = |flag: &Option<String>| {
-            let entries = flag.as_ref()?.split(',').map(str::trim).filter(|entry| !entry.is_empty());
+            let entries = flag
+                .as_ref()?
+                .split(',')
+                .map(str::trim)
+                .filter(|entry| !entry.is_empty());
             Some(entries.map(str::to_owned).collect())
         };
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let mut reserved = vec![Key::new(namespace, controller::NAME)];
+        let mut reserved = vec![Key::new(namespace, api::CONTROLLER)];
         if let Some(account) = variable("POD_SERVICE_ACCOUNT") {
             // We may run in another namespace than the key's.
             reserved.extend(
@@ -136,6 +151,28 @@ impl GrantIssuer {
             nodes: list(&self.allowed_nodes),
             annotations: list(&self.allowed_annotations),
             reserved_service_accounts: reserved,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_issuer_must_be_a_url_that_a_path_can_follow() {
+        for good in ["", "http://issuer:8080", "https://example.com/grants/"] {
+            assert_eq!(issuer_url(good).as_deref(), Ok(good));
+        }
+        for bad in [
+            "issuer:8080",
+            " http://a",
+            "http://a ",
+            "http://a?x=1",
+            "http://a/#x",
+            "ftp://a",
+        ] {
+            assert!(issuer_url(bad).is_err(), "{bad}");
         }
     }
 }

@@ -24,7 +24,11 @@ pub(crate) fn issuer() -> Issuer {
 
 /// This long, in Go's spelling, after noon on one fixed day.
 pub(crate) fn at(offset: &str) -> Timestamp {
-    let offset = offset.parse::<kube_utils::GoDuration>().unwrap().positive().unwrap_or_default();
+    let offset = offset
+        .parse::<kube_utils::GoDuration>()
+        .unwrap()
+        .positive()
+        .unwrap_or_default();
     "2026-09-17T12:00:00Z".parse::<Timestamp>().unwrap() + offset
 }
 

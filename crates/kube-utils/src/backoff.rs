@@ -16,7 +16,9 @@ impl Backoff {
     /// The delay after `failures` failures in a row; zero if there was none.
     pub fn after(self, failures: u32) -> Duration {
         failures.checked_sub(1).map_or(Duration::ZERO, |doublings| {
-            self.first.saturating_mul(2_u32.saturating_pow(doublings)).min(self.limit)
+            self.first
+                .saturating_mul(2_u32.saturating_pow(doublings))
+                .min(self.limit)
         })
     }
 }

@@ -62,8 +62,11 @@ pub fn is_lifted_by(key: &str, value: &str) -> bool {
     // The API server ignores case when it validates a key, and so may whoever reads one.
     let key = key.to_ascii_lowercase();
     let domain = key.split_once('/').map_or(key.as_str(), |(domain, _)| domain);
-    let is_under =
-        |parent: &str| domain.strip_suffix(parent).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    let is_under = |parent: &str| {
+        domain
+            .strip_suffix(parent)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    };
     let is_default_profile = value == "runtime/default" && is_under("kubernetes.io");
     (DOMAINS.into_iter().any(is_under) || PREFIXES.iter().any(|prefix| key.starts_with(prefix))) && !is_default_profile
 }
@@ -86,10 +89,19 @@ mod tests {
         ] {
             assert!(is_lifted_by(key, "unconfined"), "{key}");
         }
-        for key in ["team", "prometheus.io/scrape", "kubernetes.io/description", "henri.io/a", "example.com/crio.io"] {
+        for key in [
+            "team",
+            "prometheus.io/scrape",
+            "kubernetes.io/description",
+            "henri.io/a",
+            "example.com/crio.io",
+        ] {
             assert!(!is_lifted_by(key, "unconfined"), "{key}");
         }
-        assert!(!is_lifted_by("container.apparmor.security.beta.kubernetes.io/agent", "runtime/default"));
+        assert!(!is_lifted_by(
+            "container.apparmor.security.beta.kubernetes.io/agent",
+            "runtime/default"
+        ));
         assert!(is_lifted_by("k8s.v1.cni.cncf.io/networks", "runtime/default"));
     }
 }

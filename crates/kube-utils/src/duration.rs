@@ -37,7 +37,10 @@ pub enum ParseDurationError {
 impl GoDuration {
     /// The duration, if it is above zero.
     pub fn positive(self) -> Option<Duration> {
-        u64::try_from(self.0).ok().filter(|nanos| *nanos > 0).map(Duration::from_nanos)
+        u64::try_from(self.0)
+            .ok()
+            .filter(|nanos| *nanos > 0)
+            .map(Duration::from_nanos)
     }
 }
 
@@ -65,7 +68,9 @@ impl FromStr for GoDuration {
             total = total.saturating_add(nanoseconds(number, unit)?);
             rest = tail;
             if rest.is_empty() {
-                return i64::try_from(sign * total).map(Self).map_err(|_| ParseDurationError::Overflow);
+                return i64::try_from(sign * total)
+                    .map(Self)
+                    .map_err(|_| ParseDurationError::Overflow);
             }
         }
     }
@@ -86,10 +91,16 @@ fn nanoseconds(number: &str, unit: &str) -> Result<i128, ParseDurationError> {
         return Err(ParseDurationError::Syntax);
     }
     let digit = |byte: u8| i128::from(byte - b'0');
-    let whole = whole.bytes().fold(0_i128, |sum, byte| sum.saturating_mul(10).saturating_add(digit(byte)));
+    let whole = whole
+        .bytes()
+        .fold(0_i128, |sum, byte| sum.saturating_mul(10).saturating_add(digit(byte)));
     let (numerator, denominator) = (fraction.bytes().take(FRACTION_DIGITS))
-        .fold((0, 1), |(numerator, denominator), byte| (numerator * 10 + digit(byte), denominator * 10));
-    Ok(whole.saturating_mul(unit).saturating_add(numerator * unit / denominator))
+        .fold((0, 1), |(numerator, denominator), byte| {
+            (numerator * 10 + digit(byte), denominator * 10)
+        });
+    Ok(whole
+        .saturating_mul(unit)
+        .saturating_add(numerator * unit / denominator))
 }
 
 impl fmt::Display for GoDuration {
@@ -111,7 +122,12 @@ impl fmt::Display for GoDuration {
 
 /// `nanos` in a `unit` that is a power of ten, without trailing zeros.
 fn decimal(nanos: u64, unit: u64) -> String {
-    let text = format!("{}.{:0width$}", nanos / unit, nanos % unit, width = unit.ilog10() as usize);
+    let text = format!(
+        "{}.{:0width$}",
+        nanos / unit,
+        nanos % unit,
+        width = unit.ilog10() as usize
+    );
     text.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
@@ -152,18 +168,31 @@ mod tests {
 
     #[test]
     fn refuses_what_go_refuses() {
-        for input in ["", "-", "10", "1d", "10M", "1h 30m", "1e3s", ".s", " 10m", "1.2.3s", "--1s", "1s0", "00"] {
-            assert_eq!(input.parse::<GoDuration>(), Err(ParseDurationError::Syntax), "{input:?}");
+        for input in [
+            "", "-", "10", "1d", "10M", "1h 30m", "1e3s", ".s", " 10m", "1.2.3s", "--1s", "1s0", "00",
+        ] {
+            assert_eq!(
+                input.parse::<GoDuration>(),
+                Err(ParseDurationError::Syntax),
+                "{input:?}"
+            );
         }
         for input in ["2562048h", "9223372036854775808ns", &format!("{}h", "9".repeat(60))] {
-            assert_eq!(input.parse::<GoDuration>(), Err(ParseDurationError::Overflow), "{input:?}");
+            assert_eq!(
+                input.parse::<GoDuration>(),
+                Err(ParseDurationError::Overflow),
+                "{input:?}"
+            );
         }
     }
 
     #[test]
     fn only_values_above_zero_are_positive() {
         let positive = |text: &str| text.parse::<GoDuration>().unwrap().positive();
-        assert_eq!([positive("-1s"), positive("0s"), positive("1ns")], [None, None, Some(Duration::from_nanos(1))]);
+        assert_eq!(
+            [positive("-1s"), positive("0s"), positive("1ns")],
+            [None, None, Some(Duration::from_nanos(1))]
+        );
     }
 
     proptest! {

@@ -1,43 +1,8 @@
-//! A small runtime for Kubernetes controllers, on top of [`kube`].
-//!
-//! A controller reads from [`Cache`]s, decides in plain functions, and writes through a [`Writer`].
-//! The [`Runtime`] fills the caches, holds the Lease, runs the [`Loop`]s, and can print what they
-//! would write instead of writing it.
-//!
-//! ```no_run
-//! use k8s_openapi::api::core::v1::ConfigMap;
-//! use kube_utils::{Cache, Failure, Key, Loop, Next, Reconciler, Runtime, Watch, Write, Writer};
-//! use serde_json::json;
-//!
-//! struct Stamper {
-//!     maps: Cache<ConfigMap>,
-//!     writer: Writer,
-//! }
-//!
-//! impl Reconciler for Stamper {
-//!     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-//!         if let Some(map) = self.maps.get(key) {
-//!             let patch = json!({"metadata": {"labels": {"seen": "yes"}}});
-//!             // Nothing is sent if the label is already there.
-//!             self.writer.send(Write::patch(&*map, patch)).await?;
-//!         }
-//!         Ok(Next::OnChange)
-//!     }
-//! }
-//!
-//! # async fn run(client: kube::Client) -> Result<(), Box<dyn std::error::Error>> {
-//! let mut runtime = Runtime::new(client, &prometheus::Registry::new())?;
-//! let maps = runtime.cache(Watch::all());
-//! let writer = runtime.writer("stamper");
-//! runtime.reconcile(Loop::new("stamper").of(&maps), Stamper { maps, writer });
-//! runtime.run(kube_utils::CancellationToken::new()).await?;
-//! # Ok(()) }
-//! ```
-//!
-//! Nothing here keeps global state or ends the process, except [`shell`], which is optional.
+#![doc = include_str!("../README.md")]
 
 pub mod admission;
 mod backoff;
+pub mod children;
 mod clock;
 pub mod conditions;
 pub mod confinement;
@@ -50,11 +15,16 @@ pub mod finalizer;
 mod key;
 pub mod meta;
 pub mod names;
+mod object;
 pub mod owner;
+pub mod patch;
 #[cfg(feature = "pki")]
 pub mod pki;
+pub mod pod;
 mod quantity;
+pub mod rbac;
 pub mod reference;
+pub mod status;
 #[doc(hidden)]
 pub mod text;
 #[doc(hidden)]
@@ -65,6 +35,7 @@ pub use clock::Clock;
 pub use duration::{GoDuration, ParseDurationError};
 pub use failure::{Failure, Next};
 pub use key::Key;
+pub use object::Object;
 pub use quantity::Quantity;
 
 #[cfg(feature = "runtime")]
@@ -76,9 +47,13 @@ mod events;
 #[cfg(feature = "runtime")]
 mod lease;
 #[cfg(feature = "runtime")]
-mod ledger;
+mod memory;
 #[cfg(feature = "runtime")]
 pub mod metrics;
+#[cfg(feature = "runtime")]
+mod owner_versions;
+#[cfg(feature = "runtime")]
+mod pass;
 #[cfg(feature = "runtime")]
 mod plan;
 #[cfg(feature = "runtime")]
@@ -94,6 +69,8 @@ mod server;
 #[cfg(feature = "runtime")]
 pub mod shell;
 #[cfg(feature = "runtime")]
+mod standalone;
+#[cfg(feature = "runtime")]
 pub mod tls;
 #[cfg(feature = "runtime")]
 mod writer;
@@ -101,15 +78,18 @@ mod writer;
 #[cfg(feature = "runtime")]
 pub use {
     cache::{Cache, Change, Index, Watch},
-    client::{ApiError, Client, ConnectError, Object, connect, load_config},
+    client::{ApiError, Client, ConnectError, connect, load_config},
     events::Events,
     lease::{Election, OnLoss},
-    ledger::Ledger,
+    memory::Memory,
+    owner_versions::{DroppedVersion, OwnerVersions},
+    pass::{ObjectReconciler, Pass, Passes},
     plan::Plan,
     probe::Probe,
     reconcile::{Loop, Reconciler, Trigger},
     runtime::{Readiness, Runtime, RuntimeError},
     server::ListenAddr,
+    standalone::{SinglePasses, Standalone},
     tokio_util::sync::CancellationToken,
     writer::{Write, Writer},
 };

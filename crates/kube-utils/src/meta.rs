@@ -35,5 +35,9 @@ pub fn is_deleting(object: &impl Resource) -> bool {
 
 /// When the object was created; the epoch if it has not been stored.
 pub fn created_at(object: &impl Resource) -> Timestamp {
-    object.meta().creation_timestamp.as_ref().map_or(Timestamp::UNIX_EPOCH, |time| time.0)
+    object
+        .meta()
+        .creation_timestamp
+        .as_ref()
+        .map_or(Timestamp::UNIX_EPOCH, |time| time.0)
 }

@@ -20,7 +20,11 @@ pub fn on_scrape<M: Collector + 'static>(
     metric: Result<M>,
     measure: impl Fn(&M) + Send + Sync + 'static,
 ) -> Result<()> {
-    registry.register(Box::new(Measured { metric: metric?, measure, scraping: parking_lot::Mutex::new(()) }))
+    registry.register(Box::new(Measured {
+        metric: metric?,
+        measure,
+        scraping: parking_lot::Mutex::new(()),
+    }))
 }
 
 struct Measured<M, F> {
@@ -60,24 +64,49 @@ impl Metrics {
         let counter = |name, help, labels| register(registry, IntCounterVec::new(Opts::new(name, help), labels));
         let seconds = |name, help, labels| {
             let buckets = vec![0.001, 0.005, 0.025, 0.1, 0.25, 1.0, 2.5, 10.0, 30.0];
-            register(registry, HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets), labels))
+            register(
+                registry,
+                HistogramVec::new(HistogramOpts::new(name, help).buckets(buckets), labels),
+            )
         };
         Ok(Self {
-            requests: counter("sextet_api_requests_total", "Requests to the API server.", &["method", "code"])?,
+            requests: counter(
+                "sextet_api_requests_total",
+                "Requests to the API server.",
+                &["method", "code"],
+            )?,
             request_seconds: seconds(
                 "sextet_api_request_duration_seconds",
                 "Time until the API server answers.",
                 &["method"],
             )?,
-            writes: counter("sextet_writes_total", "Writes, by what became of them.", &["kind", "verb", "result"])?,
+            writes: counter(
+                "sextet_writes_total",
+                "Writes, by what became of them.",
+                &["kind", "verb", "result"],
+            )?,
             passes: counter("sextet_reconcile_total", "Reconcile passes.", &["controller", "result"])?,
-            pass_seconds: seconds("sextet_reconcile_duration_seconds", "Length of a pass.", &["controller"])?,
+            pass_seconds: seconds(
+                "sextet_reconcile_duration_seconds",
+                "Length of a pass.",
+                &["controller"],
+            )?,
             watch_errors: counter("sextet_watch_errors_total", "Lists and watches that failed.", &["kind"])?,
-            events: counter("sextet_events_total", "Kubernetes Events, by what became of them.", &["result"])?,
-            leader: register(registry, IntGauge::new("sextet_leader", "1 while this replica reconciles."))?,
+            events: counter(
+                "sextet_events_total",
+                "Kubernetes Events, by what became of them.",
+                &["result"],
+            )?,
+            leader: register(
+                registry,
+                IntGauge::new("sextet_leader", "1 while this replica reconciles."),
+            )?,
             rewinds: register(
                 registry,
-                IntCounter::new("sextet_rewinds_total", "Times that the cluster went back to an earlier state."),
+                IntCounter::new(
+                    "sextet_rewinds_total",
+                    "Times that the cluster went back to an earlier state.",
+                ),
             )?,
         })
     }
@@ -93,7 +122,9 @@ pub fn gauge_by<L: AsRef<str>, S: IntoIterator<Item = (L, usize)>>(
     on_scrape(registry, IntGaugeVec::new(opts, &[label]), move |gauge| {
         gauge.reset();
         for (value, count) in measure() {
-            gauge.with_label_values(&[value.as_ref()]).add(i64::try_from(count).unwrap_or(i64::MAX));
+            gauge
+                .with_label_values(&[value.as_ref()])
+                .add(i64::try_from(count).unwrap_or(i64::MAX));
         }
     })
 }

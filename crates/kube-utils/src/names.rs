@@ -15,7 +15,8 @@ pub fn is_subdomain(text: &str) -> bool {
 
 /// Whether it can be the key of a label. That of an annotation is checked in lower case.
 pub fn is_qualified_name(key: &str) -> bool {
-    key.split_once('/').map_or_else(|| is_name(key), |(prefix, name)| is_subdomain(prefix) && is_name(name))
+    key.split_once('/')
+        .map_or_else(|| is_name(key), |(prefix, name)| is_subdomain(prefix) && is_name(name))
 }
 
 /// Whether it can be the value of a label.
@@ -41,7 +42,8 @@ mod tests {
 
     #[test]
     fn each_form_has_its_own_characters_and_length() {
-        let (long, checks) = ("a".repeat(64), [is_dns_label, is_subdomain, is_qualified_name, is_label_value]);
+        let long = "a".repeat(64);
+        let checks = [is_dns_label, is_subdomain, is_qualified_name, is_label_value];
         for (text, expected) in [
             ("web-1", [true, true, true, true]),
             ("web.shop", [false, true, true, true]),

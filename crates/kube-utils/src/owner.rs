@@ -20,7 +20,10 @@ pub fn reference<K: Resource<DynamicType = ()>>(owner: &K) -> OwnerReference {
 
 /// The controller of `child`, if it has one.
 pub fn controller_of(child: &impl Resource) -> Option<&OwnerReference> {
-    child.owner_references().iter().find(|reference| reference.controller == Some(true))
+    child
+        .owner_references()
+        .iter()
+        .find(|reference| reference.controller == Some(true))
 }
 
 /// Whether `owner` controls `child`. An earlier object of the same name does not count.
@@ -38,6 +41,18 @@ pub fn controller_key<K: Resource<DynamicType = ()>>(child: &impl Resource) -> O
 pub(crate) fn is_a<K: Resource<DynamicType = ()>>(reference: &OwnerReference) -> bool {
     let group = reference.api_version.split_once('/').map_or("", |(group, _)| group);
     group == K::group(&()) && reference.kind == K::kind(&())
+}
+
+/// The owner references that `child` should have, if its reference to `owner` names another API version. The
+/// garbage collector never removes a child through a version that is no longer served.
+pub fn respelled<K: Resource<DynamicType = ()>>(owner: &K, child: &impl Resource) -> Option<Vec<OwnerReference>> {
+    let mut references = child.owner_references().to_vec();
+    for reference in &mut references {
+        if Some(&reference.uid) == owner.meta().uid.as_ref() {
+            reference.api_version = K::api_version(&()).into_owned();
+        }
+    }
+    (references != child.owner_references()).then_some(references)
 }
 
 /// The owner references that `child` has once `owner` adopts it.
@@ -83,7 +98,10 @@ mod tests {
                 &json!([{"apiVersion": "apps/v1beta2", "kind": "Deployment", "name": "web", "uid": "u", "controller": controller}]),
             )
         };
-        assert_eq!(controller_key::<Deployment>(&owner(true)), Some(Key::new("shop", "web")));
+        assert_eq!(
+            controller_key::<Deployment>(&owner(true)),
+            Some(Key::new("shop", "web"))
+        );
         assert_eq!(controller_key::<DaemonSet>(&owner(true)), None);
         assert_eq!(controller_key::<Deployment>(&owner(false)), None);
     }

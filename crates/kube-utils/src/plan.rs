@@ -75,33 +75,63 @@ impl Plan {
     }
 
     pub(crate) fn add_write(&mut self, verb: &'static str, kind: &str, key: &Key, Effect { before, after }: Effect) {
-        self.writes.push(PlannedWrite { verb, subject: Subject::new(kind, key), before, after, description: None });
+        self.writes.push(PlannedWrite {
+            verb,
+            subject: Subject::new(kind, key),
+            before,
+            after,
+            description: None,
+        });
     }
 
     pub(crate) fn add_external(&mut self, system: &str, key: &Key, description: &str) {
-        let (subject, description) = (Subject::new(system, key), Some(description.to_owned()));
-        self.writes.push(PlannedWrite { verb: "external", subject, before: None, after: None, description });
+        let subject = Subject::new(system, key);
+        let description = Some(description.to_owned());
+        self.writes.push(PlannedWrite {
+            verb: "external",
+            subject,
+            before: None,
+            after: None,
+            description,
+        });
     }
 
     pub(crate) fn add_note(&mut self, weight: Weight, kind: &str, key: &Key, text: &str) {
         let problem = weight == Weight::Problem;
-        self.notes.push(Remark { subject: Subject::new(kind, key), text: text.to_owned(), problem });
+        self.notes.push(Remark {
+            subject: Subject::new(kind, key),
+            text: text.to_owned(),
+            problem,
+        });
     }
 
     pub(crate) fn add_error(&mut self, kind: &str, key: &Key, text: &str) {
-        self.errors.push(Remark { subject: Subject::new(kind, key), text: text.to_owned(), problem: false });
+        self.errors.push(Remark {
+            subject: Subject::new(kind, key),
+            text: text.to_owned(),
+            problem: false,
+        });
     }
 }
 
 impl Subject {
     fn new(kind: &str, key: &Key) -> Self {
-        Self { kind: kind.to_owned(), namespace: key.namespace().map(str::to_owned), name: key.name().to_owned() }
+        Self {
+            kind: kind.to_owned(),
+            namespace: key.namespace().map(str::to_owned),
+            name: key.name().to_owned(),
+        }
     }
 }
 
 impl fmt::Display for Subject {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, Key::scoped(self.namespace.as_deref(), &self.name))
+        write!(
+            f,
+            "{} {}",
+            self.kind,
+            Key::scoped(self.namespace.as_deref(), &self.name)
+        )
     }
 }
 
@@ -117,9 +147,11 @@ impl fmt::Display for Plan {
         }
         let (problems, notes): (Vec<&Remark>, Vec<&Remark>) = self.notes.iter().partition(|note| note.problem);
         let errors = self.errors.iter().collect();
-        for (heading, remarks) in
-            [("Notes", notes), ("Problems", problems), ("Errors, so this plan is incomplete", errors)]
-        {
+        for (heading, remarks) in [
+            ("Notes", notes),
+            ("Problems", problems),
+            ("Errors, so this plan is incomplete", errors),
+        ] {
             if !remarks.is_empty() {
                 writeln!(f, "\n{heading}:")?;
             }
@@ -137,9 +169,15 @@ impl fmt::Display for PlannedWrite {
         if let Some(description) = &self.description {
             return writeln!(f, "{}", printable(description));
         }
-        let yaml =
-            |object: &Option<Value>| object.as_ref().map(serde_saphyr::to_string).transpose().map_err(|_| fmt::Error);
-        let (before, after) = (yaml(&self.before)?.unwrap_or_default(), yaml(&self.after)?.unwrap_or_default());
+        let yaml = |object: &Option<Value>| {
+            object
+                .as_ref()
+                .map(serde_saphyr::to_string)
+                .transpose()
+                .map_err(|_| fmt::Error)
+        };
+        let before = yaml(&self.before)?.unwrap_or_default();
+        let after = yaml(&self.after)?.unwrap_or_default();
         write!(f, "{}", TextDiff::from_lines(&before, &after).unified_diff())
     }
 }
@@ -157,17 +195,29 @@ mod tests {
 
     #[test]
     fn reads_as_a_summary_and_diffs() {
-        let (mut plan, key) = (Plan::default(), Key::new("shop", "menu"));
+        let mut plan = Plan::default();
+        let key = Key::new("shop", "menu");
         assert_eq!(plan.to_string(), "No writes are due.\n");
 
         let menu = |soup| Some(json!({"data": {"bread": "rye", "soup": soup}}));
-        plan.add_write("patch", "ConfigMap", &key, Effect { before: menu("leek"), after: menu("pea") });
+        plan.add_write(
+            "patch",
+            "ConfigMap",
+            &key,
+            Effect {
+                before: menu("leek"),
+                after: menu("pea"),
+            },
+        );
         plan.add_external("printer", &key, "print the menu");
         plan.add_note(Weight::Note, "ConfigMap", &key, "two\nlines");
         assert!(!plan.has_problems());
         plan.add_note(Weight::Problem, "ConfigMap", &key, "out of paper");
         assert!(plan.has_problems());
-        assert_eq!([0, 1].map(|note| json!(plan)["notes"][note]["problem"].clone()), [json!(null), json!(true)]);
+        assert_eq!(
+            [0, 1].map(|note| json!(plan)["notes"][note]["problem"].clone()),
+            [json!(null), json!(true)]
+        );
         insta::assert_snapshot!(plan, @r"
         2 writes are due:
           patch    ConfigMap shop/menu

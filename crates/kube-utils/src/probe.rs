@@ -20,7 +20,10 @@ pub struct Probe {
 impl Probe {
     /// A probe that is ready while a runtime is.
     pub fn following(runtime: Readiness) -> Self {
-        Self { is_marked: Arc::new(true.into()), runtime: Some(runtime) }
+        Self {
+            is_marked: Arc::new(true.into()),
+            runtime: Some(runtime),
+        }
     }
 
     /// Makes a [default](Self::default) probe ready.
@@ -31,8 +34,13 @@ impl Probe {
     /// The probe as a handler, for a server of the caller's.
     pub fn routes(&self) -> Router {
         let probe = self.clone();
-        Router::new()
-            .fallback(async move || if probe.is_ready() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE })
+        Router::new().fallback(async move || {
+            if probe.is_ready() {
+                StatusCode::OK
+            } else {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
+        })
     }
 
     /// Serves it until `stop`.
@@ -51,8 +59,10 @@ mod tests {
 
     #[tokio::test]
     async fn any_path_turns_from_503_to_200() {
-        let (probe, listener) = (Probe::default(), TcpListener::bind("127.0.0.1:0").await.unwrap());
-        let (url, served) = (format!("http://{}/anything", listener.local_addr().unwrap()), probe.clone());
+        let probe = Probe::default();
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}/anything", listener.local_addr().unwrap());
+        let served = probe.clone();
         let _server = testkit::Task::spawn(async move { served.serve(listener, CancellationToken::new()).await });
         assert_eq!(testkit::http_get(&url).await.unwrap().code, 503);
         probe.mark_ready();

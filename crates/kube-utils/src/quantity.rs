@@ -29,13 +29,21 @@ impl Quantity {
         let (notation, factor, exponent) = match (position(&DECIMAL), position(&BINARY)) {
             (Some(step), _) => (Notation::Decimal, 1, 3 * step),
             (_, Some(step)) => (Notation::Binary, 1 << (10 * step), 9),
-            _ => (Notation::Exponent, 1, suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.checked_add(9)?),
+            _ => (
+                Notation::Exponent,
+                1,
+                suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?.checked_add(9)?,
+            ),
         };
         let exponent = exponent.checked_sub(fraction.len().try_into().ok()?)?;
-        let (amount, scale) = (digits.checked_mul(factor)?, 10_i128.checked_pow(exponent.unsigned_abs())?);
+        let amount = digits.checked_mul(factor)?;
+        let scale = 10_i128.checked_pow(exponent.unsigned_abs())?;
         // What is finer than a billionth is rounded away from zero.
-        let nanos =
-            if exponent < 0 { amount / scale + (amount % scale).signum() } else { amount.checked_mul(scale)? };
+        let nanos = if exponent < 0 {
+            amount / scale + (amount % scale).signum()
+        } else {
+            amount.checked_mul(scale)?
+        };
         Some(Self { nanos, notation })
     }
 

@@ -27,7 +27,11 @@ struct State {
 
 impl Rewinds {
     pub(crate) fn new(fence: Fence, counter: IntCounter) -> Self {
-        Self { state: Arc::default(), fence, counter }
+        Self {
+            state: Arc::default(),
+            fence,
+            counter,
+        }
     }
 
     /// To be called before a cache shows anything of the restored state.
@@ -35,12 +39,18 @@ impl Rewinds {
         self.fence.suspend();
         let is_news = self.state.send_if_modified(|state| {
             let is_news = !state.is_recovering;
-            *state = State { count: state.count + u64::from(is_news), is_recovering: true };
+            *state = State {
+                count: state.count + u64::from(is_news),
+                is_recovering: true,
+            };
             is_news
         });
         if is_news {
             self.counter.inc();
-            tracing::warn!(kind, "the cluster has gone back to an earlier state; listing everything again");
+            tracing::warn!(
+                kind,
+                "the cluster has gone back to an earlier state; listing everything again"
+            );
         }
     }
 
@@ -57,8 +67,14 @@ impl Rewinds {
         loop {
             self.until(|state| state.is_recovering).await;
             list_all().await;
-            self.state.send_modify(|state| state.is_recovering = false);
+            self.end_recovery();
         }
+    }
+
+    /// To be called once every cache has listed again. Returns whether a recovery was under way.
+    pub(crate) fn end_recovery(&self) -> bool {
+        self.state
+            .send_if_modified(|state| std::mem::take(&mut state.is_recovering))
     }
 
     /// Waits until no recovery is under way, and returns the [`count`](Self::count) at that moment.
@@ -73,6 +89,11 @@ impl Rewinds {
 
     async fn until(&self, reached: impl FnMut(&State) -> bool) -> State {
         // This fails only once the sender is gone, and `self` owns the sender.
-        self.state.subscribe().wait_for(reached).await.map(|state| *state).unwrap_or_default()
+        self.state
+            .subscribe()
+            .wait_for(reached)
+            .await
+            .map(|state| *state)
+            .unwrap_or_default()
     }
 }

@@ -55,7 +55,10 @@ pub struct ListenAddr {
 impl ListenAddr {
     /// `port` on every address.
     pub fn any(port: u16) -> Self {
-        Self { host: String::new(), port }
+        Self {
+            host: String::new(),
+            port,
+        }
     }
 
     pub(crate) async fn bind(&self) -> io::Result<TcpListener> {
@@ -79,8 +82,12 @@ impl FromStr for ListenAddr {
     type Err = &'static str;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let parts = text.rsplit_once(':').and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
-        parts.map(|(host, port)| Self { host, port }).ok_or("want HOST:PORT or :PORT")
+        let parts = text
+            .rsplit_once(':')
+            .and_then(|(host, port)| Some((host.to_owned(), port.parse().ok()?)));
+        parts
+            .map(|(host, port)| Self { host, port })
+            .ok_or("want HOST:PORT or :PORT")
     }
 }
 
@@ -105,10 +112,17 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, tls: Option<Tls
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let (router, tls, stop) = (router.clone(), tls.clone(), stop.clone());
+        let router = router.clone();
+        let tls = tls.clone();
+        let stop = stop.clone();
         connections.spawn(async move {
-            let Some(tls) = tls else { return converse(stream, false, peer, router, stop).await };
-            if let Some(Ok(Ok(stream))) = stop.run_until_cancelled(timeout(HEADER_TIMEOUT, tls.accept(stream))).await {
+            let Some(tls) = tls else {
+                return converse(stream, false, peer, router, stop).await;
+            };
+            if let Some(Ok(Ok(stream))) = stop
+                .run_until_cancelled(timeout(HEADER_TIMEOUT, tls.accept(stream)))
+                .await
+            {
                 let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
                 converse(stream, is_http2, peer, router, stop).await;
             }
@@ -127,20 +141,38 @@ async fn converse(
 ) {
     // The version is fixed beforehand: guessing it would wait for the client without a timeout.
     let builder = auto::Builder::new(TokioExecutor::new());
-    let mut builder = if is_http2 { builder.http2_only() } else { builder.http1_only() };
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(IDLE_LIMIT).max_buf_size(BUFFER_LIMIT);
-    builder.http2().timer(TokioTimer::new()).max_concurrent_streams(STREAM_LIMIT);
-    builder.http2().keep_alive_interval(HEADER_TIMEOUT).keep_alive_timeout(HEADER_TIMEOUT);
+    let mut builder = if is_http2 {
+        builder.http2_only()
+    } else {
+        builder.http1_only()
+    };
+    builder
+        .http1()
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE_LIMIT)
+        .max_buf_size(BUFFER_LIMIT);
+    builder
+        .http2()
+        .timer(TokioTimer::new())
+        .max_concurrent_streams(STREAM_LIMIT);
+    builder
+        .http2()
+        .keep_alive_interval(HEADER_TIMEOUT)
+        .keep_alive_timeout(HEADER_TIMEOUT);
     let asked = CancellationToken::new();
     let note = asked.clone();
-    let service = Extension(ConnectInfo(peer)).layer(router).map_request(move |request: Request<Incoming>| {
-        note.cancel();
-        request
-    });
+    let service = Extension(ConnectInfo(peer))
+        .layer(router)
+        .map_request(move |request: Request<Incoming>| {
+            note.cancel();
+            request
+        });
     let opened = Instant::now();
     let service = service.map_response(move |mut response: Response<_>| {
         if !is_http2 && opened.elapsed() >= CONNECTION_AGE {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            response
+                .headers_mut()
+                .insert(CONNECTION, HeaderValue::from_static("close"));
         }
         response
     });
@@ -151,8 +183,17 @@ async fn converse(
     if matches!(timeout(HEADER_TIMEOUT, opening).await, Err(_) | Ok(Some(Some(_)))) {
         return;
     }
-    let age_limit = if is_http2 { CONNECTION_AGE } else { CONNECTION_AGE + IDLE_LIMIT };
-    if timeout(age_limit, stop.run_until_cancelled(connection.as_mut())).await.ok().flatten().is_none() {
+    let age_limit = if is_http2 {
+        CONNECTION_AGE
+    } else {
+        CONNECTION_AGE + IDLE_LIMIT
+    };
+    if timeout(age_limit, stop.run_until_cancelled(connection.as_mut()))
+        .await
+        .ok()
+        .flatten()
+        .is_none()
+    {
         connection.as_mut().graceful_shutdown();
         let _ = timeout(DRAIN, connection).await;
     }
@@ -182,10 +223,18 @@ mod tests {
     async fn answer_to(request: &str) -> String {
         let listener = "127.0.0.1:0".parse::<ListenAddr>().unwrap().bind().await.unwrap();
         let mut stream = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
-        tokio::spawn(serve(listener, Router::new().route("/", get("hello")), None, CancellationToken::new()));
+        tokio::spawn(serve(
+            listener,
+            Router::new().route("/", get("hello")),
+            None,
+            CancellationToken::new(),
+        ));
         stream.write_all(request.as_bytes()).await.unwrap();
         let mut answer = vec![0; 1_024];
-        let length = timeout(HEADER_TIMEOUT * 2, stream.read(&mut answer)).await.unwrap().unwrap();
+        let length = timeout(HEADER_TIMEOUT * 2, stream.read(&mut answer))
+            .await
+            .unwrap()
+            .unwrap();
         String::from_utf8_lossy(&answer[..length]).into_owned()
     }
 
@@ -197,24 +246,33 @@ mod tests {
     #[tokio::test]
     async fn an_http2_client_that_stalls_is_dropped() {
         let preface = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n".as_slice();
-        let (settings, get_root) = ([0, 0, 0, 4, 0, 0, 0, 0, 0], [0, 0, 3, 1, 5, 0, 0, 0, 1, 0x82, 0x86, 0x84]);
+        let settings = [0, 0, 0, 4, 0, 0, 0, 0, 0];
+        let get_root = [0, 0, 3, 1, 5, 0, 0, 0, 1, 0x82, 0x86, 0x84];
         let is_answered = async |sent: &[u8]| {
             let (mut client, server) = tokio::io::duplex(1_024);
-            let (peer, router) = ((Ipv4Addr::LOCALHOST, 1).into(), Router::new().route("/", get("hello")));
+            let peer = (Ipv4Addr::LOCALHOST, 1).into();
+            let router = Router::new().route("/", get("hello"));
             tokio::spawn(converse(server, true, peer, router, CancellationToken::new()));
             client.write_all(sent).await.unwrap();
             let mut answer = Vec::new();
-            timeout(CONNECTION_AGE / 2, client.read_to_end(&mut answer)).await.unwrap().unwrap();
+            timeout(CONNECTION_AGE / 2, client.read_to_end(&mut answer))
+                .await
+                .unwrap()
+                .unwrap();
             String::from_utf8_lossy(&answer).contains("hello")
         };
         let one_and_a_half = [preface, &settings, &get_root, &get_root[..4]].concat();
-        assert_eq!(tokio::join!(is_answered(&preface[..4]), is_answered(&one_and_a_half)), (false, true));
+        assert_eq!(
+            tokio::join!(is_answered(&preface[..4]), is_answered(&one_and_a_half)),
+            (false, true)
+        );
     }
 
     #[tokio::test(start_paused = true)]
     async fn an_idle_connection_outlasts_gos_and_ends_with_an_answer() {
         let (mut client, server) = tokio::io::duplex(1_024);
-        let (peer, router) = ((Ipv4Addr::LOCALHOST, 1).into(), Router::new().route("/", get("hello")));
+        let peer = (Ipv4Addr::LOCALHOST, 1).into();
+        let router = Router::new().route("/", get("hello"));
         tokio::spawn(converse(server, false, peer, router, CancellationToken::new()));
         let mut ask = async || {
             client.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();

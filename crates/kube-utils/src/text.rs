@@ -9,14 +9,21 @@ pub fn excerpt(text: &str) -> String {
     let end = text.floor_char_boundary(EXCERPT_LIMIT);
     let mut excerpt = String::new();
     for character in text[..end].chars() {
-        if character.is_control() { excerpt.extend(character.escape_default()) } else { excerpt.push(character) }
+        if character.is_control() {
+            excerpt.extend(character.escape_default());
+        } else {
+            excerpt.push(character);
+        }
     }
     if end < text.len() { excerpt + "..." } else { excerpt }
 }
 
 /// The message of the innermost cause, since the layers above it only say that a call failed.
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
-    successors(Some(error), |error| (*error).source()).last().unwrap_or(error).to_string()
+    successors(Some(error), |error| (*error).source())
+        .last()
+        .unwrap_or(error)
+        .to_string()
 }
 
 /// What is wrong with a JSON text, without the value that serde would quote: it may be a secret.
@@ -31,7 +38,9 @@ pub fn json_fault(error: &serde_json::Error) -> String {
 /// Where a YAML text is wrong. The parser's own message quotes the lines around that place.
 #[cfg(feature = "runtime")]
 pub fn yaml_fault(error: &serde_saphyr::Error) -> String {
-    let place = error.location().map(|place| format!(" at line {}, column {}", place.line(), place.column()));
+    let place = error
+        .location()
+        .map(|place| format!(" at line {}, column {}", place.line(), place.column()));
     format!("there is a mistake{}", place.unwrap_or_default())
 }
 
@@ -52,7 +61,9 @@ pub fn next_page<'a>(values: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         })
     };
     let mut links = values.flat_map(|value| value.split('<').filter_map(|link| link.split_once('>')));
-    links.find(|(_, parameters)| parameters.split(';').any(is_next)).map(|(target, _)| target)
+    links
+        .find(|(_, parameters)| parameters.split(';').any(is_next))
+        .map(|(target, _)| target)
 }
 
 #[cfg(test)]
@@ -62,16 +73,28 @@ mod tests {
     #[test]
     fn a_json_fault_says_what_is_wanted_and_not_what_was_found() {
         let fault = |text| json_fault(&serde_json::from_str::<Vec<u8>>(text).unwrap_err());
-        assert_eq!(fault(r#"["hunter2, expected more"]"#), "expected u8 at line 1 column 25");
+        assert_eq!(
+            fault(r#"["hunter2, expected more"]"#),
+            "expected u8 at line 1 column 25"
+        );
         assert_eq!(fault("[hunter2]"), "expected value at line 1 column 2");
     }
 
     #[test]
     fn only_the_next_link_is_followed() {
         for (values, expected) in [
-            (&[r#"</v2/a/tags/list?last=x&n=2>; rel="next""#][..], Some("/v2/a/tags/list?last=x&n=2")),
-            (&["</p>; rel=prev, </n?a=1,2>;REL=Next, </l>; rel=last"], Some("/n?a=1,2")),
-            (&["</p>; rel=prev", r#"</n>; title="x"; rel="alternate next""#], Some("/n")),
+            (
+                &[r#"</v2/a/tags/list?last=x&n=2>; rel="next""#][..],
+                Some("/v2/a/tags/list?last=x&n=2"),
+            ),
+            (
+                &["</p>; rel=prev, </n?a=1,2>;REL=Next, </l>; rel=last"],
+                Some("/n?a=1,2"),
+            ),
+            (
+                &["</p>; rel=prev", r#"</n>; title="x"; rel="alternate next""#],
+                Some("/n"),
+            ),
             (&[r#"</p>; title="next"; rel="prev""#, "nonsense"], None),
         ] {
             assert_eq!(next_page(values.iter().copied()), expected, "{values:?}");

@@ -37,7 +37,10 @@ pub enum TlsError {
 /// Each handshake takes its certificate from `resolver`, and fails if there is none.
 pub fn server_config(resolver: Arc<dyn ResolvesServerCert>) -> Result<ServerConfig, TlsError> {
     let builder = ServerConfig::builder_with_provider(Arc::new(default_provider()));
-    let mut config = builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(resolver);
+    let mut config = builder
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(resolver);
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)
 }
@@ -76,8 +79,13 @@ struct Reading {
 impl FileCertificates {
     /// Reads both files, which must be usable now.
     pub fn load(chain: impl Into<PathBuf>, key: impl Into<PathBuf>) -> Result<Arc<Self>, TlsError> {
-        let (chain, key) = (chain.into(), key.into());
-        let state = Mutex::new(Reading { pair: read(&chain, &key)?, at: Instant::now(), failed: false });
+        let chain = chain.into();
+        let key = key.into();
+        let state = Mutex::new(Reading {
+            pair: read(&chain, &key)?,
+            at: Instant::now(),
+            failed: false,
+        });
         Ok(Arc::new(Self { chain, key, state }))
     }
 
@@ -86,7 +94,10 @@ impl FileCertificates {
         if now.duration_since(state.at) >= FRESHNESS {
             let reading = read(&self.chain, &self.key);
             if let (Err(error), false) = (&reading, state.failed) {
-                tracing::error!(error = error.to_string(), "cannot reload the certificate; serving the previous one");
+                tracing::error!(
+                    error = error.to_string(),
+                    "cannot reload the certificate; serving the previous one"
+                );
             }
             *state = Reading {
                 failed: reading.is_err(),
@@ -107,10 +118,13 @@ impl ResolvesServerCert for FileCertificates {
 fn read(chain: &Path, key: &Path) -> Result<Arc<CertifiedKey>, TlsError> {
     let fault = |path: &Path, why: &str| TlsError::File(path.to_owned(), why.to_owned());
     let text = |path: &Path| std::fs::read_to_string(path).map_err(|error| fault(path, &error.to_string()));
-    let (chain_text, key_text) = (text(chain)?, text(key)?);
+    let chain_text = text(chain)?;
+    let key_text = text(key)?;
     let [chain_pem, key_pem] = [&chain_text, &key_text].map(|text| text.trim_start_matches('\u{feff}').as_bytes());
-    let certificates =
-        CertificateDer::pem_slice_iter(chain_pem).collect::<Result<Vec<_>, _>>().ok().filter(|all| !all.is_empty());
+    let certificates = CertificateDer::pem_slice_iter(chain_pem)
+        .collect::<Result<Vec<_>, _>>()
+        .ok()
+        .filter(|all| !all.is_empty());
     certified_key(
         certificates.ok_or_else(|| fault(chain, "want PEM certificates"))?,
         PrivateKeyDer::from_pem_slice(key_pem).map_err(|_| fault(key, "want an unencrypted PEM private key"))?,
@@ -125,8 +139,8 @@ mod tests {
 
     #[test]
     fn a_new_pair_is_served_once_both_halves_are_there() {
-        let (scratch, [old, new]) =
-            (Scratch::new(), [(); 2].map(|()| rcgen::generate_simple_self_signed(["a".into()]).unwrap()));
+        let scratch = Scratch::new();
+        let [old, new] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["a".into()]).unwrap());
         let windows = |pem: String| format!("\u{feff}{}", pem.replace('\n', "\r\n"));
         let files = FileCertificates::load(
             scratch.write("crt", windows(old.cert.pem())),
@@ -137,21 +151,28 @@ mod tests {
 
         scratch.write("crt", new.cert.pem());
         assert_eq!(served(10), *old.cert.der());
-        assert!(matches!(FileCertificates::load(scratch.join("crt"), scratch.join("key")), Err(TlsError::Unusable(_))));
+        assert!(matches!(
+            FileCertificates::load(scratch.join("crt"), scratch.join("key")),
+            Err(TlsError::Unusable(_))
+        ));
         scratch.write("key", new.signing_key.serialize_pem());
         assert_eq!(served(20), *new.cert.der());
     }
 
     #[test]
     fn an_error_names_the_file_and_does_not_quote_it() {
-        let (scratch, pair) = (Scratch::new(), rcgen::generate_simple_self_signed(["a".into()]).unwrap());
+        let scratch = Scratch::new();
+        let pair = rcgen::generate_simple_self_signed(["a".into()]).unwrap();
         let error = FileCertificates::load(
             scratch.write("crt", pair.cert.pem()),
             scratch.write("key", "-----BEGIN classified"),
         );
         assert_eq!(
             error.unwrap_err().to_string(),
-            format!("cannot read {}: want an unencrypted PEM private key", scratch.join("key").display())
+            format!(
+                "cannot read {}: want an unencrypted PEM private key",
+                scratch.join("key").display()
+            )
         );
     }
 }

@@ -4,7 +4,7 @@
 
 use axum::routing::get;
 use kube_utils::{
-    CancellationToken, Runtime,
+    Election, Runtime,
     tls::{self, FileCertificates},
 };
 use mesh_config::{
@@ -17,7 +17,11 @@ struct OnlyAtTheEdge;
 
 impl Validator for OnlyAtTheEdge {
     async fn validate(&self, request: &Request<'_>) -> Decision {
-        if request.namespace() == "edge" { Decision::allow() } else { Decision::deny("routes belong in edge") }
+        if request.namespace() == "edge" {
+            Decision::allow()
+        } else {
+            Decision::deny("routes belong in edge")
+        }
     }
 }
 
@@ -29,13 +33,14 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut runtime = Runtime::new(client, &prometheus::Registry::new())?;
     mesh_config::install(&mut runtime, Options::new(&namespace))?;
 
-    let dispatcher = Dispatcher::default().with(KIND, MeshConfigValidator::default()).with("HTTPRoute", OnlyAtTheEdge);
-    let routes = dispatcher.routes(VALIDATE_PATH, runtime.registry())?.route("/", get("my platform\n"));
+    let dispatcher = Dispatcher::default()
+        .with(KIND, MeshConfigValidator::default())
+        .with("HTTPRoute", OnlyAtTheEdge);
+    let routes = dispatcher
+        .routes(VALIDATE_PATH, runtime.registry())?
+        .route("/", get("my platform\n"));
     let tls = tls::server_config(FileCertificates::load(certificate, key)?)?;
     runtime.listen_tls(&addr.parse()?, routes, tls).await?;
-    tokio::select! {
-        ran = runtime.run(CancellationToken::new()) => ran?,
-        interrupted = tokio::signal::ctrl_c() => interrupted?,
-    }
+    runtime.run_elected(Election::new(&namespace, "mesh-config")).await?;
     Ok(())
 }

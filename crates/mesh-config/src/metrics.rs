@@ -1,23 +1,29 @@
 //! The series that dashboards for Aether's own controller expect of a reconciler.
 
-use kube_utils::metrics::register;
+use std::time::Duration;
+
+use kube_utils::{Failure, Next, metrics::register};
 use prometheus::{Histogram, HistogramOpts, IntCounter, IntCounterVec, Opts, Registry};
 
-use crate::controller::LOOP_NAME;
-
 pub(crate) struct PassMetrics {
-    pub(crate) seconds: Histogram,
+    seconds: Histogram,
     successes: IntCounter,
     failures: IntCounter,
     errors: IntCounter,
 }
 
 impl PassMetrics {
-    pub(crate) fn new(registry: &Registry) -> prometheus::Result<Self> {
-        let opts = |name: &str, help: &str| Opts::new(name, help).const_label("controller", LOOP_NAME);
-        let passes = opts("controller_runtime_reconcile_total", "Passes. One that finds an invalid spec is a success.");
+    pub(crate) fn new(registry: &Registry, controller: &str) -> prometheus::Result<Self> {
+        let opts = |name: &str, help: &str| Opts::new(name, help).const_label("controller", controller);
+        let passes = opts(
+            "controller_runtime_reconcile_total",
+            "Passes. One that finds an invalid spec is a success.",
+        );
         let passes = register(registry, IntCounterVec::new(passes, &["result"]))?;
-        let errors = opts("controller_runtime_reconcile_errors_total", "Passes that failed, and are retried.");
+        let errors = opts(
+            "controller_runtime_reconcile_errors_total",
+            "Passes that failed, and are retried.",
+        );
         let seconds = HistogramOpts::from(opts("controller_runtime_reconcile_time_seconds", "Length of a pass."));
         Ok(Self {
             seconds: register(registry, Histogram::with_opts(seconds))?,
@@ -27,8 +33,9 @@ impl PassMetrics {
         })
     }
 
-    pub(crate) fn count(&self, failed: bool) {
-        if failed {
+    pub(crate) fn count(&self, outcome: &Result<Next, Failure>, length: Duration) {
+        self.seconds.observe(length.as_secs_f64());
+        if outcome.as_ref().is_err_and(Failure::is_transient) {
             self.failures.inc();
             self.errors.inc();
         } else {

@@ -1,6 +1,6 @@
 //! proxy-operator inside another program: only Proxies and Ingresses, with those in `edge` serving all.
 
-use kube_utils::{CancellationToken, Runtime};
+use kube_utils::{Election, Runtime};
 use proxy_operator::{Options, Part};
 
 #[tokio::main]
@@ -11,9 +11,6 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     options.parts = vec![Part::Proxy, Part::Ingress];
     options.trusted_namespaces = vec!["edge".to_owned()];
     proxy_operator::install(&mut runtime, options)?;
-    tokio::select! {
-        ran = runtime.run(CancellationToken::new()) => ran?,
-        interrupted = tokio::signal::ctrl_c() => interrupted?,
-    }
+    runtime.run_elected(Election::new("system", "proxy-operator")).await?;
     Ok(())
 }

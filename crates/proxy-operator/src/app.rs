@@ -4,12 +4,12 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube_utils::{
     ListenAddr, Runtime,
     names::is_dns_label,
-    shell::{App, Fatal, Settings},
-    tls::{self, FileCertificates},
+    rbac::RuleSet,
+    shell::{App, BindAddress, Fatal, Listener, Settings},
 };
 use url::Url;
 
-use crate::{CrossNamespace, Options, Part, Probe, api, controller, webhook_routes};
+use crate::{CrossNamespace, Options, Part, Probe, RBAC, api, controller, webhook_routes};
 
 /// Runs the `proxy-operator` program.
 pub fn main() -> std::process::ExitCode {
@@ -48,10 +48,10 @@ struct ProxyOperator {
     key: Option<PathBuf>,
     /// Where to answer readiness probes, on any path; otherwise :6000, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
-    probe_addr: Option<ListenAddr>,
+    probe_addr: Option<BindAddress>,
     /// Where to serve /metrics, which may be the webhook's address; otherwise :8080, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
-    metrics_addr: Option<ListenAddr>,
+    metrics_addr: Option<BindAddress>,
     /// The name under which to hold the Lease; otherwise a random one
     #[arg(long, value_name = "NAME")]
     id: Option<String>,
@@ -64,7 +64,9 @@ struct ProxyOperator {
 }
 
 fn namespace(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|name| is_dns_label(name)).ok_or("want the names of namespaces")
+    Some(text.trim().to_owned())
+        .filter(|name| is_dns_label(name))
+        .ok_or("want the names of namespaces")
 }
 
 fn web_url(text: &str) -> Result<Url, &'static str> {
@@ -73,17 +75,10 @@ fn web_url(text: &str) -> Result<Url, &'static str> {
     Url::parse(text).ok().filter(is_base).ok_or("want an http or https URL")
 }
 
-impl ProxyOperator {
-    /// Where to serve metrics, and where to answer probes.
-    fn listeners(&self, has_admin_server: bool) -> [Option<ListenAddr>; 2] {
-        [(&self.metrics_addr, 8080), (&self.probe_addr, 6000)]
-            .map(|(given, port)| given.clone().or_else(|| (!has_admin_server).then(|| ListenAddr::any(port))))
-    }
-}
-
 impl App for ProxyOperator {
     const NAME: &str = "proxy-operator";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const RBAC: &[RuleSet] = RBAC;
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()
@@ -92,7 +87,9 @@ impl App for ProxyOperator {
     fn customize(command: clap::Command) -> clap::Command {
         command
             .mut_arg("leader_election_id", |flag| flag.visible_alias("lease-lock-name"))
-            .mut_arg("leader_election_namespace", |flag| flag.visible_alias("lease-lock-namespace"))
+            .mut_arg("leader_election_namespace", |flag| {
+                flag.visible_alias("lease-lock-namespace")
+            })
             .mut_arg("log_format", |flag| flag.visible_alias("log-encoding"))
     }
 
@@ -106,35 +103,33 @@ impl App for ProxyOperator {
     }
 
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
-        let [mut metrics_addr, probe_addr] = self.listeners(settings.admin_addr.is_some());
-        let Self { workers, cross_namespace, trusted_namespaces, github_api_url, .. } = self;
-        let mut options =
-            Options { workers, cross_namespace, trusted_namespaces, github_api_url, ..Options::default() };
+        let mut options = Options {
+            workers: self.workers,
+            cross_namespace: self.cross_namespace,
+            trusted_namespaces: self.trusted_namespaces,
+            github_api_url: self.github_api_url,
+            ..Options::default()
+        };
         if let Some(domain) = self.cluster_domain.filter(|domain| !domain.is_empty()) {
             options.cluster_domain = domain;
         }
         options.parts.extend(self.enable_gateway_api.then_some(Part::Gateway));
         controller::install(runtime, options)?;
 
-        // A plan is made where the certificate is not.
-        if !self.disable_webhook && !runtime.is_dry_run() {
-            let (cert, key) =
-                self.cert.zip(self.key).ok_or("the webhook needs --cert and --key; or pass --disable-webhook")?;
-            let mut routes = webhook_routes();
-            if metrics_addr.take_if(|addr| *addr == self.webhook_bind_address).is_some() {
-                routes = routes.merge(runtime.metrics_routes());
-            }
-            runtime
-                .listen_tls(&self.webhook_bind_address, routes, tls::server_config(FileCertificates::load(cert, key)?)?)
-                .await?;
+        let probe = Probe::following(runtime.readiness());
+        let mut listeners = vec![
+            Listener::unless_admin(settings, self.metrics_addr, 8080, runtime.metrics_routes()),
+            Listener::unless_admin(settings, self.probe_addr, 6000, probe.routes()),
+        ];
+        if !self.disable_webhook {
+            let webhook = Listener::at(self.webhook_bind_address, webhook_routes());
+            listeners.push(match self.cert.zip(self.key) {
+                Some((cert, key)) => webhook.tls_from_files(cert, key),
+                None => webhook.tls(|| Err("the webhook needs --cert and --key; or pass --disable-webhook".into())),
+            });
         }
-        if let Some(addr) = metrics_addr {
-            runtime.listen(&addr, runtime.metrics_routes()).await?;
-        }
-        if let Some(addr) = probe_addr {
-            runtime.listen(&addr, Probe::following(runtime.readiness()).routes()).await?;
-        }
-        Ok(())
+        // The webhook comes first, so that nothing is opened without its certificate.
+        Listener::open(runtime, listeners.into_iter().rev()).await
     }
 }
 
@@ -154,11 +149,18 @@ mod tests {
         let flags = parse(&[]).unwrap();
         assert_eq!(flags.github_api_url.as_str(), "https://api.github.com/");
         assert_eq!(flags.github_api_url, Options::default().github_api_url);
-        assert_eq!((flags.cross_namespace, flags.trusted_namespaces.len()), (CrossNamespace::Grant, 0));
-        assert_eq!(parse(&["--trusted-namespaces=a, b"]).unwrap().trusted_namespaces, ["a", "b"]);
+        assert_eq!(
+            (flags.cross_namespace, flags.trusted_namespaces.len()),
+            (CrossNamespace::Grant, 0)
+        );
+        assert_eq!(
+            parse(&["--trusted-namespaces=a, b"]).unwrap().trusted_namespaces,
+            ["a", "b"]
+        );
         assert_eq!(flags.webhook_bind_address, ListenAddr::any(8080));
-        assert_eq!(flags.listeners(false), [8080, 6000].map(|port| Some(ListenAddr::any(port))));
-        assert_eq!(parse(&["--probe-addr=:1"]).unwrap().listeners(true), [None, Some(ListenAddr::any(1))]);
+        assert_eq!((flags.metrics_addr, flags.probe_addr), (None, None));
+        let given = parse(&["--probe-addr=:1"]).unwrap().probe_addr;
+        assert_eq!(given, Some(BindAddress(Some(ListenAddr::any(1)))));
     }
 
     #[test]

@@ -1,128 +1,40 @@
-use std::{fmt, sync::Arc};
-
-use kube_utils::{CancellationToken, Clock, Failure, Key, Next, Runtime, RuntimeError};
-use prometheus::Registry;
-use url::Url;
+use kube_utils::{CancellationToken, Election, Failure, Key, Next, Runtime, RuntimeError, Standalone};
 
 use crate::{
-    CrossNamespace, Transport, Trust,
-    api::{DEFAULT_GITHUB_API_URL, GITHUB_FINALIZER, INGRESS_FINALIZER},
-    gateway, github, ingress, proxies,
-    wiring::{Reach, wire},
+    access_files, backends,
+    compilations::{Compilations, Reporter},
+    gateways, hooks, http_routes, ingresses, metrics,
+    options::{Options, Part},
+    proxies, role_bindings, roles, rpc_permissions,
 };
 
-/// One of the controllers, each of which can run without the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Part {
-    /// Installs Proxies, and compiles their access files.
-    Proxy,
-    /// Keeps the hooks of Backends on GitHub.
-    GitHub,
-    /// Turns Ingresses into Backends.
-    Ingress,
-    /// Turns HTTPRoutes into Backends.
-    Gateway,
-}
-
-impl Part {
-    /// The source of its Events, and its field manager.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Proxy => proxies::NAME,
-            Self::GitHub => github::NAME,
-            Self::Ingress => ingress::NAME,
-            Self::Gateway => gateway::NAME,
-        }
-    }
-
-    /// The finalizers that it puts on objects.
-    pub fn finalizers(self) -> &'static [&'static str] {
-        match self {
-            Self::GitHub => &[GITHUB_FINALIZER],
-            Self::Ingress => &[INGRESS_FINALIZER],
-            Self::Proxy | Self::Gateway => &[],
-        }
-    }
-}
-
-/// How a [`Controller`] behaves.
-#[derive(Clone)]
-#[non_exhaustive]
-pub struct Options {
-    /// Which controllers run. By default all but [`Part::Gateway`].
-    pub parts: Vec<Part>,
-    /// How many passes each makes at once; by default one. Access files never wait for a worker.
-    pub workers: usize,
-    /// What a reference from one namespace to another needs.
-    pub cross_namespace: CrossNamespace,
-    /// The administrators' namespaces, as in [`Trust::namespaces`]. By default none.
-    pub trusted_namespaces: Vec<String>,
-    /// What follows `.svc.` in the full name of a Service; by default `cluster.local`.
-    pub cluster_domain: String,
-    /// The base of GitHub's REST API; by default that of github.com.
-    pub github_api_url: Url,
-    /// What carries requests there, in place of the built-in HTTP client.
-    pub github_transport: Option<Arc<dyn Transport>>,
-    /// Where the time comes from.
-    pub clock: Clock,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        let Trust { cross_namespace, namespaces, cluster_domain } = Trust::default();
-        Self {
-            parts: vec![Part::Proxy, Part::GitHub, Part::Ingress],
-            workers: 1,
-            cross_namespace,
-            trusted_namespaces: namespaces,
-            cluster_domain,
-            #[expect(clippy::expect_used, reason = "a constant")]
-            github_api_url: Url::parse(DEFAULT_GITHUB_API_URL).expect("it is a URL"),
-            github_transport: None,
-            clock: Clock::default(),
-        }
-    }
-}
-
-impl Options {
-    pub(crate) fn trust(&self) -> Trust {
-        Trust {
-            cross_namespace: self.cross_namespace,
-            namespaces: self.trusted_namespaces.clone(),
-            cluster_domain: self.cluster_domain.trim_matches('.').to_lowercase(),
-        }
-    }
-}
-
-impl fmt::Debug for Options {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { parts, workers, cross_namespace, trusted_namespaces, .. } = self;
-        f.debug_struct("Options")
-            .field("parts", parts)
-            .field("workers", workers)
-            .field("cross_namespace", cross_namespace)
-            .field("trusted_namespaces", trusted_namespaces)
-            .finish_non_exhaustive()
-    }
-}
-
-/// The controllers on their own, with no Lease and no listener. To share those, or metrics, with other
+/// The controllers on their own, with no listener. To share a Lease, watches or metrics with other
 /// controllers, use [`install`] instead.
 pub struct Controller {
-    client: kube::Client,
-    options: Options,
+    all: Standalone,
+    /// Each part alone, in the order of their declaration.
+    parts: [Standalone<Option<Reporter>>; 4],
 }
 
 impl Controller {
     /// Controllers for all namespaces.
     pub fn new(client: kube::Client, options: Options) -> Self {
-        Self { client, options }
+        let parts = [Part::Proxy, Part::GitHub, Part::Ingress, Part::Gateway].map(|part| {
+            let options = options.clone();
+            Standalone::new(client.clone(), move |runtime, _| install_part(runtime, part, &options))
+        });
+        let all = Standalone::new(client, move |runtime, _| install(runtime, options.clone()));
+        Self { all, parts }
     }
 
-    /// Runs until `stop`, and returns at once if that has already happened.
+    /// Runs without a Lease until `stop`, and returns at once if that has already happened.
     pub async fn run(&self, stop: CancellationToken) -> Result<(), RuntimeError> {
-        self.runtime(&self.options.parts, Reach::All)?.run(stop).await
+        self.all.run(stop).await
+    }
+
+    /// Runs under a Lease until SIGTERM or SIGINT, and then hands it back.
+    pub async fn run_elected(&self, election: Election) -> Result<(), RuntimeError> {
+        self.all.run_elected(election).await
     }
 
     /// Makes one pass over one object of the kind that `part` is for, which finalizes it if it is being
@@ -130,7 +42,17 @@ impl Controller {
     ///
     /// A Proxy's pass includes the statuses of what it selects. An HTTPRoute's leaves its Gateways alone.
     pub async fn reconcile(&self, part: Part, key: &Key) -> Result<Next, Failure> {
-        self.runtime(&[part], Reach::One(key.clone()))?.run_for(key).await
+        let mut passes = self.parts[part as usize].single_passes(None).await?;
+        let reporter = passes.handle().clone();
+        let mut outcome = Ok(Next::OnChange);
+        for name in loops(part) {
+            outcome = outcome.and(passes.reconcile(name, key).await);
+        }
+        for (kind, object) in reporter.iter().flat_map(|reporter| reporter.concerned_by(key)) {
+            let reported = passes.reconcile(report_loop(kind), &object).await;
+            outcome = outcome.and_then(|next| reported.map(|_| next));
+        }
+        outcome
     }
 
     /// Maps changes in the cluster to the objects of `part` that they concern, for a caller with a queue
@@ -142,18 +64,69 @@ impl Controller {
         due: impl Fn(&Key) + Send + Sync + 'static,
         stop: CancellationToken,
     ) -> Result<(), RuntimeError> {
-        self.runtime(&[part], Reach::Keys(Arc::new(due)))?.run(stop).await
+        self.parts[part as usize].forward(loops(part), due, stop).await
     }
+}
 
-    fn runtime(&self, parts: &[Part], reach: Reach) -> Result<Runtime, RuntimeError> {
-        let mut runtime = Runtime::new(self.client.clone(), &Registry::new())?;
-        wire(&mut runtime, &self.options, parts, reach)?;
-        Ok(runtime)
+/// The loops whose keys are of the kind that `part` is for.
+fn loops(part: Part) -> &'static [&'static str] {
+    match part {
+        Part::Proxy => &[access_files::LOOP, proxies::LOOP],
+        Part::GitHub => &[hooks::LOOP],
+        Part::Ingress => &[ingresses::LOOP],
+        Part::Gateway => &[http_routes::LOOP],
+    }
+}
+
+fn report_loop(kind: &str) -> &'static str {
+    match kind {
+        "Backend" => backends::LOOP,
+        "Role" => roles::LOOP,
+        "RoleBinding" => role_bindings::LOOP,
+        _ => rpc_permissions::LOOP,
     }
 }
 
 /// Adds the controllers to a runtime. Serving [`webhook_routes`](crate::webhook_routes) is left to the caller.
-#[expect(clippy::needless_pass_by_value, reason = "every controller's `install` owns its options")]
+#[expect(
+    clippy::needless_pass_by_value,
+    reason = "every controller's `install` owns its options"
+)]
 pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeError> {
-    wire(runtime, &options, &options.parts, Reach::All)
+    for part in [Part::Proxy, Part::GitHub, Part::Ingress, Part::Gateway] {
+        if options.parts.contains(&part) {
+            install_part(runtime, part, &options)?;
+        }
+    }
+    Ok(())
+}
+
+fn install_part(runtime: &mut Runtime, part: Part, options: &Options) -> Result<Option<Reporter>, RuntimeError> {
+    runtime.controller(|runtime| {
+        match part {
+            Part::Proxy => return install_proxies(runtime, options).map(Some),
+            Part::GitHub => hooks::install(runtime, options),
+            Part::Ingress => ingresses::install(runtime, options),
+            Part::Gateway => {
+                gateways::install(runtime, options);
+                http_routes::install(runtime, options);
+            }
+        }
+        Ok(None)
+    })
+}
+
+/// A plan runs the loops in this order, and the others read what the first has found.
+fn install_proxies(runtime: &mut Runtime, options: &Options) -> Result<Reporter, RuntimeError> {
+    let compilations = Compilations::default();
+    access_files::install(runtime, &compilations, options);
+    // A revocation must not wait for a list of the kinds that only this loop reads.
+    runtime.controller(|runtime| proxies::install(runtime, &compilations, options));
+    let reporter = Reporter::new(runtime, &compilations, options.trust());
+    backends::install(runtime, &reporter, options);
+    roles::install(runtime, &reporter, options);
+    role_bindings::install(runtime, &reporter);
+    rpc_permissions::install(runtime, &reporter, options);
+    metrics::register(runtime, &compilations)?;
+    Ok(reporter)
 }

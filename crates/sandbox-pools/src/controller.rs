@@ -1,120 +1,103 @@
 use std::sync::Arc;
 
-use kube_utils::{CancellationToken, Failure, Key, Ledger, Loop, Next, Reconciler, Runtime, RuntimeError};
-use prometheus::Registry;
+use kube_utils::{CancellationToken, Election, Failure, Key, Next, Runtime, RuntimeError, Standalone};
 
-use crate::{
-    Options, claims, pools, sandboxes,
-    stock::Stock,
-    templates::{self, Guard},
-};
+use crate::{Options, Part, claims, member::inventory::Inventory, policy::Policies, pools, sandboxes, templates};
 
-/// One of the four controllers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Part {
-    /// Keeps each Sandbox's Pod, PVCs and Service.
-    Sandbox,
-    /// Keeps each template's NetworkPolicy.
-    Template,
-    /// Keeps each pool full.
-    WarmPool,
-    /// Gives each claim a Sandbox.
-    Claim,
-}
-
-#[derive(Clone, Default)]
-struct Memory {
-    sandboxes: Ledger<sandboxes::Memory>,
-    pools: Ledger<pools::Memory>,
-    claims: Ledger<claims::Memory>,
-}
-
-/// The controllers on their own, with no Lease and no listener. To share those, or metrics, with other
-/// controllers, use [`install`] instead.
+/// The controllers on their own, with no listener. To share a Lease or metrics with other controllers,
+/// use [`install`] instead.
 pub struct Controller {
-    client: kube::Client,
-    options: Options,
-    memory: Memory,
+    all: Standalone,
+    // A single pass lists only the kinds that its own part needs.
+    sandboxes: Standalone,
+    templates: Standalone,
+    pools: Standalone,
+    claims: Standalone,
 }
 
 impl Controller {
     /// Controllers for the namespaces that `options` names.
     pub fn new(client: kube::Client, options: Options) -> Self {
-        Self { client, options, memory: Memory::default() }
+        let only = |part| {
+            standalone(
+                client.clone(),
+                Options {
+                    parts: vec![part],
+                    ..options.clone()
+                },
+            )
+        };
+        Self {
+            sandboxes: only(Part::Sandbox),
+            templates: only(Part::Template),
+            pools: only(Part::WarmPool),
+            claims: only(Part::Claim),
+            all: standalone(client, options),
+        }
     }
 
-    /// Runs until `stop`, and returns at once if that has already happened.
+    /// Runs without a Lease until `stop`, and returns at once if that has already happened.
     pub async fn run(&self, stop: CancellationToken) -> Result<(), RuntimeError> {
-        self.runtime(self.options.clone(), Focus(None))?.run(stop).await
+        self.all.run(stop).await
+    }
+
+    /// Works while it holds the Lease, until SIGTERM or SIGINT.
+    pub async fn run_elected(&self, election: Election) -> Result<(), RuntimeError> {
+        self.all.run_elected(election).await
     }
 
     /// Lists the object's namespace, makes one pass over the object of the kind that `part` is for,
     /// and says when the next is due.
     pub async fn reconcile(&self, part: Part, key: &Key) -> Result<Next, Failure> {
-        let namespace = key.namespace().map(str::to_owned);
-        let options = Options { parts: vec![part], namespace, ..self.options.clone() };
-        self.runtime(options, Focus(Some(key)))?.run_for(key).await
+        let (standalone, name) = match part {
+            Part::Sandbox => (&self.sandboxes, sandboxes::LOOP),
+            Part::Template => (&self.templates, templates::LOOP),
+            Part::WarmPool => (&self.pools, pools::LOOP),
+            Part::Claim => (&self.claims, claims::LOOP),
+        };
+        let mut passes = standalone.single_passes(key.namespace()).await?;
+        passes.reconcile(name, key).await
     }
+}
 
-    fn runtime(&self, options: Options, focus: Focus<'_>) -> Result<Runtime, RuntimeError> {
-        let mut runtime = Runtime::new(self.client.clone(), &Registry::new())?;
-        wire(&mut runtime, options, &self.memory, focus)?;
-        Ok(runtime)
-    }
+fn standalone(client: kube::Client, options: Options) -> Standalone {
+    Standalone::new(client, move |runtime, namespace| {
+        let namespace = namespace.map(str::to_owned).or(options.namespace.clone());
+        install(
+            runtime,
+            Options {
+                namespace,
+                ..options.clone()
+            },
+        )
+    })
 }
 
 /// Adds the controllers to a runtime. Call it once for each runtime.
 pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeError> {
-    wire(runtime, options, &Memory::default(), Focus(None))
-}
-
-fn wire(runtime: &mut Runtime, options: Options, memory: &Memory, focus: Focus<'_>) -> Result<(), RuntimeError> {
     let options = Arc::new(options);
-    let parts = &options.parts;
-    let needs_stock = parts.contains(&Part::WarmPool) || parts.contains(&Part::Claim);
-    let guard = (needs_stock || parts.contains(&Part::Template)).then(|| Guard::open(runtime, &options));
-    let stock = guard.as_ref().filter(|_| needs_stock).map(|guard| Stock::open(runtime, &options, guard));
-    if let Some(guard) = guard.as_ref().filter(|_| parts.contains(&Part::Template)) {
-        let wired = templates::wire(runtime, &options, guard)?;
-        focus.add(runtime, wired);
-    }
-    if parts.contains(&Part::Sandbox) {
-        let wired = sandboxes::wire(runtime, &options, &memory.sandboxes, stock.as_deref(), guard)?;
-        focus.add(runtime, wired);
-    }
-    if let Some(stock) = stock.as_ref().filter(|_| parts.contains(&Part::WarmPool)) {
-        let wired = pools::wire(runtime, stock, &memory.pools)?;
-        focus.add(runtime, wired);
-    }
-    if let Some(stock) = stock.as_ref().filter(|_| parts.contains(&Part::Claim)) {
-        let wired = claims::wire(runtime, stock, &memory.claims)?;
-        focus.add(runtime, wired);
-    }
-    Ok(())
-}
-
-/// The only object to reconcile, if there is one.
-#[derive(Clone, Copy)]
-struct Focus<'a>(Option<&'a Key>);
-
-impl Focus<'_> {
-    fn add(self, runtime: &mut Runtime, (spec, reconciler): (Loop, impl Reconciler)) {
-        match self.0 {
-            Some(only) => runtime.reconcile(spec, Focused(only.clone(), reconciler)),
-            None => runtime.reconcile(spec, reconciler),
+    let runs = |part| options.parts.contains(&part);
+    // Each part waits for its own caches and the shared ones above it, so Sandboxes do not wait for pools.
+    runtime.controller(|runtime| {
+        let needs_members = runs(Part::WarmPool) || runs(Part::Claim);
+        let policies = (needs_members || runs(Part::Template)).then(|| Policies::new(runtime, &options));
+        if let Some(policies) = policies.as_ref().filter(|_| runs(Part::Template)) {
+            runtime.controller(|runtime| templates::install(runtime, &options, policies))?;
         }
-    }
-}
-
-struct Focused<R>(Key, R);
-
-impl<R: Reconciler> Reconciler for Focused<R> {
-    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        if *key == self.0 { self.1.reconcile(key).await } else { Ok(Next::OnChange) }
-    }
-
-    async fn begin_term(&self) {
-        self.1.begin_term().await;
-    }
+        let install_sandboxes = |runtime: &mut Runtime| sandboxes::install(runtime, &options, policies.clone());
+        let sandbox_loop = runs(Part::Sandbox)
+            .then(|| runtime.controller(install_sandboxes))
+            .transpose()?;
+        let Some(policies) = policies.filter(|_| needs_members) else {
+            return Ok(());
+        };
+        let inventory = Inventory::new(runtime, &options, sandbox_loop);
+        if runs(Part::WarmPool) {
+            runtime.controller(|runtime| pools::install(runtime, &inventory, &policies))?;
+        }
+        if runs(Part::Claim) {
+            runtime.controller(|runtime| claims::install(runtime, &inventory, &policies))?;
+        }
+        Ok(())
+    })
 }

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use crate::{Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool, children::Pod, mould::Mould};
+use crate::{Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool, blueprint::PreparedTemplate, trimmed::Pod};
 
 pub(crate) const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 
@@ -42,15 +42,18 @@ pub(crate) fn sandbox(spec: Value) -> Sandbox {
 
 /// A Sandbox with the volume `data`.
 pub(crate) fn stateful(spec: Value) -> Sandbox {
-    sandbox(edited(&spec, json!({"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": {}}]})))
+    sandbox(edited(
+        &spec,
+        json!({"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": {}}]}),
+    ))
 }
 
 pub(crate) fn template(spec: Value) -> SandboxTemplate {
     object("shell", blueprint(), spec)
 }
 
-pub(crate) fn mould(spec: Value) -> Mould {
-    Mould::new(Arc::new(template(spec)), &[])
+pub(crate) fn prepared(spec: Value) -> PreparedTemplate {
+    PreparedTemplate::new(Arc::new(template(spec)), &[])
 }
 
 pub(crate) fn pool(spec: Value) -> SandboxWarmPool {
@@ -67,7 +70,12 @@ pub(crate) fn condition(type_: &str, status: &str, reason: &str, since: i64) -> 
 
 /// A Ready member of the default pool.
 pub(crate) fn member(name: &str) -> Arc<Sandbox> {
-    let built = crate::pools::build_member(&pool(json!({})), &mould(json!({})), true, None);
+    let built = json!(crate::pools::build_member(
+        &pool(json!({})),
+        &prepared(json!({})),
+        true,
+        None
+    ));
     let status = json!({"conditions": [condition("Ready", "True", "DependenciesReady", 0)], "podIPs": ["10.0.0.1"]});
     let metadata = json!({"name": name, "uid": format!("{name}-uid"), "creationTimestamp": NOW});
     Arc::new(parse(edited(&built, json!({"metadata": metadata, "status": status}))))
@@ -76,5 +84,7 @@ pub(crate) fn member(name: &str) -> Arc<Sandbox> {
 /// The Sandbox's Pod, running and Ready.
 pub(crate) fn pod_of(sandbox: &Sandbox) -> Arc<Pod> {
     let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}], "podIPs": [{"ip": "10.0.0.1"}]});
-    Arc::new(parse(json!({"metadata": {"ownerReferences": [kube_utils::owner::reference(sandbox)]}, "status": status})))
+    Arc::new(parse(
+        json!({"metadata": {"ownerReferences": [kube_utils::owner::reference(sandbox)]}, "status": status}),
+    ))
 }

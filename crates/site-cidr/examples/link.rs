@@ -2,7 +2,7 @@
 //!
 //! Usage: `link-site-cidr LEASE_NAMESPACE`
 
-use kube_utils::{CancellationToken, Election, Runtime, meta::name};
+use kube_utils::{Election, Runtime, meta::name};
 use site_cidr::{Options, Reconcilers};
 
 #[tokio::main]
@@ -10,7 +10,6 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let namespace = std::env::args().nth(1).ok_or("usage: link-site-cidr LEASE_NAMESPACE")?;
     let client = kube_utils::connect(kube_utils::load_config(None).await?, "my-platform/1.0")?;
     let mut runtime = Runtime::new(client, &prometheus::Registry::new())?;
-    runtime.elect(Election::new(&namespace, "unbounded-net-controller"));
 
     let mut reconcilers = Reconcilers::new(&mut runtime, Options::default())?;
     let sites = reconcilers.sites(4)?;
@@ -18,15 +17,14 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     runtime.spawn(async move {
         sites.ready().await;
         for node in sites.nodes().list() {
-            println!("{} is in {}", name(&*node), sites.site_of(&node).as_deref().map_or("no Site", name));
+            println!(
+                "{} is in {}",
+                name(&*node),
+                sites.site_of(&node).as_deref().map_or("no Site", name)
+            );
         }
     });
 
-    let stop = CancellationToken::new();
-    let interrupt = stop.clone();
-    runtime.spawn(async move {
-        let _ = tokio::signal::ctrl_c().await;
-        interrupt.cancel();
-    });
-    Ok(runtime.run(stop).await?)
+    let election = Election::new(&namespace, "unbounded-net-controller");
+    Ok(runtime.run_elected(election).await?)
 }

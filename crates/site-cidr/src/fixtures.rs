@@ -2,6 +2,7 @@
 
 use ipnet::IpNet;
 use k8s_openapi::api::core::v1::Node;
+use kube_utils::children::{Child, Step};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -49,7 +50,10 @@ pub(crate) fn node(name: &str, fields: &Value) -> Node {
 
 /// A Node with these internal addresses.
 pub(crate) fn node_at(name: &str, addresses: &[&str]) -> Node {
-    let addresses: Value = addresses.iter().map(|ip| json!({"type": "InternalIP", "address": ip})).collect();
+    let addresses: Value = addresses
+        .iter()
+        .map(|ip| json!({"type": "InternalIP", "address": ip}))
+        .collect();
     node(name, &json!({"status": {"addresses": addresses}}))
 }
 
@@ -65,11 +69,44 @@ pub(crate) fn site(name: &str, spec: &Value) -> Site {
 
 /// An external pool of the Nodes labelled `role=gateway`, with `spec` merged in.
 pub(crate) fn pool(name: &str, spec: &Value) -> GatewayPool {
-    object(name, &json!({"spec": merged(json!({"nodeSelector": {"role": "gateway"}}), spec)}))
+    object(
+        name,
+        &json!({"spec": merged(json!({"nodeSelector": {"role": "gateway"}}), spec)}),
+    )
 }
 
 /// A Node that is eligible for every [`pool`].
 pub(crate) fn gateway(name: &str) -> Node {
     let annotations = json!({PUBLIC_KEY_ANNOTATION: "key", DECLARED_IP_ANNOTATION: "203.0.113.10"});
-    node(name, &json!({"metadata": {"labels": {"role": "gateway"}, "annotations": annotations}}))
+    node(
+        name,
+        &json!({"metadata": {"labels": {"role": "gateway"}, "annotations": annotations}}),
+    )
+}
+
+pub(crate) fn east() -> Site {
+    site("east", &json!({}))
+}
+
+/// The slices of [`east`] with Nodes of these numbers.
+pub(crate) fn slices(numbers: impl IntoIterator<Item = u32>) -> Vec<crate::api::SiteNodeSlice> {
+    let nodes: Vec<Node> = numbers
+        .into_iter()
+        .map(|number| node(&format!("n{number:04}"), &json!({})))
+        .collect();
+    crate::slices_of(&east(), &nodes, [])
+}
+
+/// What `stored` becomes once it has been kept as `child`. `None` if no write is due.
+pub(crate) fn kept<K: kube_utils::Object>(
+    owner: &impl kube_utils::Object,
+    stored: Option<&K>,
+    child: &Child,
+) -> Option<K> {
+    match child.step(owner, stored) {
+        Step::Leave => None,
+        Step::Create(body) => serde_json::from_value(body).unwrap(),
+        Step::Patch(patch) => Some(patched(stored.unwrap(), &patch)),
+        other => panic!("{other:?}"),
+    }
 }

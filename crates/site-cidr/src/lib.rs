@@ -1,33 +1,4 @@
-//! Sites, pod CIDRs, gateway pools and kube-proxy for Kubernetes clusters that span networks.
-//!
-//! [`install`] adds the controller to a runtime, and [`Reconcilers`] adds single parts of it. The rules
-//! are also there as plain functions, beside an [`Allocator`].
-//!
-//! ```
-//! use k8s_openapi::api::core::v1::Node;
-//! use serde_json::{from_value, json};
-//! use site_cidr::{api::Site, assignment_for, site_of};
-//!
-//! let sites: [Site; 1] = from_value(json!([{
-//!     "metadata": {"name": "harbour"},
-//!     "spec": {"nodeCidrs": ["10.30.0.0/16"], "podCidrAssignments": [
-//!         {"cidrBlocks": ["100.80.0.0/16"]},
-//!         {"cidrBlocks": ["100.81.0.0/16"], "nodeRegex": ["^gpu-"], "priority": 10},
-//!     ]},
-//! }]))?;
-//! let node: Node = from_value(json!({
-//!     "metadata": {"name": "gpu-1"},
-//!     "status": {"addresses": [{"type": "InternalIP", "address": "10.30.0.7"}]},
-//! }))?;
-//!
-//! assert_eq!(site_of(&node, &sites), Some(&sites[0]));
-//! assert_eq!(assignment_for(&sites[0], "gpu-1"), Some(1));
-//! # Ok::<(), serde_json::Error>(())
-//! ```
-//!
-//! `examples/link.rs` runs the controller inside another program. Without the `controller` feature
-//! the crate has only the resource types and what needs no cluster.
-
+#![doc = include_str!("../README.md")]
 // The controller is the only caller of some of the pure code.
 #![cfg_attr(not(feature = "controller"), allow(dead_code))]
 
@@ -35,30 +6,26 @@ pub mod api;
 pub mod validate;
 
 mod allocator;
-mod cidr;
+mod eligibility;
 #[cfg(test)]
 mod fixtures;
-mod ledger;
-mod metadata;
-mod node;
-mod pattern;
-mod step;
-mod text;
-
-// One folder for each reconciler.
-mod agents;
-mod gateways;
+mod input;
 mod kube_proxy;
-mod plain;
-mod reachability;
-mod sites;
+mod ledger;
+mod membership;
+mod node;
+mod rbac;
+mod topology;
 
-pub use agents::decide::{agent_node, is_stale_agent};
 pub use allocator::{AllocateError, Allocator, AllocatorSnapshot, PoolError};
-pub use cidr::{Family, ParseCidrError};
-pub use gateways::{
+pub use eligibility::{
+    Ineligible,
     address::{AddressError, ExternalIps, external_ips},
-    eligibility::{Ineligible, check_eligibility},
+    check_eligibility,
+};
+pub use input::{
+    cidr::{Family, ParseCidrError},
+    pattern::PatternError,
 };
 pub use ipnet::IpNet;
 pub use kube_proxy::{
@@ -68,39 +35,62 @@ pub use kube_proxy::{
         tag::{TagError, choose_tag},
     },
 };
-pub use ledger::dry_run::Unserved;
-pub use node::site_label;
-pub use pattern::PatternError;
-pub use plain::decide::Scope;
-pub use reachability::topology::{Route, RouteKind, Topology};
-pub use sites::{assignments::assignment_for, membership::site_of, slices::slices_of};
+pub use ledger::{dry_run::Unserved, scope::Scope};
+pub use membership::{assignments::assignment_for, site_of, slices::slices_of};
+pub use node::{
+    agent::{agent_node, is_stale_agent},
+    site_label,
+};
+pub use rbac::RBAC;
+pub use topology::{Route, RouteKind, Topology};
 
 #[cfg(feature = "controller")]
 mod app;
 #[cfg(feature = "controller")]
+mod awaited;
+#[cfg(feature = "controller")]
+mod context;
+#[cfg(feature = "controller")]
 mod controller;
 #[cfg(feature = "controller")]
-mod crds;
-#[cfg(feature = "controller")]
-mod driver;
-#[cfg(feature = "controller")]
-mod dry_run;
+mod loops;
 #[cfg(feature = "controller")]
 mod metrics;
 #[cfg(feature = "controller")]
-mod slim;
+mod options;
+
+// One folder for each reconciler.
 #[cfg(feature = "controller")]
-mod undecodable;
+mod agents;
+#[cfg(feature = "controller")]
+mod conflicts;
+#[cfg(feature = "controller")]
+mod gateways;
+#[cfg(feature = "controller")]
+mod nodes;
+#[cfg(feature = "controller")]
+mod orphans;
+#[cfg(feature = "controller")]
+mod plain;
+#[cfg(feature = "controller")]
+mod proxies;
+#[cfg(feature = "controller")]
+mod reachability;
+#[cfg(feature = "controller")]
+mod service_ranges;
+#[cfg(feature = "controller")]
+mod sites;
 
 #[cfg(feature = "controller")]
 #[doc(hidden)]
 pub use app::main;
 #[cfg(feature = "controller")]
 pub use {
-    controller::{InstallError, LeaseFence, Options, Reconcilers, install},
-    crds::EnsureError,
-    dry_run::{DryRun, dry_run},
-    kube_proxy::image::resolve::{ImageError, resolve_kube_proxy_image},
+    api::ensure::EnsureError,
+    controller::{InstallError, Reconcilers, install},
+    kube_proxy::image::{error::ImageError, resolve::resolve_kube_proxy_image},
+    node::slim::Slim,
+    nodes::dry_run::{DryRun, dry_run},
+    options::{LeaseFence, Options},
     sites::handle::SiteHandle,
-    slim::Slim,
 };

@@ -1,12 +1,14 @@
 //! The counters and histograms. Each reconciler registers its own gauges, which are read from the caches.
 
 use kube_utils::{
-    Failure, Key, Next, Reconciler, Runtime,
+    Loop, Runtime,
     metrics::{gauge_by, register},
 };
 use prometheus::{HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, Opts, Registry, Result};
 
-const BUCKETS: [f64; 14] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0];
+const BUCKETS: [f64; 14] = [
+    0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0,
+];
 
 #[derive(Clone)]
 pub(crate) struct Metrics {
@@ -29,7 +31,10 @@ impl Metrics {
         let counter = |name, help| register(registry, IntCounter::with_opts(opts(name, help)));
         let counters = |name, help, labels| register(registry, IntCounterVec::new(opts(name, help), labels));
         let seconds = |name, help, labels| {
-            register(registry, HistogramVec::new(HistogramOpts::from(opts(name, help)).buckets(BUCKETS.into()), labels))
+            register(
+                registry,
+                HistogramVec::new(HistogramOpts::from(opts(name, help)).buckets(BUCKETS.into()), labels),
+            )
         };
         let metrics = Self {
             allocations: counter("pod_cidr_allocations_total", "Blocks reserved for Nodes.")?,
@@ -40,9 +45,19 @@ impl Metrics {
             pass_seconds: seconds("reconciliation_duration_seconds", "Length of a pass.", &["controller"])?,
             passes: counters("reconciliation_total", "Passes.", &["controller", "result"])?,
             errors: counters("reconciliation_errors_total", "Passes that failed.", &["controller"])?,
-            retries: counters("workqueue_retries_total", "Passes that are to be tried again.", &["controller"])?,
-            is_leader: register(registry, IntGauge::with_opts(opts("leader_is_leader", "1 on the leader.")))?,
-            transitions: counter("leader_election_transitions_total", "Times that the lead was gained or lost.")?,
+            retries: counters(
+                "workqueue_retries_total",
+                "Passes that are to be tried again.",
+                &["controller"],
+            )?,
+            is_leader: register(
+                registry,
+                IntGauge::with_opts(opts("leader_is_leader", "1 on the leader.")),
+            )?,
+            transitions: counter(
+                "leader_election_transitions_total",
+                "Times that the lead was gained or lost.",
+            )?,
         };
         let shared = metrics.clone();
         runtime.while_leading(move || {
@@ -55,18 +70,28 @@ impl Metrics {
         Ok(metrics)
     }
 
-    /// The reconciler, with its passes counted under this value of the label `controller`.
-    pub(crate) fn counted<R: Reconciler>(&self, controller: &'static str, reconciler: R) -> impl Reconciler + use<R> {
-        ["success", "error"].into_iter().for_each(|result| _ = self.passes.with_label_values(&[controller, result]));
-        [&self.errors, &self.retries].into_iter().for_each(|counter| _ = counter.with_label_values(&[controller]));
-        Counted { metrics: self.clone(), controller, reconciler }
+    /// The loop, with its passes counted under this value of the label `controller`.
+    pub(crate) fn counted(&self, controller: &'static str, spec: Loop) -> Loop {
+        let seconds = self.pass_seconds.clone();
+        let successes = self.passes.with_label_values(&[controller, "success"]);
+        let failures = self.passes.with_label_values(&[controller, "error"]);
+        let errors = self.errors.with_label_values(&[controller]);
+        let retries = self.retries.with_label_values(&[controller]);
+        spec.observed_by(move |outcome, length| {
+            seconds.with_label_values(&[controller]).observe(length.as_secs_f64());
+            let Err(failure) = outcome else { return successes.inc() };
+            failures.inc();
+            errors.inc();
+            retries.inc_by((!failure.is_stalled()).into());
+        })
     }
 }
 
 /// Registers a gauge with a series for each Site or pool that `measure` names.
 pub(crate) fn gauge(
     registry: &Registry,
-    (name, help): (&str, &str),
+    name: &str,
+    help: &str,
     label: &str,
     measure: impl Fn() -> Vec<(String, usize)> + Send + Sync + 'static,
 ) -> Result<()> {
@@ -92,30 +117,5 @@ impl Drop for Term {
     fn drop(&mut self) {
         self.0.is_leader.set(0);
         self.0.transitions.inc();
-    }
-}
-
-struct Counted<R> {
-    metrics: Metrics,
-    controller: &'static str,
-    reconciler: R,
-}
-
-impl<R: Reconciler> Reconciler for Counted<R> {
-    async fn reconcile(&self, key: &Key) -> std::result::Result<Next, Failure> {
-        let Self { metrics, controller, reconciler } = self;
-        let _timer = metrics.pass_seconds.with_label_values(&[controller]).start_timer();
-        let outcome = reconciler.reconcile(key).await;
-        metrics.passes.with_label_values(&[*controller, if outcome.is_ok() { "success" } else { "error" }]).inc();
-        if let Err(failure) = &outcome {
-            metrics.errors.with_label_values(&[controller]).inc();
-            let is_retried = failure.is_transient() || failure.is_waiting();
-            metrics.retries.with_label_values(&[controller]).inc_by(is_retried.into());
-        }
-        outcome
-    }
-
-    async fn begin_term(&self) {
-        self.reconciler.begin_term().await;
     }
 }

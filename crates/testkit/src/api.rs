@@ -1,4 +1,8 @@
-use std::{collections::HashMap, path::Path, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    sync::Arc,
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use kube::{
@@ -9,8 +13,12 @@ use kube::{
 };
 use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use crate::{eventually, until, wait::poll};
+
+/// The definitions that have been applied, by the uid and generation that they got. A reused cluster keeps them.
+static INSTALLED: Mutex<BTreeMap<(String, i64), Value>> = Mutex::new(BTreeMap::new());
 
 /// A cluster as a test's author sees it: JSON objects, named by kind and `namespace/name`.
 #[derive(Clone)]
@@ -22,7 +30,10 @@ pub struct Api {
 impl Api {
     /// Connects as `kubeconfig` says.
     pub async fn from_kubeconfig(kubeconfig: &Path) -> Self {
-        Self { client: client_for(kubeconfig).await, kinds: Arc::default() }
+        Self {
+            client: client_for(kubeconfig).await,
+            kinds: Arc::default(),
+        }
     }
 
     /// The client underneath.
@@ -32,7 +43,9 @@ impl Api {
 
     /// Creates or updates an object by server-side apply, and its namespace if that is missing.
     pub async fn apply(&self, object: &Value) -> Value {
-        self.try_apply(object).await.unwrap_or_else(|error| panic!("cannot apply {}: {error}", key_of(object)))
+        self.try_apply(object)
+            .await
+            .unwrap_or_else(|error| panic!("cannot apply {}: {error}", key_of(object)))
     }
 
     /// Like [`apply`](Self::apply), but returns the server's refusal.
@@ -55,18 +68,39 @@ impl Api {
 
     /// Creates a namespace if it is missing.
     pub async fn ensure_namespace(&self, name: &str) {
-        self.send_apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})).await.unwrap();
+        self.send_apply(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}))
+            .await
+            .unwrap();
     }
 
     /// Installs CRDs, given as anything that serializes to them, and waits until they are served.
     pub async fn install_crds(&self, crds: impl IntoIterator<Item = Value>) {
-        let crds: Vec<Value> = crds.into_iter().collect();
+        let definitions = self.collection("CustomResourceDefinition", None).await;
+        let stored = definitions.list_metadata(&ListParams::default()).await.unwrap();
+        let is_installed = |crd: &Value| {
+            let installed = INSTALLED.lock();
+            let mut known = stored
+                .iter()
+                .filter_map(|it| installed.get(&(it.metadata.uid.clone()?, it.metadata.generation?)));
+            known.any(|applied| applied == crd)
+        };
+        let crds: Vec<Value> = crds.into_iter().filter(|crd| !is_installed(crd)).collect();
         for crd in &crds {
-            self.apply(crd).await;
+            let metadata = self.apply(crd).await["metadata"].take();
+            let state = (
+                metadata["uid"].as_str().unwrap().to_owned(),
+                metadata["generation"].as_i64().unwrap(),
+            );
+            INSTALLED.lock().insert(state, crd.clone());
         }
         for kind in crds.iter().map(|crd| crd["spec"]["names"]["kind"].as_str().unwrap()) {
             let objects = self.collection(kind, None).await;
-            until(&format!("{kind} to be served"), async || objects.list(&ListParams::default()).await.is_ok()).await;
+            // The first read of a new kind can hang for a minute, while others succeed: kubernetes/kubernetes#140911.
+            until(&format!("{kind} to be served"), async || {
+                let listed = timeout(crate::PATIENCE / 5, objects.list(&ListParams::default())).await;
+                matches!(listed, Ok(Ok(_)))
+            })
+            .await;
         }
     }
 
@@ -84,7 +118,12 @@ impl Api {
     /// Applies a JSON merge patch.
     pub async fn patch(&self, kind: &str, key: &str, patch: Value) -> Value {
         let (objects, name) = self.locate(kind, key).await;
-        json!(objects.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await.unwrap())
+        json!(
+            objects
+                .patch(name, &PatchParams::default(), &Patch::Merge(patch))
+                .await
+                .unwrap()
+        )
     }
 
     /// Merges `status` into the object's status.
@@ -109,7 +148,8 @@ impl Api {
         let found = poll(crate::PATIENCE, async || self.get(kind, key).await.filter(&holds)).await;
         let Some(found) = found else {
             let mut last = self.get(kind, key).await.unwrap_or_default();
-            last.get_mut("metadata").and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
+            last.get_mut("metadata")
+                .and_then(|metadata| metadata.as_object_mut()?.remove("managedFields"));
             panic!("{kind} {key} never became as expected; it is {last:#}")
         };
         found
@@ -117,12 +157,19 @@ impl Api {
 
     /// Waits until the object does not exist.
     pub async fn wait_gone(&self, kind: &str, key: &str) {
-        until(&format!("{kind} {key} to go"), async || self.get(kind, key).await.is_none()).await;
+        until(&format!("{kind} {key} to go"), async || {
+            self.get(kind, key).await.is_none()
+        })
+        .await;
     }
 
     /// The Events about the objects called `name`, oldest first, as `Type Reason: message`.
     pub async fn events(&self, name: &str) -> Vec<String> {
-        let events = self.list("Event").await.into_iter().filter(|event| event["involvedObject"]["name"] == name);
+        let events = self
+            .list("Event")
+            .await
+            .into_iter()
+            .filter(|event| event["involvedObject"]["name"] == name);
         let line = |event: Value| {
             let [type_, reason, message] =
                 ["type", "reason", "message"].map(|field| event[field].as_str().unwrap_or_default());
@@ -134,12 +181,26 @@ impl Api {
     /// Waits for an Event about `name` whose line, as in [`events`](Self::events), has this start.
     pub async fn wait_for_event(&self, name: &str, start: &str) -> String {
         let what = format!("the event {start:?} on {name}");
-        eventually(&what, async || self.events(name).await.into_iter().find(|line| line.starts_with(start))).await
+        eventually(&what, async || {
+            self.events(name).await.into_iter().find(|line| line.starts_with(start))
+        })
+        .await
     }
 
     pub(crate) async fn list_with_version(&self, kind: &str) -> (Vec<Value>, String) {
-        let list = self.collection(kind, None).await.list(&ListParams::default()).await.unwrap();
-        (list.items.iter().map(|object| json!(object)).collect(), list.metadata.resource_version.unwrap())
+        let resource = self.resource(kind).await;
+        let list = self.scoped(&resource, None).list(&ListParams::default()).await.unwrap();
+        // The items of a built-in list do not say what they are.
+        let typed = |object: &DynamicObject| {
+            let mut object = json!(object);
+            object["apiVersion"] = resource.api_version.clone().into();
+            object["kind"] = resource.kind.clone().into();
+            object
+        };
+        (
+            list.items.iter().map(typed).collect(),
+            list.metadata.resource_version.unwrap(),
+        )
     }
 
     /// kube's own handle on a kind, for calls that may fail.
@@ -155,18 +216,34 @@ impl Api {
     }
 
     async fn locate<'a>(&self, kind: &str, key: &'a str) -> (kube::Api<DynamicObject>, &'a str) {
-        let (namespace, name) = key.split_once('/').map_or((None, key), |(namespace, name)| (Some(namespace), name));
+        let (namespace, name) = key
+            .split_once('/')
+            .map_or((None, key), |(namespace, name)| (Some(namespace), name));
         (self.collection(kind, namespace).await, name)
     }
 
     async fn send_apply(&self, object: &Value) -> Result<Value, kube::Error> {
         let api_version = object["apiVersion"].as_str().unwrap();
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
-        let known = self.resource(&format!("{}.{group}", object["kind"].as_str().unwrap())).await;
-        let resource = ApiResource { version: version.to_owned(), api_version: api_version.to_owned(), ..known };
+        let known = self
+            .resource(&format!("{}.{group}", object["kind"].as_str().unwrap()))
+            .await;
+        let resource = ApiResource {
+            version: version.to_owned(),
+            api_version: api_version.to_owned(),
+            ..known
+        };
         let objects = self.scoped(&resource, object["metadata"]["namespace"].as_str());
         let params = PatchParams::apply("test").force();
-        Ok(json!(objects.patch(object["metadata"]["name"].as_str().unwrap(), &params, &Patch::Apply(object)).await?))
+        Ok(json!(
+            objects
+                .patch(
+                    object["metadata"]["name"].as_str().unwrap(),
+                    &params,
+                    &Patch::Apply(object)
+                )
+                .await?
+        ))
     }
 
     /// Finds `Kind` or `Kind.group`. A bare kind that several groups serve means the built-in one.
@@ -183,8 +260,11 @@ impl Api {
 
     async fn discover(&self) {
         let discovery = Discovery::new(self.client()).run_aggregated().await.unwrap();
-        let mut resources: Vec<ApiResource> =
-            discovery.groups().flat_map(ApiGroup::resources_by_stability).map(|(resource, _)| resource).collect();
+        let mut resources: Vec<ApiResource> = discovery
+            .groups()
+            .flat_map(ApiGroup::resources_by_stability)
+            .map(|(resource, _)| resource)
+            .collect();
         resources.sort_by_key(|resource| (!resource.group.is_empty(), !resource.group.ends_with(".k8s.io")));
         let mut kinds = self.kinds.lock();
         for resource in resources {
@@ -196,7 +276,9 @@ impl Api {
 
 pub(crate) async fn client_for(kubeconfig: &Path) -> kube::Client {
     let file = Kubeconfig::read_from(kubeconfig).unwrap();
-    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await.unwrap();
+    let mut config = Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
+        .await
+        .unwrap();
     (config.default_retry, config.proxy_url) = (false, None);
     config.try_into().unwrap()
 }

@@ -1,10 +1,29 @@
-use std::{fs, path::PathBuf, process::Command};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+    sync::Arc,
+};
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use crate::{Account, Cluster, Process, Scratch, documents, repository, tool};
 
-const RBAC_KINDS: [&str; 5] = ["ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"];
+type Rendering = Arc<OnceCell<Arc<[Value]>>>;
+
+/// By command line. Most tests of a crate ask for the same, and it is thousands of lines of YAML.
+static RENDERED: Mutex<BTreeMap<String, Rendering>> = Mutex::new(BTreeMap::new());
+
+const RBAC_KINDS: [&str; 5] = [
+    "ServiceAccount",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+];
 
 /// A controller's Helm chart, as a release of the same name.
 #[derive(Clone)]
@@ -20,7 +39,12 @@ impl Chart {
     /// The chart `charts/<name>` with its default values, released in `namespace`.
     pub fn new(name: &str, namespace: &str) -> Self {
         let source = repository().join("charts").join(name);
-        Self { name: name.to_owned(), namespace: namespace.to_owned(), values: json!({}), source }
+        Self {
+            name: name.to_owned(),
+            namespace: namespace.to_owned(),
+            values: json!({}),
+            source,
+        }
     }
 
     /// Overrides values.
@@ -32,9 +56,26 @@ impl Chart {
     /// The same release, from an archive that `helm package` puts into `empty`.
     pub async fn packaged(&self, empty: &Scratch) -> Self {
         let folder = empty.join("");
-        Process::output(Command::new(tool("helm")).arg("package").arg(&self.source).arg("--destination").arg(&folder))
-            .await;
-        Self { source: fs::read_dir(folder).unwrap().next().unwrap().unwrap().path(), ..self.clone() }
+        Process::output(
+            Command::new(tool("helm"))
+                .arg("package")
+                .arg(&self.source)
+                .arg("--destination")
+                .arg(&folder),
+        )
+        .await;
+        Self {
+            source: fs::read_dir(folder).unwrap().next().unwrap().unwrap().path(),
+            ..self.clone()
+        }
+    }
+
+    /// The same release, from the chart in another checkout.
+    pub(crate) fn in_checkout(&self, checkout: &Path) -> Self {
+        Self {
+            source: checkout.join("charts").join(&self.name),
+            ..self.clone()
+        }
     }
 
     /// The chart's name, which is also the release's.
@@ -50,7 +91,10 @@ impl Chart {
     /// `helm` with `words`, then this release, chart, namespace and values.
     pub fn helm(&self, words: &[&str]) -> Command {
         let mut helm = Command::new(tool("helm"));
-        helm.args(words).arg(&self.name).arg(&self.source).args(["--namespace", &self.namespace]);
+        helm.args(words)
+            .arg(&self.name)
+            .arg(&self.source)
+            .args(["--namespace", &self.namespace]);
         for (name, value) in self.values.as_object().into_iter().flatten() {
             helm.arg("--set-json").arg(format!("{name}={value}"));
         }
@@ -59,31 +103,52 @@ impl Chart {
 
     /// The objects that the chart renders.
     pub async fn render(&self) -> Vec<Value> {
-        documents(&Process::output(&mut self.helm(&["template", "--kube-version=1.34.0"])).await)
+        self.rendered().await.to_vec()
+    }
+
+    async fn rendered(&self) -> Arc<[Value]> {
+        let mut helm = self.helm(&["template", "--kube-version=1.34.0"]);
+        let once = Arc::clone(RENDERED.lock().entry(format!("{helm:?}")).or_default());
+        let render = || async move { documents(&Process::output(&mut helm).await).into() };
+        Arc::clone(once.get_or_init(render).await)
     }
 
     /// The flags that the chart gives the controller.
     pub async fn args(&self) -> Vec<String> {
-        let mut deployment = self.render().await.into_iter().find(|object| object["kind"] == "Deployment").unwrap();
+        let mut deployment = self
+            .render()
+            .await
+            .into_iter()
+            .find(|object| object["kind"] == "Deployment")
+            .unwrap();
         serde_json::from_value(deployment["spec"]["template"]["spec"]["containers"][0]["args"].take()).unwrap()
     }
 
     /// Installs the chart's CRDs and RBAC, and returns the account that its Pods would run as.
     pub async fn grant_access(&self, cluster: &Cluster) -> Account {
-        let objects = self.render().await;
+        let objects = self.rendered().await;
         let of_kinds = |kinds: &[&str]| -> Vec<Value> {
-            objects.iter().filter(|object| kinds.iter().any(|kind| object["kind"] == *kind)).cloned().collect()
+            objects
+                .iter()
+                .filter(|object| kinds.iter().any(|kind| object["kind"] == *kind))
+                .cloned()
+                .collect()
         };
         cluster.install_crds(of_kinds(&["CustomResourceDefinition"])).await;
         let deployment = of_kinds(&["Deployment"]).remove(0);
-        let account = deployment["spec"]["template"]["spec"]["serviceAccountName"].as_str().unwrap();
-        cluster.account(&format!("{}/{account}", self.namespace), &of_kinds(&RBAC_KINDS)).await
+        let account = deployment["spec"]["template"]["spec"]["serviceAccountName"]
+            .as_str()
+            .unwrap();
+        cluster
+            .account(&format!("{}/{account}", self.namespace), &of_kinds(&RBAC_KINDS))
+            .await
     }
 
-    /// Fails if the chart's CRDs are not what `binary` prints, or its values schema is not the
-    /// common one plus its own part. Under `hack/generate` it writes both instead.
+    /// Fails if the chart's CRDs and rules are not what `binary` prints, or its values schema is not the
+    /// common one plus its own part. Under `hack/generate` it writes them instead.
     pub async fn assert_generated_files_are_current(&self, binary: &str) {
-        let crds = Process::output(Command::new(binary).arg("crds")).await;
+        let crds = Process::output(Command::new(binary).args(["crds", "--default-status"])).await;
+        let rules = Process::output(Command::new(binary).arg("rbac")).await;
         let part = |chart: &str| {
             documents(&fs::read_to_string(self.source.with_file_name(chart).join("values.schema.yaml")).unwrap())
                 .remove(0)
@@ -92,6 +157,7 @@ impl Chart {
         json_patch::merge(&mut schema, &part(&self.name));
         let files = [
             ("crds.yaml", format!("# Written by hack/generate.\n{crds}")),
+            ("rbac.yaml", format!("# Written by hack/generate.\n{rules}")),
             ("values.schema.json", format!("{schema:#}\n")),
         ];
         for (name, wanted) in files {
@@ -110,15 +176,28 @@ impl Chart {
     /// Fails unless the chart keeps the promises that all of Sextet's charts make.
     pub async fn assert_conventions(&self, cluster: &Cluster) {
         let objects = self.render().await;
-        let one =
-            |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap_or_else(|| panic!("no {kind}"));
+        let one = |kind: &str| {
+            objects
+                .iter()
+                .find(|object| object["kind"] == kind)
+                .unwrap_or_else(|| panic!("no {kind}"))
+        };
         for role in objects.iter().filter(|object| object["rules"].is_array()) {
             assert!(!role["rules"].to_string().contains('*'), "a wildcard in {role}");
-            assert!(!role["metadata"].to_string().contains("aggregate-to"), "aggregation in {role}");
+            assert!(
+                !role["metadata"].to_string().contains("aggregate-to"),
+                "aggregation in {role}"
+            );
         }
-        assert_eq!(one("CustomResourceDefinition")["metadata"]["annotations"]["helm.sh/resource-policy"], "keep");
         assert_eq!(
-            (&one("Deployment")["spec"]["replicas"], &one("PodDisruptionBudget")["spec"]["maxUnavailable"]),
+            one("CustomResourceDefinition")["metadata"]["annotations"]["helm.sh/resource-policy"],
+            "keep"
+        );
+        assert_eq!(
+            (
+                &one("Deployment")["spec"]["replicas"],
+                &one("PodDisruptionBudget")["spec"]["maxUnavailable"]
+            ),
             (&2.into(), &1.into())
         );
 

@@ -49,14 +49,47 @@ impl Cluster {
     pub async fn with_guarded_owner_references() -> Self {
         let plugin = "--enable-admission-plugins=OwnerReferencesPermissionEnforcement";
         Self::on(
-            ControlPlane::start_on(Ipv4Addr::LOCALHOST.into(), &[ControlPlane::STANDALONE, &[plugin]].concat()).await,
+            ControlPlane::start_on(
+                Ipv4Addr::LOCALHOST.into(),
+                &[ControlPlane::STANDALONE, &[plugin]].concat(),
+            )
+            .await,
         )
         .await
     }
 
     /// The cluster of a control plane that the caller has started.
     pub async fn on(plane: ControlPlane) -> Self {
-        Self { api: Api::from_kubeconfig(&plane.kubeconfig()).await, plane: Some(plane), baseline: None }
+        Self {
+            api: Api::from_kubeconfig(&plane.kubeconfig()).await,
+            plane: Some(plane),
+            baseline: None,
+        }
+    }
+
+    /// A cluster of its own that takes [mutating admission policies](Self::mutate).
+    pub async fn mutating() -> Self {
+        let policies = [
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
+        ];
+        let flags = [ControlPlane::STANDALONE, &policies].concat();
+        Self::on(ControlPlane::start_on(Ipv4Addr::LOCALHOST.into(), &flags).await).await
+    }
+
+    /// Has admission make this `mutation` to each write of a `resource`, as a webhook would. It takes a moment to begin.
+    pub async fn mutate(&self, resource: &str, mutation: Value) {
+        let operations = ["CREATE", "UPDATE"];
+        let rule = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": operations, "resources": [resource]});
+        let policy = json!({"matchConstraints": {"resourceRules": [rule]}, "reinvocationPolicy": "Never", "mutations": [mutation]});
+        for (kind, spec) in [
+            ("MutatingAdmissionPolicy", policy),
+            ("MutatingAdmissionPolicyBinding", json!({"policyName": resource})),
+        ] {
+            let version = "admissionregistration.k8s.io/v1beta1";
+            self.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": resource}, "spec": spec}))
+                .await;
+        }
     }
 
     /// The processes underneath.
@@ -66,7 +99,7 @@ impl Cluster {
 
     /// Kills the API server, and waits until another is ready in its place.
     pub async fn restart_api_server(&mut self) {
-        self.plane.as_mut().unwrap().restart_api_server().await;
+        self.control_plane().restart_api_server().await;
     }
 
     /// Copies what etcd holds at this moment.
@@ -76,12 +109,13 @@ impl Cluster {
 
     /// Restarts etcd and the API server on a copy, as after a restore from a backup.
     pub async fn rewind(&mut self, saved: &Saved) {
-        self.plane.as_mut().unwrap().rewind(saved).await;
+        self.control_plane().rewind(saved).await;
     }
 
     /// Collects garbage for as long as the result is kept. Install CRDs first.
     pub fn garbage_collector(&self) -> Process {
-        self.control_plane().controller_manager("garbagecollector", &[])
+        self.control_plane()
+            .controller_manager("garbagecollector", &["--kube-api-qps=500", "--kube-api-burst=500"])
     }
 
     /// The ServiceAccount `namespace/name`, once the roles and bindings in `rbac` are in force.
@@ -98,12 +132,20 @@ impl Cluster {
                 role["kind"] == binding["roleRef"]["kind"] && role["metadata"]["name"] == binding["roleRef"]["name"]
             };
             if let Some(role) = rbac.iter().find(is_bound) {
-                self.wait_until_allowed(&user, &binding["metadata"]["namespace"], &role["rules"][0]).await;
+                self.wait_until_allowed(&user, &binding["metadata"]["namespace"], &role["rules"][0])
+                    .await;
             }
         }
         let scratch = Scratch::new();
-        let kubeconfig = scratch.write("kubeconfig", self.control_plane().kubeconfig_as(Some(&user)).to_string());
-        Account { client: client_for(&kubeconfig).await, kubeconfig, _scratch: scratch }
+        let kubeconfig = scratch.write(
+            "kubeconfig",
+            self.control_plane().kubeconfig_as(Some(&user)).to_string(),
+        );
+        Account {
+            client: client_for(&kubeconfig).await,
+            kubeconfig,
+            _scratch: scratch,
+        }
     }
 
     /// A ServiceAccount with the roles that [`rbac`] makes of `rules`.
@@ -121,7 +163,12 @@ impl Cluster {
             serde_json::from_value(json!({"spec": {"user": user, "resourceAttributes": attributes}})).unwrap();
         let reviews = kube::Api::<SubjectAccessReview>::all(self.client());
         until(&format!("{user} to be allowed {rule}"), async || {
-            reviews.create(&PostParams::default(), &review).await.unwrap().status.is_some_and(|status| status.allowed)
+            reviews
+                .create(&PostParams::default(), &review)
+                .await
+                .unwrap()
+                .status
+                .is_some_and(|status| status.allowed)
         })
         .await;
     }
@@ -153,10 +200,14 @@ pub fn rbac(key: &str, rules: &[&str]) -> Vec<Value> {
         json!({"apiGroups": [group], "resources": words[1], "verbs": words[2]})
     };
     let group = "rbac.authorization.k8s.io";
-    let (api_version, mut objects) = (format!("{group}/v1"), Vec::new());
+    let api_version = format!("{group}/v1");
+    let mut objects = Vec::new();
     for (kind, scope) in [("ClusterRole", None), ("Role", Some(namespace))] {
-        let rules: Vec<Value> =
-            rules.iter().filter(|rule| rule.ends_with(" locally") == scope.is_some()).map(rule).collect();
+        let rules: Vec<Value> = rules
+            .iter()
+            .filter(|rule| rule.ends_with(" locally") == scope.is_some())
+            .map(rule)
+            .collect();
         if rules.is_empty() {
             continue;
         }

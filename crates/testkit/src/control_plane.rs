@@ -1,10 +1,12 @@
 use std::{
+    collections::BTreeMap,
     net::{IpAddr, Ipv4Addr},
     path::{Path, PathBuf},
     process::Command,
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{Process, Scratch, Signal, api::client_for, eventually_within, free_port, http, tool};
@@ -28,14 +30,30 @@ const TRANSACTION_LIMIT: usize = 128;
 
 /// A real etcd and kube-apiserver. Tests usually want a [`Cluster`](crate::Cluster).
 pub struct ControlPlane {
-    api_server: Process,
-    api_server_command: Command,
-    etcd: Process,
-    etcd_command: Command,
+    api_server: Mutex<Daemon>,
+    etcd: Mutex<Daemon>,
     etcd_url: String,
     url: String,
     token: String,
     scratch: Scratch,
+}
+
+/// A process that can be started again.
+struct Daemon {
+    process: Process,
+    command: Command,
+}
+
+impl Daemon {
+    fn start(mut command: Command) -> Mutex<Self> {
+        let process = Process::spawn(&mut command);
+        Mutex::new(Self { process, command })
+    }
+
+    fn restart(&mut self) {
+        self.process.kill();
+        self.process = Process::spawn(&mut self.command);
+    }
 }
 
 /// A copy of a control plane's data, from [`Cluster::save`](crate::Cluster::save).
@@ -43,7 +61,10 @@ pub struct Saved(Scratch);
 
 impl ControlPlane {
     /// The API server's flags for use without a controller manager or a node.
-    pub const STANDALONE: &[&str] = &["--endpoint-reconciler-type=none", "--disable-admission-plugins=ServiceAccount"];
+    pub const STANDALONE: &[&str] = &[
+        "--endpoint-reconciler-type=none",
+        "--disable-admission-plugins=ServiceAccount",
+    ];
 
     /// Starts both on loopback, [standalone](Self::STANDALONE).
     pub async fn start() -> Self {
@@ -55,19 +76,21 @@ impl ControlPlane {
         let scratch = Scratch::new();
         let [etcd_url, peer_url] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let mut etcd_command = Command::new(tool("etcd"));
-        let etcd = Process::spawn(etcd_command.arg("--data-dir").arg(scratch.join("etcd")).args([
+        etcd_command.arg("--data-dir").arg(scratch.join("etcd")).args([
             format!("--listen-client-urls={etcd_url}"),
             format!("--advertise-client-urls={etcd_url}"),
             format!("--listen-peer-urls={peer_url}"),
             // A lone member still waits out one election.
             "--heartbeat-interval=10".to_owned(),
             "--election-timeout=100".to_owned(),
-        ]));
+        ]);
+        let etcd = Daemon::start(etcd_command);
 
-        let (port, token) = (free_port(), format!("{:032x}", fastrand::u128(..)));
+        let port = free_port();
+        let token = format!("{:032x}", fastrand::u128(..));
         let pair = rcgen::KeyPair::generate().unwrap();
-        let (key, public) =
-            (scratch.write("accounts.key", pair.serialize_pem()), scratch.write("accounts.pub", pair.public_key_pem()));
+        let key = scratch.write("accounts.key", pair.serialize_pem());
+        let public = scratch.write("accounts.pub", pair.public_key_pem());
         let mut command = Command::new(tool("kube-apiserver"));
         command.args(flags).args([
             format!("--etcd-servers={etcd_url}"),
@@ -77,7 +100,9 @@ impl ControlPlane {
             format!("--cert-dir={}", scratch.join("certs").display()),
             format!(
                 "--token-auth-file={}",
-                scratch.write("tokens", format!("{token},admin,admin,system:masters")).display()
+                scratch
+                    .write("tokens", format!("{token},admin,admin,system:masters"))
+                    .display()
             ),
             format!("--service-account-key-file={}", public.display()),
             format!("--service-account-signing-key-file={}", key.display()),
@@ -88,10 +113,15 @@ impl ControlPlane {
             "--authorization-mode=RBAC",
             "--allow-privileged",
         ]);
-        let api_server = Process::spawn(&mut command);
         let url = format!("https://{address}:{port}");
-        let mut plane =
-            Self { api_server, api_server_command: command, etcd, etcd_command, etcd_url, url, token, scratch };
+        let plane = Self {
+            api_server: Daemon::start(command),
+            etcd,
+            etcd_url,
+            url,
+            token,
+            scratch,
+        };
         plane.scratch.write("kubeconfig", plane.kubeconfig_as(None).to_string());
         plane.wait_until_ready().await;
         plane
@@ -105,54 +135,68 @@ impl ControlPlane {
     /// Starts kube-controller-manager with these controllers, such as `garbagecollector`.
     pub fn controller_manager(&self, controllers: &str, flags: &[&str]) -> Process {
         let mut command = Command::new(tool("kube-controller-manager"));
-        command.args(["--leader-elect=false", "--secure-port=0"]).args(flags).args([
-            format!("--controllers={controllers}"),
-            format!("--kubeconfig={}", self.kubeconfig().display()),
-            format!("--service-account-private-key-file={}", self.scratch.join("accounts.key").display()),
-            format!("--root-ca-file={}", self.certificate().display()),
-            format!("--flex-volume-plugin-dir={}", self.scratch.join("plugins").display()),
-        ]);
+        command
+            .args(["--leader-elect=false", "--secure-port=0"])
+            .args(flags)
+            .args([
+                format!("--controllers={controllers}"),
+                format!("--kubeconfig={}", self.kubeconfig().display()),
+                format!(
+                    "--service-account-private-key-file={}",
+                    self.scratch.join("accounts.key").display()
+                ),
+                format!("--root-ca-file={}", self.certificate().display()),
+                format!("--flex-volume-plugin-dir={}", self.scratch.join("plugins").display()),
+            ]);
         Process::spawn(&mut command)
     }
 
     /// Discards etcd's history, so that old versions can no longer be listed or watched from.
     pub async fn compact(&self) {
         let request = json!({"revision": self.revision().await}).to_string();
-        let reply = http("POST", &format!("{}/v3/kv/compaction", self.etcd_url), &request).await.unwrap();
-        assert!(reply.code == 200 || reply.text.contains("has been compacted"), "{reply:?}");
+        let reply = http("POST", &format!("{}/v3/kv/compaction", self.etcd_url), &request)
+            .await
+            .unwrap();
+        assert!(
+            reply.code == 200 || reply.text.contains("has been compacted"),
+            "{reply:?}"
+        );
     }
 
     /// What the API server and etcd have used together.
     pub fn cpu_time(&self) -> std::time::Duration {
-        self.api_server.cpu_time() + self.etcd.cpu_time()
+        self.api_server.lock().process.cpu_time() + self.etcd.lock().process.cpu_time()
     }
 
-    pub(crate) async fn restart_api_server(&mut self) {
-        self.api_server.signal(Signal::KILL);
-        self.api_server.wait().await;
-        self.api_server = Process::spawn(&mut self.api_server_command);
+    pub(crate) async fn restart_api_server(&self) {
+        self.api_server.lock().restart();
         self.wait_until_ready().await;
     }
 
     pub(crate) async fn save(&self) -> Saved {
         let saved = Saved(Scratch::new());
         // The files of a stopped process are what a crash would leave, which etcd recovers from.
-        self.etcd.signal(Signal::STOP);
+        self.etcd.lock().process.signal(Signal::STOP);
         copy_folder(&self.scratch.join("etcd"), &saved.0.join("etcd")).await;
-        self.etcd.signal(Signal::CONT);
+        self.etcd.lock().process.signal(Signal::CONT);
         saved
     }
 
-    pub(crate) async fn rewind(&mut self, saved: &Saved) {
-        for process in [&mut self.api_server, &mut self.etcd] {
-            process.signal(Signal::KILL);
-            process.wait().await;
-        }
+    pub(crate) async fn rewind(&self, saved: &Saved) {
+        self.api_server.lock().process.kill();
+        self.etcd.lock().process.kill();
         std::fs::remove_dir_all(self.scratch.join("etcd")).unwrap();
         copy_folder(&saved.0.join("etcd"), &self.scratch.join("etcd")).await;
-        self.etcd = Process::spawn(&mut self.etcd_command);
-        self.api_server = Process::spawn(&mut self.api_server_command);
-        self.wait_until_ready().await;
+        self.etcd.lock().restart();
+        self.restart_api_server().await;
+    }
+
+    /// Raises etcd's revision, as the rest of a busy cluster would.
+    pub(crate) async fn raise_revision(&self, by: u32) {
+        for _ in 0..by {
+            self.etcd("put", &json!({"key": BASE64_STANDARD.encode("/elsewhere")}))
+                .await;
+        }
     }
 
     pub(crate) fn kubeconfig_as(&self, user: Option<&str>) -> Value {
@@ -171,15 +215,30 @@ impl ControlPlane {
     /// Removes what has been created since `revision`. It goes to etcd itself, so that it covers
     /// every kind and no finalizer or webhook can stand in the way.
     pub(crate) async fn remove_since(&self, revision: u64) {
+        self.remove(self.created_since(revision).await.values()).await;
+    }
+
+    /// The keys that have been created since `revision`, by the resource versions of their objects.
+    pub(crate) async fn created_since(&self, revision: u64) -> BTreeMap<String, String> {
         let [key, range_end] = ["/registry/", "/registry0"].map(|key| BASE64_STANDARD.encode(key));
         let range = json!({"key": key, "range_end": range_end, "keys_only": true, "min_create_revision": revision + 1});
         let found = self.etcd("range", &range).await;
-        let is_kept = |key: &Value| {
-            let key = BASE64_STANDARD.decode(key.as_str().unwrap()).unwrap();
-            KEPT.iter().any(|kept| key["/registry/".len()..].starts_with(kept.as_bytes()))
+        let is_kept = |key: &str| {
+            let key = BASE64_STANDARD.decode(key).unwrap();
+            KEPT.iter()
+                .any(|kept| key["/registry/".len()..].starts_with(kept.as_bytes()))
         };
-        let keys = found["kvs"].as_array().into_iter().flatten().map(|entry| &entry["key"]).filter(|key| !is_kept(key));
-        let deletes: Vec<Value> = keys.map(|key| json!({"request_delete_range": {"key": key}})).collect();
+        let text = |field: &Value| field.as_str().unwrap().to_owned();
+        let entries = found["kvs"].as_array().into_iter().flatten();
+        entries
+            .map(|entry| (text(&entry["mod_revision"]), text(&entry["key"])))
+            .filter(|(_, key)| !is_kept(key))
+            .collect()
+    }
+
+    pub(crate) async fn remove(&self, keys: impl IntoIterator<Item = &String>) {
+        let delete = |key| json!({"request_delete_range": {"key": key}});
+        let deletes: Vec<Value> = keys.into_iter().map(delete).collect();
         for batch in deletes.chunks(TRANSACTION_LIMIT) {
             self.etcd("txn", &json!({"success": batch})).await;
         }
@@ -191,14 +250,20 @@ impl ControlPlane {
     }
 
     async fn etcd(&self, call: &str, request: &Value) -> Value {
-        let reply = http("POST", &format!("{}/v3/kv/{call}", self.etcd_url), &request.to_string()).await.unwrap();
+        let reply = http("POST", &format!("{}/v3/kv/{call}", self.etcd_url), &request.to_string())
+            .await
+            .unwrap();
         assert_eq!(reply.code, 200, "{reply:?}");
         reply.json()
     }
 
-    async fn wait_until_ready(&mut self) {
+    async fn wait_until_ready(&self) {
         eventually_within(crate::PATIENCE * 3, "the API server to be ready", async || {
-            assert_eq!(self.api_server.status(), None, "kube-apiserver has ended");
+            assert_eq!(
+                self.api_server.lock().process.status(),
+                None,
+                "kube-apiserver has ended"
+            );
             // The key is written after the certificate.
             Path::exists(&self.scratch.join("certs/apiserver.key")).then_some(())?;
             let request = http::Request::get("/readyz").body(Vec::new()).unwrap();

@@ -26,13 +26,29 @@ impl Reply {
 
 /// Makes a plain HTTP request on a new connection. `None` if there is no answer within 10 s.
 pub async fn http(method: &str, url: &str, body: &str) -> Option<Reply> {
-    let request = Request::builder().method(method).uri(url).body(Full::new(Bytes::from(body.to_owned()))).unwrap();
+    let request = Request::builder()
+        .method(method)
+        .uri(url)
+        .body(Full::new(Bytes::from(body.to_owned())))
+        .unwrap();
     let exchange = async {
-        let (head, body) = Client::builder(TokioExecutor::new()).build_http().request(request).await.ok()?.into_parts();
+        let (head, body) = Client::builder(TokioExecutor::new())
+            .build_http()
+            .request(request)
+            .await
+            .ok()?
+            .into_parts();
         let text = String::from_utf8_lossy(&body.collect().await.ok()?.to_bytes()).into_owned();
-        Some(Reply { code: head.status.as_u16(), headers: head.headers, text })
+        Some(Reply {
+            code: head.status.as_u16(),
+            headers: head.headers,
+            text,
+        })
     };
-    tokio::time::timeout(Duration::from_secs(10), exchange).await.ok().flatten()
+    tokio::time::timeout(Duration::from_secs(10), exchange)
+        .await
+        .ok()
+        .flatten()
 }
 
 /// A plain HTTP GET.
@@ -42,5 +58,7 @@ pub async fn http_get(url: &str) -> Option<Reply> {
 
 /// The value of a series, written as in the exposition: `name{label="value"}`.
 pub fn metric<T: std::str::FromStr>(exposition: &str, series: &str) -> Option<T> {
-    exposition.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    exposition
+        .lines()
+        .find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
 }

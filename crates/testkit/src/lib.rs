@@ -7,7 +7,9 @@
 //! | have Pods scheduled and started | [`Kubelet`] |
 //! | count a controller's requests, or break them | [`Link`] |
 //! | run a binary | [`Replica`], [`Program`], [`Process`], [`run`] |
-//! | run the standard checks | [`checks::Scenario`] |
+//! | run the standard checks | [`checks::Scenario`], [`standard_checks`] |
+//! | hold a status to the rules, or wait for it as helm does | [`status`] |
+//! | take over from an earlier release | [`upgrade`] |
 //!
 //! Objects are plain JSON, named by kind and `namespace/name`. Everything here panics when it
 //! fails, as a test should.
@@ -24,7 +26,10 @@ mod link;
 mod process;
 mod program;
 mod replica;
+pub mod status;
+mod tls;
 mod tools;
+pub mod upgrade;
 mod wait;
 
 pub use api::{Api, documents, key_of, opaque_crd, secret_entry};
@@ -44,5 +49,10 @@ pub use wait::{PATIENCE, eventually, eventually_within, until};
 /// Settings that make a property test try the same `cases` on every run.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
-    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
 }

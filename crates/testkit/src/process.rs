@@ -22,17 +22,27 @@ use crate::eventually;
 
 /// A shell that runs `action` if this process dies without having dismissed it. It waits on a pipe,
 /// so it also works after SIGKILL; it has its own process group, so Ctrl-C does not reach it.
-struct Undertaker(Child);
+struct Cleanup(Child);
 
-impl Undertaker {
-    fn hire(action: &str, subject: impl AsRef<OsStr>) -> Self {
+impl Cleanup {
+    fn arrange(action: &str, subject: impl AsRef<OsStr>) -> Self {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("read -r _ || {{ {action}; }}"), "undertaker"]).arg(subject).process_group(0);
-        Self(shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+        shell
+            .args(["-c", &format!("read -r _ || {{ {action}; }}"), "cleanup"])
+            .arg(subject)
+            .process_group(0);
+        Self(
+            shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::null())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 }
 
-impl Drop for Undertaker {
+impl Drop for Cleanup {
     fn drop(&mut self) {
         let _ = self.0.stdin.take().map(|mut pipe| pipe.write_all(b"dismissed\n"));
         let _ = self.0.wait();
@@ -42,21 +52,28 @@ impl Drop for Undertaker {
 /// A temporary folder, in memory where the machine offers that.
 pub struct Scratch {
     folder: tempfile::TempDir,
-    _undertaker: Undertaker,
+    _cleanup: Cleanup,
 }
 
 impl Scratch {
     /// Makes the folder.
     pub fn new() -> Self {
         let memory = Path::new("/dev/shm");
-        Self::within(&if memory.is_dir() { memory.to_owned() } else { std::env::temp_dir() })
+        Self::within(&if memory.is_dir() {
+            memory.to_owned()
+        } else {
+            std::env::temp_dir()
+        })
     }
 
     /// Makes the folder in `parent`.
     pub fn within(parent: &Path) -> Self {
         let folder = tempfile::Builder::new().prefix("sextet-").tempdir_in(parent).unwrap();
         // The pause lets the processes that write there be killed first.
-        Self { _undertaker: Undertaker::hire(r#"sleep 1; rm -rf -- "$1""#, folder.path()), folder }
+        Self {
+            _cleanup: Cleanup::arrange(r#"sleep 1; rm -rf -- "$1""#, folder.path()),
+            folder,
+        }
     }
 
     /// The path of `name` in the folder.
@@ -82,23 +99,36 @@ impl Default for Scratch {
 pub struct Process {
     name: String,
     child: Child,
-    undertaker: Option<Undertaker>,
+    cleanup: Option<Cleanup>,
     scratch: Scratch,
 }
 
 impl Process {
     /// Starts `command`, capturing both its outputs. It cannot see the user's own kubeconfig.
     pub fn spawn(command: &mut Command) -> Self {
-        let name = Path::new(command.get_program()).file_name().unwrap().to_string_lossy().into_owned();
+        let name = Path::new(command.get_program())
+            .file_name()
+            .unwrap()
+            .to_string_lossy()
+            .into_owned();
         let scratch = Scratch::new();
         let capture = |name| File::create(scratch.join(name)).unwrap();
         if !command.get_envs().any(|(name, _)| name == "KUBECONFIG") {
             command.env("KUBECONFIG", scratch.join("no-kubeconfig"));
         }
-        let child = command.stdin(Stdio::null()).stdout(capture("stdout")).stderr(capture("stderr")).spawn();
+        let child = command
+            .stdin(Stdio::null())
+            .stdout(capture("stdout"))
+            .stderr(capture("stderr"))
+            .spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
-        let undertaker = Some(Undertaker::hire(r#"kill -9 "$1""#, child.id().to_string()));
-        Self { name, child, undertaker, scratch }
+        let cleanup = Some(Cleanup::arrange(r#"kill -9 "$1""#, child.id().to_string()));
+        Self {
+            name,
+            child,
+            cleanup,
+            scratch,
+        }
     }
 
     /// Runs `command` to its end, and returns its standard output. Panics unless it succeeds.
@@ -116,15 +146,22 @@ impl Process {
 
     /// Sends a signal.
     pub fn signal(&self, signal: Signal) {
-        assert!(self.undertaker.is_some(), "{} has ended already", self.name);
+        assert!(self.cleanup.is_some(), "{} has ended already", self.name);
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Ends it at once.
+    pub fn kill(&mut self) {
+        let _ = self.child.kill();
+        self.cleanup = None;
+        let _ = self.child.wait();
     }
 
     /// How it ended, if it has.
     pub fn status(&mut self) -> Option<ExitStatus> {
         let status = self.child.try_wait().unwrap();
         // From here on the id may be another process's.
-        self.undertaker.take_if(|_| status.is_some());
+        self.cleanup.take_if(|_| status.is_some());
         status
     }
 
@@ -151,7 +188,11 @@ impl Process {
     pub fn print_last_output(&self) {
         let output = self.stdout() + &self.stderr();
         let lines: Vec<&str> = output.lines().collect();
-        eprintln!("--- last output of {}\n{}", self.name, lines[lines.len().saturating_sub(15)..].join("\n"));
+        eprintln!(
+            "--- last output of {}\n{}",
+            self.name,
+            lines[lines.len().saturating_sub(15)..].join("\n")
+        );
     }
 
     /// The most memory that it has had resident, in KiB.
@@ -170,7 +211,9 @@ impl Process {
         let stat = fs::read_to_string(format!("/proc/{}/stat", self.id())).unwrap();
         // Fields 14 and 15, in hundredths of a second. The name before them may hold spaces.
         let ticks = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
-        ticks.map(|ticks| Duration::from_millis(10) * ticks.parse::<u32>().unwrap()).sum()
+        ticks
+            .map(|ticks| Duration::from_millis(10) * ticks.parse::<u32>().unwrap())
+            .sum()
     }
 
     fn kibibytes(&self, field: &str) -> u64 {
@@ -187,9 +230,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        self.undertaker = None;
-        let _ = self.child.wait();
+        self.kill();
         if std::thread::panicking() {
             self.print_last_output();
         }
@@ -199,7 +240,10 @@ impl Drop for Process {
 /// Runs `command` to its end, and returns its exit code and both its outputs.
 pub async fn run(command: &mut Command) -> (i32, String) {
     let mut process = Process::spawn(command);
-    (process.wait().await.code().unwrap(), process.stdout() + &process.stderr())
+    (
+        process.wait().await.code().unwrap(),
+        process.stdout() + &process.stderr(),
+    )
 }
 
 /// A task that is aborted when dropped.
@@ -218,7 +262,9 @@ impl<T: Send + 'static> Task<T> {
 
     /// Waits for its result, and passes on its panic.
     pub async fn join(mut self) -> T {
-        let outcome = tokio::time::timeout(crate::PATIENCE, &mut self.0).await.expect("the task did not end");
+        let outcome = tokio::time::timeout(crate::PATIENCE, &mut self.0)
+            .await
+            .expect("the task did not end");
         outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
     }
 }
@@ -235,5 +281,7 @@ impl<T> Drop for Task<T> {
 pub fn free_port() -> u16 {
     static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| AtomicU32::new(fastrand::u32(..20_000)));
     let candidate = || u16::try_from(10_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 20_000).unwrap();
-    std::iter::repeat_with(candidate).find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok()).unwrap()
+    std::iter::repeat_with(candidate)
+        .find(|port| TcpListener::bind((Ipv4Addr::LOCALHOST, *port)).is_ok())
+        .unwrap()
 }

@@ -19,7 +19,9 @@ impl Program {
         let mut program = Self::spawn(command);
         until("the controller to be ready", async || {
             assert_eq!(program.status(), None, "the controller has ended");
-            http_get(&format!("{}/readyz", program.admin_url)).await.is_some_and(|reply| reply.code == 200)
+            http_get(&format!("{}/readyz", program.admin_url))
+                .await
+                .is_some_and(|reply| reply.code == 200)
         })
         .await;
         program
@@ -41,17 +43,26 @@ impl Program {
 
     /// What `/debug/state` says.
     pub async fn debug_state(&self) -> Value {
-        http_get(&format!("{}/debug/state", self.admin_url)).await.unwrap().json()
+        http_get(&format!("{}/debug/state", self.admin_url))
+            .await
+            .unwrap()
+            .json()
     }
 
     /// The value of a series that counts something, as in [`metric`].
     pub async fn metric(&self, series: &str) -> Option<u64> {
-        metric(&http_get(&format!("{}/metrics", self.admin_url)).await.unwrap().text, series)
+        metric(
+            &http_get(&format!("{}/metrics", self.admin_url)).await.unwrap().text,
+            series,
+        )
     }
 
     /// Waits until it does, or does not, lead.
     pub async fn wait_until_leading(&self, leading: bool) {
-        until("the lead to change", async || self.debug_state().await["lease"]["leading"] == leading).await;
+        until("the lead to change", async || {
+            self.debug_state().await["lease"]["leading"] == leading
+        })
+        .await;
     }
 }
 

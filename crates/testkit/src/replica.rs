@@ -14,6 +14,9 @@ impl Replica {
     /// Starts the command that `command` makes for a new link, and waits until it is ready.
     pub async fn start(account: &Account, command: impl FnOnce(&Link) -> Command) -> Self {
         let link = Link::to(&account.client).await;
-        Self { program: Program::start(&mut command(&link)).await, link }
+        Self {
+            program: Program::start(&mut command(&link)).await,
+            link,
+        }
     }
 }

@@ -18,7 +18,9 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 
 /// Like [`eventually`], for what takes longer than [`PATIENCE`].
 pub async fn eventually_within<T>(patience: Duration, what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
-    poll(patience, probe).await.unwrap_or_else(|| panic!("waited {patience:?} in vain for {what}"))
+    poll(patience, probe)
+        .await
+        .unwrap_or_else(|| panic!("waited {patience:?} in vain for {what}"))
 }
 
 pub(crate) async fn poll<T>(patience: Duration, mut probe: impl AsyncFnMut() -> Option<T>) -> Option<T> {

@@ -20,8 +20,10 @@ const PAUSE: &str = "localhost/sextet/pause:1";
 #[tokio::main]
 async fn main() -> ExitCode {
     let variable = |name| env::var(name).expect("start this through hack/node");
-    let (address, disk): (Ipv4Addr, PathBuf) =
-        (variable("SEXTET_NODE_ADDRESS").parse().unwrap(), variable("SEXTET_NODE_DISK").into());
+    let (address, disk): (Ipv4Addr, PathBuf) = (
+        variable("SEXTET_NODE_ADDRESS").parse().unwrap(),
+        variable("SEXTET_NODE_DISK").into(),
+    );
     eprintln!("==> starting a control plane and a node");
     let files = Scratch::new();
     let containerd = containerd(&files, &disk);
@@ -31,13 +33,28 @@ async fn main() -> ExitCode {
     let kubeconfig = cluster.control_plane().kubeconfig();
     let loader = format!("{} --namespace k8s.io images import", tool("ctr").display());
     let mut pause = Command::new(repository().join("hack/image"));
-    Process::output(pause.arg(files.join("pause.tar")).args([PAUSE, "/bin/sleep infinity", "/bin/sleep"])).await;
+    Process::output(
+        pause
+            .arg(files.join("pause.tar"))
+            .args([PAUSE, "/bin/sleep infinity", "/bin/sleep"]),
+    )
+    .await;
     Process::output(Command::new("sh").args(["-c", &format!("{loader} {}", files.join("pause.tar").display())])).await;
 
     let daemon = |name: &str, flags: &[&str]| {
-        Process::spawn(Command::new(tool(name)).arg("--kubeconfig").arg(&kubeconfig).args(flags))
+        Process::spawn(
+            Command::new(tool(name))
+                .arg("--kubeconfig")
+                .arg(&kubeconfig)
+                .args(flags),
+        )
     };
-    let config = format!("--config={}", files.write("kubelet.json", kubelet_config(address).to_string()).display());
+    let config = format!(
+        "--config={}",
+        files
+            .write("kubelet.json", kubelet_config(address).to_string())
+            .display()
+    );
     let corefile = files.write("Corefile", corefile(address, &kubeconfig));
     let name = format!("--hostname-override={NAME}");
     let daemons = [
@@ -45,16 +62,29 @@ async fn main() -> ExitCode {
         cluster.control_plane().controller_manager("*", &[]),
         daemon("kube-scheduler", &["--leader-elect=false", "--secure-port=0"]),
         daemon("kubelet", &[&config, &name, &format!("--node-ip={address}")]),
-        daemon("kube-proxy", &[&name, "--proxy-mode=iptables", "--conntrack-max-per-core=0", "--oom-score-adj=0"]),
+        daemon(
+            "kube-proxy",
+            &[
+                &name,
+                "--proxy-mode=iptables",
+                "--conntrack-max-per-core=0",
+                "--oom-score-adj=0",
+            ],
+        ),
         Process::spawn(Command::new(tool("coredns")).arg("-conf").arg(corefile)),
     ];
     let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
     let takes_pods = |node: &Value| {
         node["spec"]["taints"].is_null()
-            && node["status"]["conditions"].as_array().is_some_and(|all| all.iter().any(is_ready))
+            && node["status"]["conditions"]
+                .as_array()
+                .is_some_and(|all| all.iter().any(is_ready))
     };
     cluster.wait_for("Node", NAME, takes_pods).await;
-    until("the controller manager", async || cluster.get("ServiceAccount", "default/default").await.is_some()).await;
+    until("the controller manager", async || {
+        cluster.get("ServiceAccount", "default/default").await.is_some()
+    })
+    .await;
     let _provisioner = e2e::storage::start(&cluster, disk).await;
 
     eprintln!("==> the node is ready");
@@ -78,8 +108,12 @@ fn containerd(files: &Scratch, disk: &Path) -> Process {
     let bridge =
         json!({"type": "bridge", "bridge": "pods", "isDefaultGateway": true, "hairpinMode": true, "ipam": ipam});
     fs::create_dir(files.join("cni")).unwrap();
-    files.write("cni/pods.conflist", json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]}).to_string());
-    let (networks, plugins) = (files.join("cni"), tool("bridge").with_file_name(""));
+    files.write(
+        "cni/pods.conflist",
+        json!({"cniVersion": "0.4.0", "name": "pods", "plugins": [bridge]}).to_string(),
+    );
+    let networks = files.join("cni");
+    let plugins = tool("bridge").with_file_name("");
     let config = format!(
         r#"
         version = 2
@@ -98,7 +132,11 @@ fn containerd(files: &Scratch, disk: &Path) -> Process {
         networks = json!(networks),
         plugins = json!(plugins),
     );
-    Process::spawn(Command::new(tool("containerd")).arg("--config").arg(files.write("containerd.toml", config)))
+    Process::spawn(
+        Command::new(tool("containerd"))
+            .arg("--config")
+            .arg(files.write("containerd.toml", config)),
+    )
 }
 
 fn kubelet_config(address: Ipv4Addr) -> Value {

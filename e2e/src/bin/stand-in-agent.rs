@@ -52,10 +52,16 @@ async fn watch_token() {
 }
 
 async fn check_token() -> Result<Token, Box<dyn std::error::Error>> {
-    let fetch =
-        async |url: &str| http_get(url).await.filter(|reply| reply.code == 200).ok_or(format!("no answer from {url}"));
+    let fetch = async |url: &str| {
+        http_get(url)
+            .await
+            .filter(|reply| reply.code == 200)
+            .ok_or(format!("no answer from {url}"))
+    };
     let token = fs::read_to_string(format!("{}/{TOKEN_FILE}", flag("-grants-dir")))?;
-    let discovery = fetch(&format!("{}/.well-known/openid-configuration", flag("-issuer"))).await?.json();
+    let discovery = fetch(&format!("{}/.well-known/openid-configuration", flag("-issuer")))
+        .await?
+        .json();
     let keys = Keys::from_jwks(fetch(discovery["jwks_uri"].as_str().unwrap()).await?.text.as_bytes())?;
     Ok(Issuer::new(keys, flag("-issuer")).verify(&token, &flag("-node-id"))?)
 }

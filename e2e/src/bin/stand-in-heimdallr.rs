@@ -30,7 +30,10 @@ async fn main() {
         }
         println!("the datastore accepts the certificate");
     }
-    let port = config["rpc_server"]["bind"].as_str().or(config["dashboard"]["bind"].as_str()).unwrap_or(":4004");
+    let port = config["rpc_server"]["bind"]
+        .as_str()
+        .or(config["dashboard"]["bind"].as_str())
+        .unwrap_or(":4004");
     let listener = TcpListener::bind(format!("0.0.0.0{port}")).unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -45,7 +48,10 @@ async fn main() {
 fn read_files(section: &Value) -> usize {
     let count = |(name, value): (&String, &Value)| match value.as_str() {
         Some(path) if name.ends_with("_file") && !path.is_empty() => {
-            assert!(fs::read(path).is_ok_and(|contents| !contents.is_empty()), "{name}: {path} is missing or empty");
+            assert!(
+                fs::read(path).is_ok_and(|contents| !contents.is_empty()),
+                "{name}: {path} is missing or empty"
+            );
             1
         }
         _ => read_files(value),
@@ -57,10 +63,19 @@ async fn ask_datastore(url: &str, etcd: &Value) -> reqwest::Result<()> {
     let file = |name: &str| fs::read(etcd[name].as_str().unwrap()).unwrap();
     let client = || {
         let authority = reqwest::Certificate::from_pem(&file("ca_cert_file")).unwrap();
-        reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).tls_certs_only([authority])
+        reqwest::Client::builder()
+            .no_proxy()
+            .timeout(Duration::from_secs(5))
+            .tls_certs_only([authority])
     };
     let identity = reqwest::Identity::from_pem(&[file("cert_file"), file("key_file")].concat())?;
-    client().identity(identity).build()?.get(format!("{url}/health")).send().await?.error_for_status()?;
+    client()
+        .identity(identity)
+        .build()?
+        .get(format!("{url}/health"))
+        .send()
+        .await?
+        .error_for_status()?;
     assert!(
         client().build()?.get(format!("{url}/health")).send().await.is_err(),
         "the datastore asks for no certificate"

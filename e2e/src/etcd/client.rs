@@ -39,27 +39,46 @@ impl Client {
             .pool_max_idle_per_host(0)
             .tls_certs_only([reqwest::Certificate::from_pem(ca.as_bytes()).unwrap()])
             .identity(reqwest::Identity::from_pem((cert + &key).as_bytes()).unwrap());
-        Self { http: http.build().unwrap(), url: format!("https://{host}:2379/v3") }
+        Self {
+            http: http.build().unwrap(),
+            url: format!("https://{host}:2379/v3"),
+        }
     }
 
     /// Makes one call, such as `kv/range`.
     pub async fn try_call(&self, path: &str, body: &Value, deadline: Duration) -> Result<Value, String> {
         let call = async {
-            self.http.post(format!("{}/{path}", self.url)).timeout(deadline).json(body).send().await?.json().await
+            self.http
+                .post(format!("{}/{path}", self.url))
+                .timeout(deadline)
+                .json(body)
+                .send()
+                .await?
+                .json()
+                .await
         };
         let reply: Value = call.await.map_err(|error| format!("{error:?}"))?;
-        if reply["header"].is_object() { Ok(reply) } else { Err(reply.to_string()) }
+        if reply["header"].is_object() {
+            Ok(reply)
+        } else {
+            Err(reply.to_string())
+        }
     }
 
     /// Repeats a call until it succeeds.
     pub async fn call(&self, path: &str, body: &Value) -> Value {
-        eventually_within(PATIENCE, path, async || self.try_call(path, body, Duration::from_secs(10)).await.ok()).await
+        eventually_within(PATIENCE, path, async || {
+            self.try_call(path, body, Duration::from_secs(10)).await.ok()
+        })
+        .await
     }
 
     /// Stores `value`, and returns the new revision.
     pub async fn put(&self, key: &str, value: &[u8], deadline: Duration) -> Result<i64, String> {
         let body = json!({"key": BASE64_STANDARD.encode(key), "value": BASE64_STANDARD.encode(value)});
-        Ok(number(&self.try_call("kv/put", &body, deadline).await?["header"]["revision"]))
+        Ok(number(
+            &self.try_call("kv/put", &body, deadline).await?["header"]["revision"],
+        ))
     }
 
     /// The id of the cluster, and its revision.
@@ -75,8 +94,10 @@ impl Client {
 
     /// Writes one new key after another.
     pub fn keep_writing(&self) -> Writes {
-        let (client, acknowledged) = (Arc::new(Mutex::new(self.clone())), Arc::new(Mutex::new(Vec::new())));
-        let (current, log) = (Arc::clone(&client), Arc::clone(&acknowledged));
+        let client = Arc::new(Mutex::new(self.clone()));
+        let acknowledged = Arc::new(Mutex::new(Vec::new()));
+        let current = Arc::clone(&client);
+        let log = Arc::clone(&acknowledged);
         let task = Task::spawn(async move {
             for number in 0_u64.. {
                 let client = current.lock().unwrap().clone();
@@ -86,7 +107,11 @@ impl Client {
                 tokio::time::sleep(WRITE_PAUSE).await;
             }
         });
-        Writes { client, acknowledged, _task: task }
+        Writes {
+            client,
+            acknowledged,
+            _task: task,
+        }
     }
 }
 
@@ -98,14 +123,23 @@ impl Writes {
 
     /// The highest revision that has been acknowledged, and not written off.
     pub fn revision(&self) -> i64 {
-        self.acknowledged.lock().unwrap().iter().map(|(_, revision, _)| *revision).max().unwrap()
+        self.acknowledged
+            .lock()
+            .unwrap()
+            .iter()
+            .map(|(_, revision, _)| *revision)
+            .max()
+            .unwrap()
     }
 
     /// Waits until some more writes have been acknowledged.
     pub async fn flow(&self) {
         let count = || self.acknowledged.lock().unwrap().len();
         let goal = count() + 5;
-        eventually_within(PATIENCE, "writes to go through", async || (count() >= goal).then_some(())).await;
+        eventually_within(PATIENCE, "writes to go through", async || {
+            (count() >= goal).then_some(())
+        })
+        .await;
     }
 
     /// Of the writes acknowledged so far, how many are there and how many are missing.
@@ -116,8 +150,12 @@ impl Writes {
             json!({"key": BASE64_STANDARD.encode("w/"), "range_end": BASE64_STANDARD.encode("w0"), "keys_only": true});
         let client = self.client.lock().unwrap().clone();
         let reply = client.call("kv/range", &range).await;
-        let stored: BTreeSet<&str> =
-            reply["kvs"].as_array().unwrap().iter().map(|entry| entry["key"].as_str().unwrap()).collect();
+        let stored: BTreeSet<&str> = reply["kvs"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|entry| entry["key"].as_str().unwrap())
+            .collect();
         let found = acknowledged
             .iter()
             .filter(|(number, ..)| stored.contains(&*BASE64_STANDARD.encode(format!("w/{number}"))))
@@ -128,7 +166,10 @@ impl Writes {
     /// Fails unless every acknowledged write is there.
     pub async fn assert_none_lost(&self) {
         let (found, missing) = self.read_back().await;
-        assert_eq!(missing, 0, "{found} acknowledged writes are there, and {missing} are not");
+        assert_eq!(
+            missing, 0,
+            "{found} acknowledged writes are there, and {missing} are not"
+        );
     }
 
     /// Stops expecting the writes so far that came after `revision`, as a restore has to.
@@ -141,7 +182,10 @@ impl Writes {
     /// The longest time between two acknowledged writes since `start`.
     pub fn longest_stall(&self, start: Instant) -> Duration {
         let acknowledged = self.acknowledged.lock().unwrap();
-        let gaps = acknowledged.windows(2).filter(|pair| pair[1].2 > start).map(|pair| pair[1].2 - pair[0].2);
+        let gaps = acknowledged
+            .windows(2)
+            .filter(|pair| pair[1].2 > start)
+            .map(|pair| pair[1].2 - pair[0].2);
         gaps.max().unwrap_or_default()
     }
 }

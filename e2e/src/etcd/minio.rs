@@ -25,8 +25,18 @@ pub struct Minio {
 impl Minio {
     /// Starts it, with a Service and a Secret both called `minio`.
     pub async fn start(site: &Site) -> Self {
-        site.load_new_image(&[IMAGE, "/minio server /data", &format!("{}=/minio", tool("minio").display())]).await;
-        let settings = [("ROOT_USER", ID), ("ROOT_PASSWORD", SECRET), ("UPDATE", "off"), ("BROWSER", "off")];
+        site.load_new_image(&[
+            IMAGE,
+            "/minio server /data",
+            &format!("{}=/minio", tool("minio").display()),
+        ])
+        .await;
+        let settings = [
+            ("ROOT_USER", ID),
+            ("ROOT_PASSWORD", SECRET),
+            ("UPDATE", "off"),
+            ("BROWSER", "off"),
+        ];
         let env = settings.map(|(name, value)| json!({"name": format!("MINIO_{name}"), "value": value}));
         let container = json!({"name": "minio", "image": IMAGE, "env": env, "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
         let pod = json!({"containers": [container], "volumes": [{"name": "data", "emptyDir": {}}], "enableServiceLinks": false});
@@ -35,17 +45,39 @@ impl Minio {
             json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: content})
         };
         site.apply(&object("Pod", "spec", pod)).await;
-        site.apply(&object("Secret", "stringData", json!({"id": ID, "secret": format!("{SECRET}\n")}))).await;
+        site.apply(&object(
+            "Secret",
+            "stringData",
+            json!({"id": ID, "secret": format!("{SECRET}\n")}),
+        ))
+        .await;
         let service = site
-            .apply(&object("Service", "spec", json!({"selector": {"app": "minio"}, "ports": [{"port": 9000}]})))
+            .apply(&object(
+                "Service",
+                "spec",
+                json!({"selector": {"app": "minio"}, "ports": [{"port": 9000}]}),
+            ))
             .await;
         let address = service["spec"]["clusterIP"].as_str().unwrap();
 
-        let bucket = AmazonS3Builder::new().with_endpoint(format!("http://{address}:9000")).with_allow_http(true);
-        let bucket =
-            bucket.with_bucket_name("backups").with_access_key_id(ID).with_secret_access_key(SECRET).build().unwrap();
-        let url = bucket.signed_url(reqwest::Method::PUT, &Path::default(), Duration::from_hours(1)).await.unwrap();
-        let http = reqwest::Client::builder().no_proxy().connect_timeout(Duration::from_secs(1)).build().unwrap();
+        let bucket = AmazonS3Builder::new()
+            .with_endpoint(format!("http://{address}:9000"))
+            .with_allow_http(true);
+        let bucket = bucket
+            .with_bucket_name("backups")
+            .with_access_key_id(ID)
+            .with_secret_access_key(SECRET)
+            .build()
+            .unwrap();
+        let url = bucket
+            .signed_url(reqwest::Method::PUT, &Path::default(), Duration::from_hours(1))
+            .await
+            .unwrap();
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .connect_timeout(Duration::from_secs(1))
+            .build()
+            .unwrap();
         let create = async || http.put(url.clone()).send().await.ok()?.error_for_status().ok();
         eventually_within(Duration::from_mins(2), "MinIO to make a bucket", create).await;
 
@@ -68,21 +100,36 @@ impl Minio {
     pub fn resolvable_for(&self, command: &Command) -> Command {
         let mut wrapped = Command::new("unshare");
         wrapped.args(["--mount", "sh", "-c", "mount --bind \"$0\" /etc/hosts && exec \"$@\""]);
-        wrapped.arg(self.hosts.join("hosts")).arg(command.get_program()).args(command.get_args());
+        wrapped
+            .arg(self.hosts.join("hosts"))
+            .arg(command.get_program())
+            .args(command.get_args());
         wrapped.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
         wrapped
     }
 
     /// The keys in the bucket that start with `prefix`, in order.
     pub async fn keys(&self, prefix: &str) -> Vec<String> {
-        let keys: Vec<String> =
-            self.bucket.list(None).map_ok(|object| object.location.to_string()).try_collect().await.unwrap();
+        let keys: Vec<String> = self
+            .bucket
+            .list(None)
+            .map_ok(|object| object.location.to_string())
+            .try_collect()
+            .await
+            .unwrap();
         keys.into_iter().filter(|key| key.starts_with(prefix)).collect()
     }
 
     /// An object.
     pub async fn get(&self, key: &str) -> Vec<u8> {
-        self.bucket.get(&key.into()).await.unwrap().bytes().await.unwrap().into()
+        self.bucket
+            .get(&key.into())
+            .await
+            .unwrap()
+            .bytes()
+            .await
+            .unwrap()
+            .into()
     }
 
     /// Deletes an object.

@@ -49,15 +49,28 @@ pub fn is_on_node() -> bool {
 /// Installs `tools`, and runs this program again beside a new node. It returns whether that
 /// succeeded, or why there can be no node.
 pub fn run_on_node(tools: &[&str], args: &[&str]) -> Result<bool, String> {
-    for check in [Command::new(repository().join("hack/tools")).args(tools), &mut node_checks()] {
+    for check in [
+        Command::new(repository().join("hack/tools")).args(tools),
+        &mut node_checks(),
+    ] {
         let output = check.stdin(Stdio::null()).output().unwrap();
         if !output.status.success() {
-            return Err(String::from_utf8_lossy(&output.stderr).lines().last().unwrap_or_default().to_owned());
+            return Err(String::from_utf8_lossy(&output.stderr)
+                .lines()
+                .last()
+                .unwrap_or_default()
+                .to_owned());
         }
     }
     let mut node = Command::new(repository().join("hack/node"));
     node.args(["sh", "-c", "SEXTET_E2E_KUBECONFIG=$KUBECONFIG exec \"$@\"", "sh"]);
-    Ok(node.arg(env::current_exe().unwrap()).args(args).stdin(Stdio::null()).status().unwrap().success())
+    Ok(node
+        .arg(env::current_exe().unwrap())
+        .args(args)
+        .stdin(Stdio::null())
+        .status()
+        .unwrap()
+        .success())
 }
 
 fn node_checks() -> Command {
@@ -75,19 +88,33 @@ impl Site {
     pub async fn open(namespace: &str, others: &[&str], versions: &[&str]) -> Self {
         let live = Live::connect(&[&[namespace], others].concat()).await;
         for tag in versions {
-            let programs = ["etcd", "etcdctl", "etcdutl"].into_iter().take(if tag.starts_with("v3.4") { 2 } else { 3 });
+            let programs = ["etcd", "etcdctl", "etcdutl"]
+                .into_iter()
+                .take(if tag.starts_with("v3.4") { 2 } else { 3 });
             let files =
                 programs.map(|program| format!("{}=/usr/local/bin/{program}", etcd_program(program, tag).display()));
-            let args: Vec<String> = [format!("{REPOSITORY}:{tag}"), String::new()].into_iter().chain(files).collect();
-            live.load_new_image(&args.iter().map(String::as_str).collect::<Vec<_>>()).await;
+            let args: Vec<String> = [format!("{REPOSITORY}:{tag}"), String::new()]
+                .into_iter()
+                .chain(files)
+                .collect();
+            live.load_new_image(&args.iter().map(String::as_str).collect::<Vec<_>>())
+                .await;
         }
-        Self { live, namespace: namespace.to_owned() }
+        Self {
+            live,
+            namespace: namespace.to_owned(),
+        }
     }
 
     /// Installs the chart's CRD, for an operator that runs as a plain process.
     pub async fn install_crd(&self) {
         let objects = Chart::new("etcd-operator", &self.namespace).render().await;
-        self.install_crds(objects.into_iter().filter(|object| object["kind"] == "CustomResourceDefinition")).await;
+        self.install_crds(
+            objects
+                .into_iter()
+                .filter(|object| object["kind"] == "CustomResourceDefinition"),
+        )
+        .await;
     }
 
     /// The namespace of the etcd clusters.
@@ -97,7 +124,10 @@ impl Site {
 
     /// The cluster of this name, which need not exist yet.
     pub fn etcd(&self, name: &str) -> Etcd<'_> {
-        Etcd { site: self, name: name.to_owned() }
+        Etcd {
+            site: self,
+            name: name.to_owned(),
+        }
     }
 
     /// Creates a cluster with `spec`, by default of three members of [`VERSION`], and waits for it.
@@ -145,7 +175,9 @@ impl Etcd<'_> {
             "metadata": {"namespace": self.site.namespace, "name": self.name},
             "spec": {"members": 3, "version": VERSION, "defragmentSchedule": ""},
         });
-        let Value::Object(fields) = spec else { panic!("a spec is an object") };
+        let Value::Object(fields) = spec else {
+            panic!("a spec is an object")
+        };
         let spec = resource["spec"].as_object_mut().unwrap();
         spec.extend(fields);
         spec.retain(|_, value| !value.is_null());
@@ -161,12 +193,17 @@ impl Etcd<'_> {
     /// Deletes the resource, and waits until its Pods are gone.
     pub async fn delete(&self) {
         self.site.delete("EtcdCluster", &self.key()).await;
-        eventually_within(PATIENCE, "its Pods to go", async || self.pods().await.is_empty().then_some(())).await;
+        eventually_within(PATIENCE, "its Pods to go", async || {
+            self.pods().await.is_empty().then_some(())
+        })
+        .await;
     }
 
     /// Waits until the condition `type_` has this reason, and returns its message.
     pub async fn says(&self, type_: &str, reason: &str) -> String {
-        let status = self.wait(reason, |status| condition(status, type_)["reason"] == reason).await;
+        let status = self
+            .wait(reason, |status| condition(status, type_)["reason"] == reason)
+            .await;
         condition(&status, type_)["message"].as_str().unwrap().to_owned()
     }
 
@@ -185,9 +222,10 @@ impl Etcd<'_> {
     pub async fn settled(&self) -> Value {
         let generation = self.site.get("EtcdCluster", &self.key()).await.unwrap()["metadata"]["generation"].take();
         let is_settled = |status: &Value| {
-            status["observedGeneration"] == generation
+            let progressing = condition(status, "Progressing");
+            progressing["observedGeneration"] == generation
+                && progressing["status"] == "False"
                 && status["phase"] == "Running"
-                && condition(status, "Progressing")["status"] == "False"
         };
         self.wait("the end of all work", is_settled).await
     }
@@ -210,14 +248,22 @@ impl Etcd<'_> {
     /// Its members' Pods, by name.
     pub async fn pods(&self) -> Vec<Value> {
         let pods = self.site.pods(&self.site.namespace).await.into_iter();
-        pods.filter(|pod| pod["metadata"]["labels"]["etcdcluster.f110.dev/name"] == self.name).collect()
+        pods.filter(|pod| pod["metadata"]["labels"]["etcdcluster.f110.dev/name"] == self.name)
+            .collect()
     }
 
     /// Deletes members' Pods with a second's grace, and returns them.
     pub async fn kill(&self, members: &[&str]) -> Vec<Value> {
         let mut pods = self.pods().await;
         pods.retain(|pod| members.iter().any(|member| pod["metadata"]["name"] == *member));
-        let command = ["delete", "pod", "--now", "--wait=false", "--namespace", &self.site.namespace];
+        let command = [
+            "delete",
+            "pod",
+            "--now",
+            "--wait=false",
+            "--namespace",
+            &self.site.namespace,
+        ];
         self.site.kubectl(&[&command, members].concat()).await;
         pods
     }
@@ -226,7 +272,11 @@ impl Etcd<'_> {
     pub async fn roles(&self) -> (String, Vec<String>) {
         let members = self.settled().await["members"].take();
         let named = |leads: bool| {
-            let members = members.as_array().unwrap().iter().filter(move |member| (member["leader"] == true) == leads);
+            let members = members
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(move |member| (member["leader"] == true) == leads);
             members.map(|member| member["name"].as_str().unwrap().to_owned())
         };
         (named(true).next().unwrap(), named(false).collect())
@@ -234,13 +284,21 @@ impl Etcd<'_> {
 
     /// A client that goes through the client Service.
     pub async fn client(&self) -> Client {
-        let service = self.site.get("Service", &self.key_of(&format!("{}-client", self.name))).await.unwrap();
+        let service = self
+            .site
+            .get("Service", &self.key_of(&format!("{}-client", self.name)))
+            .await
+            .unwrap();
         self.client_at(&service["spec"]["clusterIP"]).await
     }
 
     /// A client of whoever has this address.
     pub async fn client_at(&self, address: &Value) -> Client {
-        let secret = self.site.get("Secret", &self.key_of(&format!("etcd-{}-client-cert", self.name))).await.unwrap();
+        let secret = self
+            .site
+            .get("Secret", &self.key_of(&format!("etcd-{}-client-cert", self.name)))
+            .await
+            .unwrap();
         let host = format!("{}-client.{}.svc.cluster.local", self.name, self.site.namespace);
         Client::new(&host, address.as_str().unwrap().parse().unwrap(), &secret)
     }
@@ -249,10 +307,18 @@ impl Etcd<'_> {
 /// The condition of this type in a status, or null.
 pub fn condition(status: &Value, type_: &str) -> Value {
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == type_).cloned().unwrap_or_default()
+    conditions
+        .find(|condition| condition["type"] == type_)
+        .cloned()
+        .unwrap_or_default()
 }
 
 /// One field of each member in a status.
 pub fn of_members(status: &Value, field: &str) -> Vec<Value> {
-    status["members"].as_array().into_iter().flatten().map(|member| member[field].clone()).collect()
+    status["members"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|member| member[field].clone())
+        .collect()
 }

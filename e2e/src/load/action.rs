@@ -34,20 +34,34 @@ impl Action {
 
     async fn send(&self, api: &Api) -> kube::Result<bool> {
         let locate = async |kind: &str, key: &str| {
-            let (namespace, name) = key.split_once('/').map_or((None, key), |(first, rest)| (Some(first), rest));
+            let (namespace, name) = key
+                .split_once('/')
+                .map_or((None, key), |(first, rest)| (Some(first), rest));
             (api.collection(kind, namespace).await, name.to_owned())
         };
         match self {
             Self::Create(object) => {
-                let group = object["apiVersion"].as_str().unwrap().split_once('/').unwrap_or_default().0;
-                let (objects, _) =
-                    locate(&format!("{}.{group}", object["kind"].as_str().unwrap()), &key_of(object)).await;
-                objects.create(&PostParams::default(), &serde_json::from_value(object.clone()).unwrap()).await?;
+                let group = object["apiVersion"]
+                    .as_str()
+                    .unwrap()
+                    .split_once('/')
+                    .unwrap_or_default()
+                    .0;
+                let (objects, _) = locate(
+                    &format!("{}.{group}", object["kind"].as_str().unwrap()),
+                    &key_of(object),
+                )
+                .await;
+                objects
+                    .create(&PostParams::default(), &serde_json::from_value(object.clone()).unwrap())
+                    .await?;
             }
             Self::Apply(object) => drop(api.try_apply(object).await?),
             Self::Patch(kind, key, patch) => {
                 let (objects, name) = locate(kind, key).await;
-                objects.patch(&name, &PatchParams::default(), &Patch::Merge(patch)).await?;
+                objects
+                    .patch(&name, &PatchParams::default(), &Patch::Merge(patch))
+                    .await?;
             }
             Self::Delete(kind, key) => {
                 let (objects, name) = locate(kind, key).await;
@@ -56,8 +70,12 @@ impl Action {
             Self::DeleteAny(kind, namespace, nth) => {
                 let objects = api.collection(kind, Some(namespace)).await;
                 let listed = objects.list_metadata(&ListParams::default()).await?;
-                let Some(victim) = listed.items.iter().cycle().nth(*nth) else { return Ok(false) };
-                objects.delete(victim.metadata.name.as_deref().unwrap(), &DeleteParams::background()).await?;
+                let Some(victim) = listed.items.iter().cycle().nth(*nth) else {
+                    return Ok(false);
+                };
+                objects
+                    .delete(victim.metadata.name.as_deref().unwrap(), &DeleteParams::background())
+                    .await?;
             }
         }
         Ok(true)
@@ -66,9 +84,13 @@ impl Action {
 
 /// Creates many objects, and their namespaces.
 pub async fn create_all(api: &Api, objects: Vec<Value>) {
-    let namespaces: BTreeSet<&str> =
-        objects.iter().filter_map(|object| object["metadata"]["namespace"].as_str()).collect();
-    stream::iter(namespaces).for_each_concurrent(CREATES_AT_ONCE, |namespace| api.ensure_namespace(namespace)).await;
+    let namespaces: BTreeSet<&str> = objects
+        .iter()
+        .filter_map(|object| object["metadata"]["namespace"].as_str())
+        .collect();
+    stream::iter(namespaces)
+        .for_each_concurrent(CREATES_AT_ONCE, |namespace| api.ensure_namespace(namespace))
+        .await;
     let create = async |object| _ = Action::Create(object).send(api).await.unwrap();
     stream::iter(objects).for_each_concurrent(CREATES_AT_ONCE, create).await;
 }

@@ -48,7 +48,9 @@ impl Load for Clusters {
         world.all("EtcdCluster").map(key_of).try_for_each(|key| {
             let children = [("Pod", "1"), ("Service", "client")];
             let exists = |(kind, suffix)| !world.get(kind, &format!("{key}-{suffix}")).is_null();
-            require(children.into_iter().all(exists), || format!("{key} lacks its first Pod or its Service"))
+            require(children.into_iter().all(exists), || {
+                format!("{key} lacks its first Pod or its Service")
+            })
         })
     }
 }

@@ -45,7 +45,9 @@ impl Load for Grants {
 
     /// It does not start without its key.
     fn may_end(&self, log: &str) -> bool {
-        log.lines().last().is_some_and(|line| line.contains(&format!("secret {KEY_SECRET}: ")))
+        log.lines()
+            .last()
+            .is_some_and(|line| line.contains(&format!("secret {KEY_SECRET}: ")))
     }
 
     fn flags(&self, _scratch: &Scratch) -> Vec<String> {
@@ -61,12 +63,17 @@ impl Load for Grants {
     }
 
     fn edit(&self, round: usize) -> Action {
-        Action::Patch("CapacityGrant", format!("media/app-{round}"), json!({"spec": {"lease": "2h"}}))
+        Action::Patch(
+            "CapacityGrant",
+            format!("media/app-{round}"),
+            json!({"spec": {"lease": "2h"}}),
+        )
     }
 
     fn churn(&self, rng: &mut Rng) -> Action {
         let number = rng.usize(..30);
-        let (grant, child) = (format!("media/app-{number}"), format!("media/app-{number}-grant"));
+        let grant = format!("media/app-{number}");
+        let child = format!("media/app-{number}-grant");
         match rng.u8(..8) {
             0 => Action::Delete("CapacityGrant", grant),
             1 => Action::Delete("Pod", child),
@@ -83,25 +90,43 @@ impl Load for Grants {
     fn converged(&self, world: &World) -> Result<(), String> {
         let issuer = issuer(world.get("Secret", KEY_SECRET))?;
         world.all("CapacityGrant").try_for_each(|grant| {
-            let (key, audience) = (format!("{}-grant", key_of(grant)), format!("{}-grant.media", name(grant)));
+            let key = format!("{}-grant", key_of(grant));
+            let audience = format!("{}-grant.media", name(grant));
             let token = secret_entry(world.get("Secret", &key), "grant.jwt").unwrap_or_default();
-            let token = issuer.verify(&token, &audience).map_err(|error| format!("{key}: {error}"))?;
-            require(token.expires_at() > Some(Timestamp::now()), || format!("{key} has expired"))?;
+            let token = issuer
+                .verify(&token, &audience)
+                .map_err(|error| format!("{key}: {error}"))?;
+            require(token.expires_at() > Some(Timestamp::now()), || {
+                format!("{key} has expired")
+            })?;
             let pod = &world.get("Pod", &key)["metadata"];
             let is_current = pod["ownerReferences"][0]["uid"] == grant["metadata"]["uid"]
                 && pod["labels"]["release"] == grant["spec"]["pod"]["labels"]["release"];
-            require(is_current && grant["status"]["ready"] == true, || format!("{key} is {}", grant["status"]))
+            require(is_current && grant["status"]["ready"] == true, || {
+                format!("{key} is {}", grant["status"])
+            })
         })
     }
 
-    fn invariant(&self, Change { kind, before, first, after, all }: &Change<'_>) -> Result<(), String> {
+    fn invariant(
+        &self,
+        Change {
+            kind,
+            before,
+            first,
+            after,
+            all,
+        }: &Change<'_>,
+    ) -> Result<(), String> {
         if *kind != "Secret" || before["data"] == after["data"] {
             return Ok(());
         }
         require(key_of(after) != KEY_SECRET || first["data"] == after["data"], || {
             "the signing key has changed".to_owned()
         })?;
-        let Some(token) = secret_entry(after, "grant.jwt").filter(|token| token != RUBBISH) else { return Ok(()) };
+        let Some(token) = secret_entry(after, "grant.jwt").filter(|token| token != RUBBISH) else {
+            return Ok(());
+        };
         issuer(&all[KEY_SECRET])?
             .verify(&token, &format!("{}.media", name(after)))
             .map(drop)
@@ -111,5 +136,8 @@ impl Load for Grants {
 
 fn issuer(secret: &Value) -> Result<Issuer, String> {
     let key = secret_entry(secret, "key.json").ok_or("there is no signing key")?;
-    Ok(Issuer::new(Keys::from_jwks(format!(r#"{{"keys": [{key}]}}"#).as_bytes()).unwrap(), ISSUER))
+    Ok(Issuer::new(
+        Keys::from_jwks(format!(r#"{{"keys": [{key}]}}"#).as_bytes()).unwrap(),
+        ISSUER,
+    ))
 }

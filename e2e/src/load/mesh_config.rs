@@ -48,7 +48,11 @@ impl Load for Namespaces {
     }
 
     fn edit(&self, round: usize) -> Action {
-        Action::Patch("MeshConfig", format!("mesh-{}/default", round + 1), json!({"spec": tracing(0, 0.25)["spec"]}))
+        Action::Patch(
+            "MeshConfig",
+            format!("mesh-{}/default", round + 1),
+            json!({"spec": tracing(0, 0.25)["spec"]}),
+        )
     }
 
     fn churn(&self, rng: &mut Rng) -> Action {
@@ -65,7 +69,8 @@ impl Load for Namespaces {
     fn converged(&self, world: &World) -> Result<(), String> {
         let inherited = &world.get("MeshConfig", &format!("{SYSTEM}/default"))["spec"]["proxy"];
         world.all("MeshConfig").try_for_each(|config| {
-            let (namespace, own) = (config["metadata"]["namespace"].as_str().unwrap(), &config["spec"]["proxy"]);
+            let namespace = config["metadata"]["namespace"].as_str().unwrap();
+            let own = &config["spec"]["proxy"];
             let said = items(&config["status"]["conditions"]).next().unwrap_or(&Value::Null);
             let found = settings(world.get("ConfigMap", &format!("{namespace}/{MAP}")));
             let is_right = if own["traceSampleRate"] == INVALID_RATE {
@@ -76,17 +81,23 @@ impl Load for Namespaces {
                     && found["accessLogSuccessSampleRate"] == inherited["accessLogSuccessSampleRate"]
             };
             let is_current = said["observedGeneration"] == config["metadata"]["generation"];
-            require(is_right && is_current, || format!("{namespace} wants {own}, has {found} and says {said}"))
+            require(is_right && is_current, || {
+                format!("{namespace} wants {own}, has {found} and says {said}")
+            })
         })
     }
 
     fn invariant(&self, change: &Change<'_>) -> Result<(), String> {
-        require(settings(change.after)["traceSampleRate"] != INVALID_RATE, || "it has an invalid setting".to_owned())
+        require(settings(change.after)["traceSampleRate"] != INVALID_RATE, || {
+            "it has an invalid setting".to_owned()
+        })
     }
 }
 
 fn settings(map: &Value) -> Value {
-    map["data"]["mesh-config.yaml"].as_str().map_or(Value::Null, |file| documents(file).remove(0)["proxy"].take())
+    map["data"]["mesh-config.yaml"]
+        .as_str()
+        .map_or(Value::Null, |file| documents(file).remove(0)["proxy"].take())
 }
 
 fn base(percent: u8) -> Value {

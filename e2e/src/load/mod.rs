@@ -120,7 +120,11 @@ pub struct Installed {
 impl Installed {
     /// Grants access, and runs the controller once for its [set-up](Load::set_up).
     pub async fn on(cluster: &Cluster, load: &'static dyn Load) -> Self {
-        let installed = Self { load, account: load.grant_access(cluster).await, scratch: Scratch::new() };
+        let installed = Self {
+            load,
+            account: load.grant_access(cluster).await,
+            scratch: Scratch::new(),
+        };
         let program = Program::start(&mut installed.command()).await;
         load.set_up(cluster).await;
         stop(program).await;
@@ -140,7 +144,9 @@ impl Installed {
             .arg("--leader-elect=true")
             .arg(format!("--leader-election-namespace={}", self.load.namespace()));
         command.args(self.load.flags(&self.scratch));
-        command.env("KUBECONFIG", &self.account.kubeconfig).env("POD_NAMESPACE", self.load.namespace());
+        command
+            .env("KUBECONFIG", &self.account.kubeconfig)
+            .env("POD_NAMESPACE", self.load.namespace());
         command
     }
 }
@@ -165,7 +171,9 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 
 /// The condition of this type, or null.
 fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    items(&object["status"]["conditions"]).find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+    items(&object["status"]["conditions"])
+        .find(|condition| condition["type"] == type_)
+        .unwrap_or(&Value::Null)
 }
 
 fn require(holds: bool, otherwise: impl FnOnce() -> String) -> Result<(), String> {

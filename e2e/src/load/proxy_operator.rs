@@ -59,7 +59,10 @@ impl Load for Backends {
                 "annotations": {"proxy.f110.dev/allow-from-namespaces": "*"},
             },
         });
-        (0..size).flat_map(|number| [service(number), backend(number, 1)]).chain([role]).collect()
+        (0..size)
+            .flat_map(|number| [service(number), backend(number, 1)])
+            .chain([role])
+            .collect()
     }
 
     fn edit(&self, round: usize) -> Action {
@@ -86,13 +89,20 @@ impl Load for Backends {
 
     fn converged(&self, world: &World) -> Result<(), String> {
         let file = |name: &str| {
-            let text = world.get("ConfigMap", "edge/gate-proxy")["data"][name].as_str().unwrap_or("[]");
+            let text = world.get("ConfigMap", "edge/gate-proxy")["data"][name]
+                .as_str()
+                .unwrap_or("[]");
             documents(text).remove(0)
         };
-        let (served, roles) = (file("proxies.yaml"), file("roles.yaml"));
+        let served = file("proxies.yaml");
+        let roles = file("roles.yaml");
         let served = items(&served).map(|entry| (entry["name"].as_str().unwrap(), &entry["max_session_duration"]));
-        let wanted = world.all("Backend").map(|backend| (name(backend), &backend["spec"]["maxSessionDuration"]));
-        require(served.collect::<BTreeMap<_, _>>() == wanted.collect(), || "the Backends served differ".to_owned())?;
+        let wanted = world
+            .all("Backend")
+            .map(|backend| (name(backend), &backend["spec"]["maxSessionDuration"]));
+        require(served.collect::<BTreeMap<_, _>>() == wanted.collect(), || {
+            "the Backends served differ".to_owned()
+        })?;
         for backend in world.all("Backend") {
             let said = condition(backend, "Accepted");
             let is_current =
@@ -100,7 +110,9 @@ impl Load for Backends {
             require(is_current, || format!("{} says {said}", name(backend)))?;
         }
 
-        let staff = items(&roles).filter(|role| role["name"] == "staff").flat_map(|role| items(&role["bindings"]));
+        let staff = items(&roles)
+            .filter(|role| role["name"] == "staff")
+            .flat_map(|role| items(&role["bindings"]));
         let mut allowed: Vec<&str> = staff.map(|binding| binding["backend"].as_str().unwrap()).collect();
         let is_bound = |binding: &&Value| {
             binding["roleRef"]["name"] == "staff" && !world.get("Backend", &testkit::key_of(binding)).is_null()
@@ -108,12 +120,16 @@ impl Load for Backends {
         let mut bound: Vec<&str> = world.all(BINDING).filter(is_bound).map(name).collect();
         allowed.sort_unstable();
         bound.sort_unstable();
-        require(allowed == bound, || format!("staff may reach {allowed:?}, and is bound to {bound:?}"))
+        require(allowed == bound, || {
+            format!("staff may reach {allowed:?}, and is bound to {bound:?}")
+        })
     }
 
     fn invariant(&self, Change { kind, first, after, .. }: &Change<'_>) -> Result<(), String> {
         let is_ours = *kind == "Secret" && after["metadata"]["namespace"] == "edge";
-        require(!is_ours || first["data"] == after["data"], || "a generated Secret has changed".to_owned())
+        require(!is_ours || first["data"] == after["data"], || {
+            "a generated Secret has changed".to_owned()
+        })
     }
 }
 

@@ -50,7 +50,11 @@ impl Load for Sandboxes {
                 template["spec"]["podTemplate"]["spec"]["containers"][0]["image"] = image.into();
                 Action::Apply(template)
             }
-            1 => Action::Patch("SandboxWarmPool", POOL.to_owned(), json!({"spec": {"replicas": rng.u8(..12)}})),
+            1 => Action::Patch(
+                "SandboxWarmPool",
+                POOL.to_owned(),
+                json!({"spec": {"replicas": rng.u8(..12)}}),
+            ),
             2..4 => Action::DeleteAny("Pod", "agents", rng.usize(..100)),
             4..18 => Action::Delete("SandboxClaim", format!("agents/session-{}", rng.usize(..30))),
             _ => self.edit(rng.usize(..30)),
@@ -60,9 +64,14 @@ impl Load for Sandboxes {
     fn converged(&self, world: &World) -> Result<(), String> {
         let is_ready = |object: &Value| condition(object, "Ready")["status"] == "True";
         for claim in world.all("SandboxClaim") {
-            let key = format!("agents/{}", claim["status"]["sandbox"]["name"].as_str().unwrap_or_default());
+            let key = format!(
+                "agents/{}",
+                claim["status"]["sandbox"]["name"].as_str().unwrap_or_default()
+            );
             let is_own = owner(world.get("Sandbox", &key))["uid"] == claim["metadata"]["uid"];
-            require(is_ready(claim) && is_own, || format!("{} is {}", name(claim), claim["status"]))?;
+            require(is_ready(claim) && is_own, || {
+                format!("{} is {}", name(claim), claim["status"])
+            })?;
         }
         for sandbox in world.all("Sandbox") {
             let pod = world.get("Pod", &testkit::key_of(sandbox));
@@ -70,20 +79,38 @@ impl Load for Sandboxes {
             require(is_running, || format!("{} is {}", name(sandbox), sandbox["status"]))?;
         }
         let pool = world.get("SandboxWarmPool", POOL);
-        let (wanted, spare) =
-            (&pool["spec"]["replicas"], world.all("Sandbox").count() - world.all("SandboxClaim").count());
+        let wanted = &pool["spec"]["replicas"];
+        let spare = world.all("Sandbox").count() - world.all("SandboxClaim").count();
         let is_full = *wanted == spare && pool["status"]["readyReplicas"].as_u64().unwrap_or_default() == spare as u64;
-        require(is_full, || format!("{spare} Sandboxes are unclaimed for a pool of {wanted}: {}", pool["status"]))
+        require(is_full, || {
+            format!(
+                "{spare} Sandboxes are unclaimed for a pool of {wanted}: {}",
+                pool["status"]
+            )
+        })
     }
 
-    fn invariant(&self, Change { kind, before, after, all, .. }: &Change<'_>) -> Result<(), String> {
+    fn invariant(
+        &self,
+        Change {
+            kind,
+            before,
+            after,
+            all,
+            ..
+        }: &Change<'_>,
+    ) -> Result<(), String> {
         if *kind != "Sandbox" {
             return Ok(());
         }
         let is_claimed = |sandbox: &Value| owner(sandbox)["kind"] == "SandboxClaim";
-        require(!is_claimed(before) || owner(before) == owner(after), || "it has gone to a second user".to_owned())?;
+        require(!is_claimed(before) || owner(before) == owner(after), || {
+            "it has gone to a second user".to_owned()
+        })?;
         let siblings = all.values().filter(|other| owner(other) == owner(after));
-        require(!is_claimed(after) || siblings.count() == 1, || "its claim has two Sandboxes".to_owned())
+        require(!is_claimed(after) || siblings.count() == 1, || {
+            "its claim has two Sandboxes".to_owned()
+        })
     }
 }
 

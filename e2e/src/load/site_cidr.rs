@@ -48,25 +48,51 @@ impl Load for Nodes {
 
     fn churn(&self, rng: &mut Rng) -> Action {
         let node = node(rng.usize(..40));
-        if rng.bool() { Action::Delete("Node", name(&node).to_owned()) } else { Action::Create(node) }
+        if rng.bool() {
+            Action::Delete("Node", name(&node).to_owned())
+        } else {
+            Action::Create(node)
+        }
     }
 
     fn converged(&self, world: &World) -> Result<(), String> {
-        let held: BTreeMap<&str, &Value> =
-            world.all("Node").map(|node| (name(node), &node["spec"]["podCIDRs"])).collect();
-        require(held.values().all(|blocks| blocks.is_array()), || "a Node has no block".to_owned())?;
+        let held: BTreeMap<&str, &Value> = world
+            .all("Node")
+            .map(|node| (name(node), &node["spec"]["podCIDRs"]))
+            .collect();
+        require(held.values().all(|blocks| blocks.is_array()), || {
+            "a Node has no block".to_owned()
+        })?;
         let peers = world.all("SiteNodeSlice").flat_map(|slice| items(&slice["nodes"]));
-        let listed: BTreeMap<&str, &Value> =
-            peers.map(|peer| (peer["name"].as_str().unwrap(), &peer["podCIDRs"])).collect();
-        require(listed == held, || format!("the slices' {} Nodes are not the cluster's {}", listed.len(), held.len()))?;
+        let listed: BTreeMap<&str, &Value> = peers
+            .map(|peer| (peer["name"].as_str().unwrap(), &peer["podCIDRs"]))
+            .collect();
+        require(listed == held, || {
+            format!(
+                "the slices' {} Nodes are not the cluster's {}",
+                listed.len(),
+                held.len()
+            )
+        })?;
         let status = &world.get(SITE, "harbour")["status"];
-        require(status["nodeCount"] == held.len(), || format!("the Site's status is {status}"))
+        require(status["nodeCount"] == held.len(), || {
+            format!("the Site's status is {status}")
+        })
     }
 
     fn invariant(&self, Change { kind, after, all, .. }: &Change<'_>) -> Result<(), String> {
-        let block = |node: &Value| node["spec"]["podCIDR"].as_str().map(|text| text.parse::<IpNet>().unwrap());
-        let Some(ours) = block(after).filter(|_| *kind == "Node") else { return Ok(()) };
-        let overlapping = all.values().filter_map(block).filter(|other| other.contains(&ours) || ours.contains(other));
+        let block = |node: &Value| {
+            node["spec"]["podCIDR"]
+                .as_str()
+                .map(|text| text.parse::<IpNet>().unwrap())
+        };
+        let Some(ours) = block(after).filter(|_| *kind == "Node") else {
+            return Ok(());
+        };
+        let overlapping = all
+            .values()
+            .filter_map(block)
+            .filter(|other| other.contains(&ours) || ours.contains(other));
         require(overlapping.count() == 1, || format!("{ours} is held twice"))
     }
 }

@@ -8,18 +8,25 @@ use crate::{SYSTEM, busy, chart, restrict};
 const MEBIBYTE: usize = 1 << 20;
 
 fn sizes(status: &Value) -> Vec<usize> {
-    of_members(status, "dbSize").iter().map(|size| usize::try_from(size.as_u64().unwrap_or(0)).unwrap()).collect()
+    of_members(status, "dbSize")
+        .iter()
+        .map(|size| usize::try_from(size.as_u64().unwrap_or(0)).unwrap())
+        .collect()
 }
 
 /// Deletes the key `big` with all its history, which leaves the files as large as they were.
 async fn discard(client: &e2e::etcd::Client) {
     let deleted = client.call("kv/deleterange", &json!({"key": "Ymln"})).await;
-    client.call("kv/compaction", &json!({"revision": deleted["header"]["revision"]})).await;
+    client
+        .call("kv/compaction", &json!({"revision": deleted["header"]["revision"]}))
+        .await;
 }
 
 /// Rewrites one key until etcd refuses, and returns the revision of each write.
 async fn fill(etcd: &Etcd<'_>) -> Vec<i64> {
-    let (client, value, mut revisions) = (etcd.client().await, vec![7; MEBIBYTE], Vec::new());
+    let client = etcd.client().await;
+    let value = vec![7; MEBIBYTE];
+    let mut revisions = Vec::new();
     // More than fits, even if some of it is compacted meanwhile.
     for _ in 0..10_000 {
         match client.put("big", &value, Duration::from_secs(30)).await {
@@ -39,7 +46,11 @@ async fn fill_to_the_quota(site: &Site) {
     let pods = etcd.pods().await;
     let clear = async |cause: &str| {
         let started = Instant::now();
-        let status = etcd.wait("the alarm to clear", |status| condition(status, "Degraded")["status"] == "False").await;
+        let status = etcd
+            .wait("the alarm to clear", |status| {
+                condition(status, "Degraded")["status"] == "False"
+            })
+            .await;
         writes.assert_none_lost().await;
         println!("full takes writes again after {:.0?}, {cause}", started.elapsed());
         sizes(&status)[0]
@@ -48,10 +59,16 @@ async fn fill_to_the_quota(site: &Site) {
     // So few revisions are compacted in one batch, whose pages etcd does not count as free by itself.
     let revision = fill(&etcd).await[200];
     // The defragmentation may begin before the answer has come.
-    let _ =
-        etcd.client().await.try_call("kv/compaction", &json!({"revision": revision}), Duration::from_secs(30)).await;
+    let _ = etcd
+        .client()
+        .await
+        .try_call("kv/compaction", &json!({"revision": revision}), Duration::from_secs(30))
+        .await;
     let size = clear("counted from a compaction").await;
-    assert!(size > 1500 * MEBIBYTE, "it has waited for the next automatic compaction");
+    assert!(
+        size > 1500 * MEBIBYTE,
+        "it has waited for the next automatic compaction"
+    );
 
     fill(&etcd).await;
     clear("with nobody's help").await;
@@ -65,10 +82,17 @@ async fn defragment_on_schedule(site: &Site) {
         let _ = client.put("big", &vec![7; MEBIBYTE], Duration::from_secs(30)).await;
     }
     discard(&client).await;
-    etcd.wait("large files", |status| sizes(status).iter().all(|size| *size > 10 * MEBIBYTE)).await;
+    etcd.wait("large files", |status| {
+        sizes(status).iter().all(|size| *size > 10 * MEBIBYTE)
+    })
+    .await;
     etcd.edit(json!({"defragmentSchedule": "* * * * *"})).await;
-    etcd.wait("a defragmentation", |status| status["lastDefragmentTime"].is_string()).await;
-    etcd.wait("small files", |status| sizes(status).iter().all(|size| (1..5 * MEBIBYTE).contains(size))).await;
+    etcd.wait("a defragmentation", |status| status["lastDefragmentTime"].is_string())
+        .await;
+    etcd.wait("small files", |status| {
+        sizes(status).iter().all(|size| (1..5 * MEBIBYTE).contains(size))
+    })
+    .await;
     writes.assert_none_lost().await;
     println!("tidy has had every member defragmented");
 }

@@ -21,27 +21,52 @@ const ETCD_STEPS: [&str; 4] = ["\"add ", "\"promote ", "\"remove ", "\"hand the 
 
 /// A change of conditions alone is none. Those go back and forth as each operator restarts its timers.
 fn is_step(request: &Request) -> bool {
-    let status = request.body["status"].as_object().filter(|_| request.resource == "etcdclusters/status");
+    let status = request.body["status"]
+        .as_object()
+        .filter(|_| request.resource == "etcdclusters/status");
     request.changes_state() && status.is_none_or(|fields| fields.keys().any(|field| field != "conditions"))
 }
 
 /// Runs one operator after another, and kills each after one step: a write whose reply never comes,
 /// or a change in etcd, after which no write gets through. Counts the two kinds.
-async fn keep_crashing(site: &Site, minio: &Minio, crashes: &Cell<[u32; 2]>) {
+///
+/// Every pass begins by reading the cluster's Secrets. These operators get no answer about those of
+/// `other`, so they leave it alone, and its steps do not restart their timers or end their transfers.
+async fn keep_crashing(site: &Site, minio: &Minio, other: &'static str, crashes: &Cell<[u32; 2]>) {
+    let is_about_other = move |request: &Request| request.key.contains(other);
     loop {
-        let (link, is_over) = (Link::to(&site.client()).await, Arc::new(AtomicBool::new(false)));
-        link.intercept(|request| if is_step(request) { Fault::Refuse(503) } else { Fault::None });
+        let link = Link::to(&site.client()).await;
+        let is_over = Arc::new(AtomicBool::new(false));
+        link.intercept(move |request| {
+            if is_about_other(request) {
+                Fault::Swallow
+            } else if is_step(request) {
+                Fault::Refuse(503)
+            } else {
+                Fault::None
+            }
+        });
         let mut command = controller("etcd-operator");
-        command.args(["--leader-elect=false", "--kubeconfig"]).arg(link.kubeconfig());
+        command
+            .args(["--leader-elect=false", "--kubeconfig"])
+            .arg(link.kubeconfig());
         let operator = Arc::new(Program::spawn(&mut minio.resolvable_for(&command)));
         let has_changed_etcd = |operator: &Program| ETCD_STEPS.iter().any(|step| operator.stderr().contains(step));
-        let (flag, watched) = (Arc::clone(&is_over), Arc::downgrade(&operator));
+        let flag = Arc::clone(&is_over);
+        let watched = Arc::downgrade(&operator);
         link.intercept(move |request| {
+            if is_about_other(request) {
+                return Fault::Swallow;
+            }
             if !is_step(request) {
                 return Fault::None;
             }
             let is_late = watched.upgrade().is_none_or(|operator| has_changed_etcd(&operator));
-            if flag.swap(true, Ordering::Relaxed) || is_late { Fault::Swallow } else { Fault::LoseReply }
+            if flag.swap(true, Ordering::Relaxed) || is_late {
+                Fault::Swallow
+            } else {
+                Fault::LoseReply
+            }
         });
         while !is_over.load(Ordering::Relaxed) {
             tokio::time::sleep(Duration::from_millis(10)).await;
@@ -57,7 +82,8 @@ async fn keep_crashing(site: &Site, minio: &Minio, crashes: &Cell<[u32; 2]>) {
 async fn join_and_roll(site: &Site) {
     let (etcd, writes) = busy(site, "steady", json!({"volumeClaimTemplate": volumes()})).await;
     let pods = etcd.pods().await;
-    etcd.keeping_quorum(etcd.edit(json!({"template": {"metadata": {"labels": {"rolled": "yes"}}}}))).await;
+    etcd.keeping_quorum(etcd.edit(json!({"template": {"metadata": {"labels": {"rolled": "yes"}}}})))
+        .await;
     assert_eq!(etcd.recovered_from(&pods).await["restored"], Value::Null);
     writes.assert_none_lost().await;
     println!("steady is rolled");
@@ -71,15 +97,17 @@ async fn restore_and_replace(site: &Site) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "slow: it starts the operator hundreds of times"]
 async fn a_join_a_roll_and_a_restore_survive_a_crash_at_every_step() {
     let site = Site::open("etcd-crashes", &[], &[VERSION]).await;
     site.install_crd().await;
     site.load_controller_image("etcd-operator").await;
-    let (minio, crashes, started) = (Minio::start(&site).await, Cell::default(), Instant::now());
+    let minio = Minio::start(&site).await;
+    let crashes = Cell::default();
+    let started = Instant::now();
     tokio::select! {
         _ = async { tokio::join!(join_and_roll(&site), restore_and_replace(&site)) } => {}
-        () = keep_crashing(&site, &minio, &crashes) => {}
+        () = keep_crashing(&site, &minio, "shaky", &crashes) => {}
+        () = keep_crashing(&site, &minio, "steady", &crashes) => {}
     }
     let [writes, changes] = crashes.get();
     println!(

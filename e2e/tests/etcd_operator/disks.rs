@@ -13,7 +13,12 @@ async fn fill_a_disk(site: &Site) {
     let folder = disk.join("volume");
     fs::create_dir(&folder).unwrap();
     let mount = async |options: &str| {
-        Process::output(Command::new("mount").args(["-t", "tmpfs", "-o", options, "tmpfs"]).arg(&folder)).await
+        Process::output(
+            Command::new("mount")
+                .args(["-t", "tmpfs", "-o", options, "tmpfs"])
+                .arg(&folder),
+        )
+        .await
     };
     mount("size=180m").await;
     let volume = json!({"storageClassName": "small", "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "4Gi"}, "hostPath": {"path": folder}});
@@ -25,12 +30,19 @@ async fn fill_a_disk(site: &Site) {
     let (etcd, writes) = busy(site, "cramped", spec).await;
     let client = etcd.client().await;
     for number in 0..200 {
-        if client.put(&format!("big/{number}"), &vec![7; 1 << 20], Duration::from_secs(30)).await.is_err() {
+        if client
+            .put(&format!("big/{number}"), &vec![7; 1 << 20], Duration::from_secs(30))
+            .await
+            .is_err()
+        {
             break;
         }
     }
     let message = etcd.says("Degraded", "DiskFull").await;
-    assert!(message.contains("expand its claim") && !etcd.status().await.to_string().contains("delete"), "{message}");
+    assert!(
+        message.contains("expand its claim") && !etcd.status().await.to_string().contains("delete"),
+        "{message}"
+    );
 
     mount("remount,size=400m").await;
     assert_eq!(etcd.settled().await["restored"], Value::Null);
@@ -46,25 +58,44 @@ async fn restart_in_place(member: &str) {
     let mut processes = fs::read_dir("/proc").unwrap().flatten();
     let etcd =
         processes.find(|entry| fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|line| line.contains(&flag)));
-    Process::output(Command::new("sh").args(["-c", "kill $0"]).arg(etcd.unwrap().file_name())).await;
+    Process::output(
+        Command::new("sh")
+            .args(["-c", "kill $0"])
+            .arg(etcd.unwrap().file_name()),
+    )
+    .await;
 }
 
 /// Unless it `restarts`, it takes the periodic check to notice.
 async fn corrupt_a_member(site: &Site, name: &str, restarts: bool) {
     const VALUE: &[u8] = b"a value that is about to rot";
     let (etcd, writes) = busy(site, name, json!({"version": DEFAULT_VERSION})).await;
-    let (before, victim) = (etcd.status().await, etcd.roles().await.1.remove(0));
-    etcd.client().await.put("marker", VALUE, Duration::from_secs(30)).await.unwrap();
+    let before = etcd.status().await;
+    let victim = etcd.roles().await.1.remove(0);
+    etcd.client()
+        .await
+        .put("marker", VALUE, Duration::from_secs(30))
+        .await
+        .unwrap();
     let claim = site.get("PersistentVolumeClaim", &etcd.key_of(&victim)).await.unwrap();
-    let volume = site.get("PersistentVolume", claim["spec"]["volumeName"].as_str().unwrap()).await.unwrap();
-    let path = format!("{}/{victim}.etcd/member/snap/db", volume["spec"]["hostPath"]["path"].as_str().unwrap());
+    let volume = site
+        .get("PersistentVolume", claim["spec"]["volumeName"].as_str().unwrap())
+        .await
+        .unwrap();
+    let path = format!(
+        "{}/{victim}.etcd/member/snap/db",
+        volume["spec"]["hostPath"]["path"].as_str().unwrap()
+    );
     // Until later writes have filled its page, etcd keeps moving the value.
     for _ in 0..40 {
         writes.flow().await;
     }
     let find = async || {
         let bytes = fs::read(&path).unwrap();
-        let places = bytes.windows(VALUE.len()).enumerate().filter(|(_, window)| *window == VALUE);
+        let places = bytes
+            .windows(VALUE.len())
+            .enumerate()
+            .filter(|(_, window)| *window == VALUE);
         Some(places.map(|(place, _)| place as u64).collect::<Vec<_>>()).filter(|places| !places.is_empty())
     };
     let file = fs::File::options().write(true).open(&path).unwrap();
@@ -74,17 +105,32 @@ async fn corrupt_a_member(site: &Site, name: &str, restarts: bool) {
     if restarts {
         restart_in_place(&victim).await;
     }
-    let finding = if restarts { format!("{victim} does not start") } else { format!("the data of {victim} differs") };
+    let finding = if restarts {
+        format!("{victim} does not start")
+    } else {
+        format!("the data of {victim} differs")
+    };
     let event = format!("Warning MemberCorrupted: {finding}");
-    eventually_within(PATIENCE, &event, async || has_event(site, name, &event).await.then_some(())).await;
+    eventually_within(PATIENCE, &event, async || {
+        has_event(site, name, &event).await.then_some(())
+    })
+    .await;
     let replaced = |status: &Value| {
-        of_members(status, "id").iter().any(|id| !id.is_null() && !of_members(&before, "id").contains(id))
+        of_members(status, "id")
+            .iter()
+            .any(|id| !id.is_null() && !of_members(&before, "id").contains(id))
     };
     etcd.wait("a new member", replaced).await;
 
-    etcd.wait("a healthy cluster", |status| condition(status, "Degraded")["status"] == "False").await;
+    etcd.wait("a healthy cluster", |status| {
+        condition(status, "Degraded")["status"] == "False"
+    })
+    .await;
     let after = of_members(&etcd.settled().await, "id");
-    assert_eq!(of_members(&before, "id").iter().filter(|id| after.contains(id)).count(), 2);
+    assert_eq!(
+        of_members(&before, "id").iter().filter(|id| after.contains(id)).count(),
+        2
+    );
     writes.assert_none_lost().await;
     println!("{name} has replaced the member that failed a check");
 }
@@ -92,7 +138,10 @@ async fn corrupt_a_member(site: &Site, name: &str, restarts: bool) {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "slow: it waits ten minutes for a compaction to be checked"]
 async fn a_full_disk_is_named_and_bad_data_is_caught() {
-    assert!(is_on_node(), "this mounts and edits volumes, so it runs only on the node of hack/node");
+    assert!(
+        is_on_node(),
+        "this mounts and edits volumes, so it runs only on the node of hack/node"
+    );
     let site = Site::open("etcd-disks", &[SYSTEM], &[DEFAULT_VERSION]).await;
     let _release = site.install(&chart()).await;
     tokio::join!(

@@ -7,7 +7,11 @@ use testkit::Process;
 use crate::busy;
 
 fn changed_ids(before: &Value, after: &Value) -> usize {
-    of_members(before, "id").iter().zip(of_members(after, "id")).filter(|(old, new)| *old != new).count()
+    of_members(before, "id")
+        .iter()
+        .zip(of_members(after, "id"))
+        .filter(|(old, new)| *old != new)
+        .count()
 }
 
 pub(crate) async fn lose_members_and_a_claim(site: &Site) {
@@ -31,9 +35,13 @@ pub(crate) async fn lose_members_and_a_claim(site: &Site) {
 }
 
 pub(crate) async fn cut_off_a_member(site: &Site) {
-    assert!(e2e::etcd::is_on_node(), "this changes the firewall, so it runs only on the node of hack/node");
+    assert!(
+        e2e::etcd::is_on_node(),
+        "this changes the firewall, so it runs only on the node of hack/node"
+    );
     let (etcd, writes) = busy(site, "split", json!({"volumeClaimTemplate": volumes()})).await;
-    let (before, (leader, _)) = (etcd.status().await, etcd.roles().await);
+    let before = etcd.status().await;
+    let (leader, _) = etcd.roles().await;
     let pod = site.get("Pod", &etcd.key_of(&leader)).await.unwrap();
     let address = pod["status"]["podIP"].as_str().unwrap().to_owned();
     let change_firewall = async |verb: &str| {
@@ -43,7 +51,10 @@ pub(crate) async fn cut_off_a_member(site: &Site) {
         }
     };
     change_firewall("--insert").await;
-    etcd.wait("the others to carry on", |status| status["phase"] == "Degrading" && status["ready"] == true).await;
+    etcd.wait("the others to carry on", |status| {
+        status["phase"] == "Degrading" && status["ready"] == true
+    })
+    .await;
     writes.assert_none_lost().await;
     let after = etcd.recovered_from(&[pod]).await;
     change_firewall("--delete").await;

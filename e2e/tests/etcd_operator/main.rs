@@ -37,7 +37,13 @@ async fn busy<'a>(site: &'a Site, name: &str, spec: Value) -> (Etcd<'a>, Writes)
 
 /// From now on, only Pods that meet Pod Security `restricted` are let in.
 async fn restrict(site: &Site) {
-    site.kubectl(&["label", "namespace", site.namespace(), "pod-security.kubernetes.io/enforce=restricted"]).await;
+    site.kubectl(&[
+        "label",
+        "namespace",
+        site.namespace(),
+        "pod-security.kubernetes.io/enforce=restricted",
+    ])
+    .await;
 }
 
 async fn has_event(site: &Site, name: &str, start: &str) -> bool {
@@ -61,7 +67,10 @@ async fn the_defaults_lose_nothing_to_ordinary_mistakes() {
     let chart = chart();
     let (_release, minio) = tokio::join!(site.install(&chart), Minio::start(&site));
     restrict(&site).await;
-    tokio::join!(defaults::a_minimal_cluster(&site, &minio), defaults::restores_beside_a_namesake(&site, &minio));
+    tokio::join!(
+        defaults::a_minimal_cluster(&site, &minio),
+        defaults::restores_beside_a_namesake(&site, &minio)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -76,8 +85,12 @@ async fn clusters_outlast_lost_and_cut_off_members() {
 #[ignore = "slow: it has twenty members join"]
 async fn clusters_are_resized_renewed_and_rebuilt_from_survivors() {
     let site = Site::open("etcd-changes", &[SYSTEM], &[VERSION]).await;
-    let (_release, minio) = (site.install(&chart()).await, Minio::start(&site).await);
-    tokio::join!(updates::resize_and_renew(&site), restores::from_a_survivor_and_never_from_nothing(&site, &minio));
+    let _release = site.install(&chart()).await;
+    let minio = Minio::start(&site).await;
+    tokio::join!(
+        updates::resize_and_renew(&site),
+        restores::from_a_survivor_and_never_from_nothing(&site, &minio)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -85,13 +98,17 @@ async fn clusters_are_resized_renewed_and_rebuilt_from_survivors() {
 async fn clusters_are_upgraded_through_every_minor_version() {
     let site = Site::open("etcd-upgrades", &[SYSTEM], &[&[VERSION][..], &updates::MINORS].concat()).await;
     let _release = site.install(&chart()).await;
-    tokio::join!(updates::leave_3_4_behind(&site), updates::climb_through_the_minors(&site));
+    tokio::join!(
+        updates::leave_3_4_behind(&site),
+        updates::climb_through_the_minors(&site)
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "slow: it needs etcd 3.5 to 3.7, which are built with Go"]
 async fn clusters_are_restored_on_every_minor_version() {
     let site = Site::open("etcd-restores", &[SYSTEM], &updates::MINORS).await;
-    let (_release, minio) = (site.install(&chart()).await, Minio::start(&site).await);
+    let _release = site.install(&chart()).await;
+    let minio = Minio::start(&site).await;
     restores::with_a_revision_bump(&site, &minio).await;
 }

@@ -10,21 +10,37 @@ use crate::{busy, has_event, updates::MINORS};
 pub(crate) async fn back_up(site: &Site, etcd: &Etcd<'_>, count: u32) -> Vec<Value> {
     let taken_at = |status: &Value| status["backup"]["lastSucceededTime"].clone();
     etcd.edit(json!({"backup": Minio::spec(86_400, count)})).await;
-    let mut status = etcd.wait("a backup", |status| condition(status, "BackupHealthy")["status"] == "True").await;
+    let mut status = etcd
+        .wait("a backup", |status| {
+            condition(status, "BackupHealthy")["status"] == "True"
+        })
+        .await;
     for _ in 0..count {
         // This makes exactly one due, where a short interval might leave another under way.
-        site.patch_status("EtcdCluster", &etcd.key(), json!({"backup": {"lastSucceededTime": null}})).await;
+        site.patch_status(
+            "EtcdCluster",
+            &etcd.key(),
+            json!({"backup": {"lastSucceededTime": null}}),
+        )
+        .await;
         let last = taken_at(&status);
-        status = etcd.wait("another backup", |status| taken_at(status).as_str() > last.as_str()).await;
+        status = etcd
+            .wait("another backup", |status| taken_at(status).as_str() > last.as_str())
+            .await;
     }
     let history = status["backup"]["backupStatusHistory"].as_array().unwrap();
-    history.iter().filter(|attempt| attempt["succeeded"] == true).cloned().collect()
+    history
+        .iter()
+        .filter(|attempt| attempt["succeeded"] == true)
+        .cloned()
+        .collect()
 }
 
 /// Kills `members`, and waits for the cluster to be rebuilt from `backup`.
 pub(crate) async fn lose_all(etcd: &Etcd<'_>, writes: &Writes, members: &[&str], backup: &Value) -> Value {
     let gone = etcd.kill(members).await;
-    etcd.wait("a restore", |status| status["restored"]["path"] == backup["path"]).await;
+    etcd.wait("a restore", |status| status["restored"]["path"] == backup["path"])
+        .await;
     writes.write_off(backup["etcdRevision"].as_i64().unwrap());
     let status = etcd.recovered_from(&gone).await;
     assert_eq!(
@@ -46,7 +62,10 @@ async fn stock_tool_accepts(tool: &str, version: &str, snapshot: &[u8], backup: 
     };
     Process::output(command("restore").arg("--data-dir").arg(files.join("data"))).await;
     let status = Process::output(command("status").arg("--write-out=json")).await;
-    assert_eq!(serde_json::from_str::<Value>(&status).unwrap()["revision"], backup["etcdRevision"]);
+    assert_eq!(
+        serde_json::from_str::<Value>(&status).unwrap()["revision"],
+        backup["etcdRevision"]
+    );
 }
 
 pub(crate) async fn from_the_backup_before_a_truncated_one(site: &Site, minio: &Minio) {
@@ -64,7 +83,10 @@ pub(crate) async fn from_the_backup_before_a_truncated_one(site: &Site, minio: &
     let history = back_up(site, &etcd, 2).await;
     let [newest, older] = [0, 1].map(|index| history[index]["path"].as_str().unwrap());
     let kept = [foreign[0], foreign[1], older, newest, foreign[2], foreign[3]];
-    until("only the cluster's own old backups to be pruned", async || minio.keys("").await == kept).await;
+    until("only the cluster's own old backups to be pruned", async || {
+        minio.keys("").await == kept
+    })
+    .await;
 
     let snapshot = minio.get(newest).await;
     stock_tool_accepts("etcdctl", VERSION, &snapshot, &history[0]).await;
@@ -80,34 +102,58 @@ pub(crate) async fn from_a_survivor_and_never_from_nothing(site: &Site, minio: &
     // The leader has every acknowledged write, which a follower need not.
     for (backup, start) in [(Value::Null, "member:lucky-"), (Minio::spec(3600, 0), "etcd/lucky_")] {
         etcd.edit(json!({"backup": backup})).await;
-        etcd.wait("a first backup", |status| backup.is_null() || status["backup"]["succeeded"] == true).await;
+        etcd.wait("a first backup", |status| {
+            backup.is_null() || status["backup"]["succeeded"] == true
+        })
+        .await;
         writes.flow().await;
         let (_, followers) = etcd.roles().await;
         let gone = etcd.kill(&[&followers[0], &followers[1]]).await;
         let status = etcd.recovered_from(&gone).await;
-        assert!(status["restored"]["path"].as_str().unwrap().starts_with(start), "{status}");
+        assert!(
+            status["restored"]["path"].as_str().unwrap().starts_with(start),
+            "{status}"
+        );
         writes.assert_none_lost().await;
         println!("lucky is restored from {}", status["restored"]["path"]);
     }
-    until("a backup before, of the survivor, and after", async || minio.keys("etcd/lucky_").await.len() == 3).await;
+    until("a backup before, of the survivor, and after", async || {
+        minio.keys("etcd/lucky_").await.len() == 3
+    })
+    .await;
 
     etcd.edit(json!({"backup": null})).await;
     etcd.kill(&["lucky-1", "lucky-2", "lucky-3"]).await;
-    let status = etcd.wait("the loss to show", |status| condition(status, "Degraded")["reason"] == "QuorumLost").await;
+    let status = etcd
+        .wait("the loss to show", |status| {
+            condition(status, "Degraded")["reason"] == "QuorumLost"
+        })
+        .await;
     assert_eq!((&status["ready"], of_members(&status, "id")), (&json!(false), vec![]));
     tokio::time::sleep(std::time::Duration::from_secs(35)).await;
     assert_eq!(etcd.pods().await, [] as [Value; 0]);
 }
 
 pub(crate) async fn with_a_revision_bump(site: &Site, minio: &Minio) {
-    let (etcd, writes) = busy(site, "solo", json!({"members": 1, "version": MINORS[0], "emptyDir": true})).await;
+    let (etcd, writes) = busy(
+        site,
+        "solo",
+        json!({"members": 1, "version": MINORS[0], "emptyDir": true}),
+    )
+    .await;
     for version in MINORS {
         let status = etcd.edit(json!({"version": version})).await;
         assert_eq!(of_members(&status, "version"), [version]);
         writes.assert_none_lost().await;
         let backup = back_up(site, &etcd, 1).await.remove(0);
         assert_eq!(backup["etcdVersion"], version);
-        stock_tool_accepts("etcdutl", version, &minio.get(backup["path"].as_str().unwrap()).await, &backup).await;
+        stock_tool_accepts(
+            "etcdutl",
+            version,
+            &minio.get(backup["path"].as_str().unwrap()).await,
+            &backup,
+        )
+        .await;
         lose_all(&etcd, &writes, &["solo-1"], &backup).await;
         assert!(etcd.client().await.header().await.1 > backup["etcdRevision"].as_i64().unwrap() + 1_000_000_000);
     }

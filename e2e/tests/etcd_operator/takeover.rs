@@ -36,13 +36,25 @@ const COREFILE: &str = r#".:53 {
 
 /// With empty attributes before the common name, which a leaf has to repeat exactly.
 fn authority() -> Identity {
-    let (key, mut params) = (KeyPair::generate().unwrap(), CertificateParams::default());
+    let key = KeyPair::generate().unwrap();
+    let mut params = CertificateParams::default();
     (params.is_ca, params.distinguished_name) = (IsCa::Ca(BasicConstraints::Unconstrained), DistinguishedName::new());
-    let parts = [DnType::CountryName, DnType::OrganizationName, DnType::OrganizationalUnitName, DnType::CommonName];
+    let parts = [
+        DnType::CountryName,
+        DnType::OrganizationName,
+        DnType::OrganizationalUnitName,
+        DnType::CommonName,
+    ];
     for (part, text) in parts.into_iter().zip(["", "", "", "old-ca"]) {
-        params.distinguished_name.push(part, DnValue::PrintableString(text.try_into().unwrap()));
+        params
+            .distinguished_name
+            .push(part, DnValue::PrintableString(text.try_into().unwrap()));
     }
-    Identity::from_pem(params.self_signed(&key).unwrap().pem().as_bytes(), key.serialize_pem().as_bytes()).unwrap()
+    Identity::from_pem(
+        params.self_signed(&key).unwrap().pem().as_bytes(),
+        key.serialize_pem().as_bytes(),
+    )
+    .unwrap()
 }
 
 fn legacy_pod(name: &str) -> Value {
@@ -59,10 +71,16 @@ fn legacy_pod(name: &str) -> Value {
         ]
         .map(|flag| format!("--{side}{flag}"))
     });
-    let listen =
-        ["client-urls=https://0.0.0.0:2379", "peer-urls=https://0.0.0.0:2380", "metrics-urls=http://0.0.0.0:2381"];
+    let listen = [
+        "client-urls=https://0.0.0.0:2379",
+        "peer-urls=https://0.0.0.0:2380",
+        "metrics-urls=http://0.0.0.0:2381",
+    ];
     let own = [format!("--name={name}"), format!("--data-dir=/data/{name}.etcd")];
-    let args: Vec<String> = tls.chain(listen.map(|flag| format!("--listen-{flag}"))).chain(own).collect();
+    let args: Vec<String> = tls
+        .chain(listen.map(|flag| format!("--listen-{flag}")))
+        .chain(own)
+        .collect();
     json!({
         "restartPolicy": "Never", "shareProcessNamespace": true, "subdomain": "old-discovery", "enableServiceLinks": false,
         "dnsPolicy": "None", "dnsConfig": {"nameservers": ["127.0.0.1"]}, "terminationGracePeriodSeconds": 5,
@@ -89,10 +107,14 @@ async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
     let owner = json!({"apiVersion": "etcd.f110.dev/v1alpha2", "kind": "EtcdCluster", "name": "old", "uid": uid, "controller": true});
     let create = async |kind: &str, name: &str, labels: &Value, field: &str, content: Value| {
         let metadata = json!({"namespace": NAMESPACE, "name": name, "labels": labels, "ownerReferences": [owner]});
-        site.apply(&json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: content})).await
+        site.apply(&json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: content}))
+            .await
     };
-    let (none, named) = (&json!({}), &json!({"etcdcluster.f110.dev/name": "old"}));
-    let (ca, now, svc) = (authority(), jiff::Timestamp::now(), format!("{NAMESPACE}.svc"));
+    let none = &json!({});
+    let named = &json!({"etcdcluster.f110.dev/name": "old"});
+    let ca = authority();
+    let now = jiff::Timestamp::now();
+    let svc = format!("{NAMESPACE}.svc");
     let names = [
         format!("old-discovery.{svc}.cluster.local"),
         format!("old-client.{svc}.cluster.local"),
@@ -104,7 +126,10 @@ async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
     let pem = |identity: &Identity| identity.certificate().pem();
     for (name, data) in [
         ("etcd-old-ca", json!({"ca.crt": pem(&ca), "ca.key": ca.key_pem()})),
-        ("etcd-old-server-cert", json!({"tls.crt": pem(&server), "tls.key": server.key_pem()})),
+        (
+            "etcd-old-server-cert",
+            json!({"tls.crt": pem(&server), "tls.key": server.key_pem()}),
+        ),
         (
             "etcd-old-client-cert",
             json!({"ca.crt": pem(&ca), "client.crt": pem(&client), "client.key": client.key_pem()}),
@@ -113,8 +138,14 @@ async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
         create("Secret", name, none, "stringData", data).await;
     }
     let ports = json!([{"name": "etcd-server-ssl", "port": 2380}, {"name": "etcd-client-ssl", "port": 2379}]);
-    create("Service", "old-discovery", named, "spec", json!({"clusterIP": "None", "selector": named, "ports": ports}))
-        .await;
+    create(
+        "Service",
+        "old-discovery",
+        named,
+        "spec",
+        json!({"clusterIP": "None", "selector": named, "ports": ports}),
+    )
+    .await;
     create(
         "Service",
         "old-client",
@@ -130,7 +161,9 @@ async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
     for name in ["old-1", "old-2", "old-3"] {
         create("PersistentVolumeClaim", name, named, "spec", volumes()["spec"].take()).await;
         let key = key_of(&create("Pod", name, &labels, "spec", legacy_pod(name)).await);
-        let pod = site.wait_for("Pod", &key, |pod| pod["status"]["podIP"].is_string()).await;
+        let pod = site
+            .wait_for("Pod", &key, |pod| pod["status"]["podIP"].is_string())
+            .await;
         hosts.push((
             name,
             format!(
@@ -170,7 +203,9 @@ async fn as_upstream(site: &Site, scratch: &Scratch) -> PathBuf {
     for object in rbac(&format!("{NAMESPACE}/upstream"), &UPSTREAM_RBAC) {
         site.apply(&object).await;
     }
-    let own = site.kubectl(&["config", "view", "--raw", "--minify", "--flatten", "--output=json"]).await;
+    let own = site
+        .kubectl(&["config", "view", "--raw", "--minify", "--flatten", "--output=json"])
+        .await;
     let mut config: Value = own.parse().unwrap();
     config["users"][0]["user"]["as"] = format!("system:serviceaccount:{NAMESPACE}:upstream").into();
     scratch.write("kubeconfig", config.to_string())
@@ -179,7 +214,12 @@ async fn as_upstream(site: &Site, scratch: &Scratch) -> PathBuf {
 /// From outside the cluster, so that this also tries port-forwarding.
 fn operator(first: &[&str], kubeconfig: &Path) -> Command {
     let mut command = controller("etcd-operator");
-    command.args(first).args(["--dev", "--cluster-domain=cluster.local", "--workers=1", "--disable-webhook"]);
+    command.args(first).args([
+        "--dev",
+        "--cluster-domain=cluster.local",
+        "--workers=1",
+        "--disable-webhook",
+    ]);
     command.arg("--kubeconfig").arg(kubeconfig);
     command
 }
@@ -195,19 +235,30 @@ async fn a_cluster_in_upstreams_layout_keeps_its_id_and_data() {
         &format!("{}=/coredns", tool("coredns").display()),
     ])
     .await;
-    let (etcd, scratch) = (site.etcd("old"), Scratch::new());
+    let etcd = site.etcd("old");
+    let scratch = Scratch::new();
     let kubeconfig = as_upstream(&site, &scratch).await;
     lay_out(&site, &etcd).await;
     for name in ["old-1", "old-2", "old-3"] {
-        site.wait_for("Pod", &etcd.key_of(name), |pod| pod["status"]["containerStatuses"][0]["ready"] == true).await;
+        site.wait_for("Pod", &etcd.key_of(name), |pod| {
+            pod["status"]["containerStatuses"][0]["ready"] == true
+        })
+        .await;
     }
     let client = etcd.client().await;
-    let (writes, (id, _), pods) = (client.keep_writing(), client.header().await, etcd.pods().await);
+    let writes = client.keep_writing();
+    let (id, _) = client.header().await;
+    let pods = etcd.pods().await;
     writes.flow().await;
 
     let mut plan = Process::spawn(&mut operator(&["plan"], &kubeconfig));
     assert_eq!(plan.wait().await.code(), Some(2), "{}", plan.stderr());
-    assert!(plan.stdout().contains("create   PersistentVolumeClaim etcd-takeover/old-4"), "{}", plan.stdout());
+    assert!(
+        plan.stdout()
+            .contains("create   PersistentVolumeClaim etcd-takeover/old-4"),
+        "{}",
+        plan.stdout()
+    );
 
     let _operator = Program::start(&mut operator(&[], &kubeconfig)).await;
     let status = without_outage(&etcd, etcd.recovered_from(&pods)).await;
@@ -216,8 +267,14 @@ async fn a_cluster_in_upstreams_layout_keeps_its_id_and_data() {
         (client.header().await.0, of_members(&status, "name")),
         (id, vec![json!("old-1"), json!("old-2"), json!("old-3")])
     );
-    for member in client.call("cluster/member/list", &json!({})).await["members"].as_array().unwrap() {
-        let host = format!("{}.old-discovery.{NAMESPACE}.svc.cluster.local", member["name"].as_str().unwrap());
+    for member in client.call("cluster/member/list", &json!({})).await["members"]
+        .as_array()
+        .unwrap()
+    {
+        let host = format!(
+            "{}.old-discovery.{NAMESPACE}.svc.cluster.local",
+            member["name"].as_str().unwrap()
+        );
         assert_eq!(member["peerURLs"], json!([format!("https://{host}:2380")]));
     }
     until("an empty plan", async || {
@@ -226,6 +283,7 @@ async fn a_cluster_in_upstreams_layout_keeps_its_id_and_data() {
     })
     .await;
     // Only with their new URLs can they find each other again at new addresses.
-    etcd.recovered_from(&etcd.kill(&["old-1", "old-2", "old-3"]).await).await;
+    etcd.recovered_from(&etcd.kill(&["old-1", "old-2", "old-3"]).await)
+        .await;
     writes.assert_none_lost().await;
 }

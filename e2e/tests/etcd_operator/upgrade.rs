@@ -12,11 +12,11 @@ use e2e::{
     storage,
 };
 use serde_json::{Value, json};
-use testkit::{Process, Program, Scratch, documents, eventually_within, key_of, tool};
+use testkit::{Process, Program, Scratch, documents, eventually_within, key_of};
 
 use crate::{SYSTEM, chart};
 
-const FIRST_RELEASE: &str = "etcd-operator-a1235ee";
+const FIRST_RELEASE: &str = "a1235ee";
 /// What it gave a cluster that named none.
 const OLD_DEFAULT: &str = "v3.5.1";
 const NAMED: &str = "v3.4.16";
@@ -37,14 +37,26 @@ impl<'a> Old<'a> {
         let client = etcd.client().await;
         let writes = client.keep_writing();
         writes.flow().await;
-        Self { id: client.header().await.0, pods: etcd.pods().await, etcd, version, writes }
+        Self {
+            id: client.header().await.0,
+            pods: etcd.pods().await,
+            etcd,
+            version,
+            writes,
+        }
     }
 
     async fn stays(&self, reason: &str) {
-        let status = self.etcd.wait("the cause", |status| condition(status, "Degraded")["reason"] == reason).await;
+        let status = self
+            .etcd
+            .wait("the cause", |status| condition(status, "Degraded")["reason"] == reason)
+            .await;
         assert_eq!(status["ready"], true);
         let now = uids(&self.etcd.pods().await);
-        assert!(uids(&self.pods).is_subset(&now), "a member was stopped though no new one can take its place");
+        assert!(
+            uids(&self.pods).is_subset(&now),
+            "a member was stopped though no new one can take its place"
+        );
         self.writes.assert_none_lost().await;
     }
 
@@ -54,18 +66,32 @@ impl<'a> Old<'a> {
         let is_done = async || {
             let pods = self.etcd.pods().await;
             for pod in &pods {
-                seen.borrow_mut().entry(key_of(pod)).or_default().insert(pod["metadata"]["uid"].to_string());
+                seen.borrow_mut()
+                    .entry(key_of(pod))
+                    .or_default()
+                    .insert(pod["metadata"]["uid"].to_string());
             }
             let is_new = pods.len() == self.pods.len() && uids(&pods).is_disjoint(&uids(&self.pods));
             let status = self.etcd.status().await;
             (is_new && status["phase"] == "Running" && condition(&status, "Progressing")["status"] == "False")
                 .then_some(pods)
         };
-        let pods = self.etcd.keeping_quorum(eventually_within(PATIENCE, "the roll to end", is_done)).await;
+        let pods = self
+            .etcd
+            .keeping_quorum(eventually_within(PATIENCE, "the roll to end", is_done))
+            .await;
         for pod in &pods {
-            assert_eq!(seen.borrow()[&key_of(pod)].difference(&uids(&self.pods)).count(), 1, "{}", key_of(pod));
+            assert_eq!(
+                seen.borrow()[&key_of(pod)].difference(&uids(&self.pods)).count(),
+                1,
+                "{}",
+                key_of(pod)
+            );
             let container = &pod["spec"]["containers"][0];
-            assert!(container["image"].as_str().unwrap().ends_with(self.version), "{container}");
+            assert!(
+                container["image"].as_str().unwrap().ends_with(self.version),
+                "{container}"
+            );
             assert!(container.to_string().contains("--auto-compaction"), "{container}");
             assert_eq!(pod["spec"]["securityContext"]["runAsNonRoot"], true);
             let claim = site.get("PersistentVolumeClaim", &key_of(pod)).await.unwrap();
@@ -77,7 +103,10 @@ impl<'a> Old<'a> {
         assert_eq!(self.etcd.client().await.header().await.0, self.id);
         assert_eq!(self.etcd.status().await["restored"], Value::Null);
         let (found, missing) = self.writes.read_back().await;
-        println!("{} is upgraded, with {found} acknowledged writes there and {missing} missing", self.etcd.key());
+        println!(
+            "{} is upgraded, with {found} acknowledged writes there and {missing} missing",
+            self.etcd.key()
+        );
         assert_eq!(missing, 0);
     }
 }
@@ -86,14 +115,28 @@ fn uids(pods: &[Value]) -> BTreeSet<String> {
     pods.iter().map(|pod| pod["metadata"]["uid"].to_string()).collect()
 }
 
+fn first_release() -> std::path::PathBuf {
+    testkit::upgrade::folder_of(FIRST_RELEASE).join("bin/etcd-operator")
+}
+
 async fn start_first_release(site: &Site, minio: &Minio) -> Program {
-    site.install_crds(documents(&Process::output(Command::new(tool(FIRST_RELEASE)).arg("crds")).await)).await;
+    site.install_crds(documents(
+        &Process::output(Command::new(first_release()).arg("crds")).await,
+    ))
+    .await;
     // As its chart would have, so that later tests can install theirs.
     let release = json!({"meta.helm.sh/release-name": "etcd-operator", "meta.helm.sh/release-namespace": SYSTEM});
     let metadata = json!({"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": release});
-    site.patch("CustomResourceDefinition", "etcdclusters.etcd.f110.dev", json!({"metadata": metadata})).await;
-    let mut command = Command::new(tool(FIRST_RELEASE));
-    command.arg("--leader-elect=false").env("KUBECONFIG", std::env::var("SEXTET_E2E_KUBECONFIG").unwrap());
+    site.patch(
+        "CustomResourceDefinition",
+        "etcdclusters.etcd.f110.dev",
+        json!({"metadata": metadata}),
+    )
+    .await;
+    let mut command = Command::new(first_release());
+    command
+        .arg("--leader-elect=false")
+        .env("KUBECONFIG", std::env::var("SEXTET_E2E_KUBECONFIG").unwrap());
     Program::spawn(&mut minio.resolvable_for(&command))
 }
 
@@ -114,7 +157,9 @@ async fn closed_volumes(site: &Site, folders: &Scratch) -> Value {
 async fn old_backup_restores(site: &Site, key: &str) {
     let mut backup = Minio::spec(3_600, 1);
     backup["initialData"] = json!({"from": "Backup", "path": key});
-    let heir = site.create("heir", json!({"members": 1, "version": NAMED, "backup": backup})).await;
+    let heir = site
+        .create("heir", json!({"members": 1, "version": NAMED, "backup": backup}))
+        .await;
     // The key `early`.
     let reply = heir.client().await.call("kv/range", &json!({"key": "ZWFybHk="})).await;
     assert_eq!(reply["count"], "1");
@@ -135,9 +180,19 @@ async fn clusters_of_the_first_release_are_upgraded_without_losing_a_write() {
         Old::create(&site, "trio", NAMED, json!({"version": NAMED})),
         Old::create(&site, "single", NAMED, on_claims(1)),
         Old::create(&site, "pair", NAMED, on_claims(2)),
-        Old::create(&site, "rooted", NAMED, json!({"members": 1, "version": NAMED, "volumeClaimTemplate": closed})),
+        Old::create(
+            &site,
+            "rooted",
+            NAMED,
+            json!({"members": 1, "version": NAMED, "volumeClaimTemplate": closed})
+        ),
     );
-    trio.etcd.client().await.put("early", b"x", Duration::from_secs(30)).await.unwrap();
+    trio.etcd
+        .client()
+        .await
+        .put("early", b"x", Duration::from_secs(30))
+        .await
+        .unwrap();
     trio.etcd.edit(json!({"backup": Minio::spec(2, 0)})).await;
     let several = async || Some(minio.keys("etcd/trio_").await).filter(|keys| keys.len() >= 3);
     eventually_within(PATIENCE, "three backups", several).await;
@@ -148,12 +203,22 @@ async fn clusters_of_the_first_release_are_upgraded_without_losing_a_write() {
     site.install_crd().await;
     let _release = site.install(&chart().with(&json!({"crds": {"install": false}}))).await;
     tokio::join!(single.rolls_once(&site), pair.rolls_once(&site));
-    tokio::join!(lone.stays("NoStorageClass"), trio.stays("NoStorageClass"), rooted.stays("VolumeNotWritable"));
-    assert!(minio.keys("etcd/trio_").await.len() > old_backups.len(), "no backup was taken meanwhile");
+    tokio::join!(
+        lone.stays("NoStorageClass"),
+        trio.stays("NoStorageClass"),
+        rooted.stays("VolumeNotWritable")
+    );
+    assert!(
+        minio.keys("etcd/trio_").await.len() > old_backups.len(),
+        "no backup was taken meanwhile"
+    );
 
     storage::set_default(&site, true).await;
     tokio::join!(lone.rolls_once(&site), trio.rolls_once(&site));
     let kept = minio.keys("etcd/trio_").await;
-    assert!(old_backups.iter().all(|key| kept.contains(key)), "an old backup was pruned");
+    assert!(
+        old_backups.iter().all(|key| kept.contains(key)),
+        "an old backup was pruned"
+    );
     old_backup_restores(&site, &old_backups[0]).await;
 }

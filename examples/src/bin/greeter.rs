@@ -1,55 +1,56 @@
-//! A whole controller: each Greeting gets a ConfigMap. The Lease, metrics, debug state, `crds` and
-//! `plan` come from kube-utils.
+//! A whole controller: a Greeting keeps one ConfigMap for each guest.
 
-use k8s_openapi::{
-    api::core::v1::ConfigMap, apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
-use kube::{CustomResource, CustomResourceExt, core::Expression};
+use k8s_openapi::{api::core::v1::ConfigMap, apiextensions_apiserver::pkg::apis::apiextensions::v1 as definitions};
+use kube::{CustomResource, core::Expression};
 use kube_utils::{
-    Cache, Failure, Key, Loop, Next, Reconciler, Runtime, Watch, Write, Writer, owner,
+    Cache, Failure, Loop, Next, ObjectReconciler, Pass, Runtime, Watch,
+    children::Child,
+    crd, meta,
+    rbac::{EVENTS, Rule, RuleSet},
     shell::{self, App, Fatal, Settings},
+    status::{State, Summary},
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+
+const LABEL: &str = "example.com/greeting";
 
 /// Whom to greet.
 #[derive(Clone, Debug, CustomResource, Deserialize, JsonSchema, Serialize)]
-#[kube(group = "example.com", version = "v1", kind = "Greeting", namespaced)]
+#[kube(group = "example.com", version = "v1", kind = "Greeting")]
+#[kube(namespaced, status = "Summary")]
 struct GreetingSpec {
-    whom: String,
+    guests: Vec<String>,
+}
+
+fn build(greeting: &Greeting, word: &str, guest: &str) -> Child {
+    let map = ConfigMap {
+        data: Some([("text".to_owned(), format!("{word}, {guest}!"))].into()),
+        ..ConfigMap::default()
+    };
+    let name = format!("{}-{guest}", meta::name(greeting));
+    Child::new(&map).named(&name).label(LABEL, "true")
 }
 
 struct Greeter {
     word: String,
-    greetings: Cache<Greeting>,
     maps: Cache<ConfigMap>,
-    writer: Writer,
 }
 
-impl Reconciler for Greeter {
-    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let Some(greeting) = self.greetings.get(key) else { return Ok(Next::OnChange) };
-        if greeting.spec.whom.is_empty() {
-            return Err(Failure::stalled("InvalidSpec", "spec.whom is empty"));
-        }
-        let data = json!({"text": format!("{}, {}!", self.word, greeting.spec.whom)});
-        let metadata = json!({
-            "namespace": key.namespace(), "name": key.name(),
-            "labels": {"greeting": "yes"}, "ownerReferences": [owner::reference(&*greeting)],
-        });
-        let current = self.maps.get(key);
-        let write = match &current {
-            // Nothing is sent if the text is already there.
-            Some(map) => Write::patch(&**map, json!({"data": data})),
-            None => Write::create(json!({"metadata": metadata, "data": data})),
-        };
-        self.writer.send(write.owned_by(&*greeting)).await?;
+impl ObjectReconciler for Greeter {
+    type Object = Greeting;
+
+    async fn reconcile(&self, pass: &mut Pass<Greeting>) -> Result<Next, Failure> {
+        let greeting = pass.object();
+        let guests = greeting.spec.guests.iter();
+        let wanted: Vec<Child> = guests.map(|guest| build(greeting, &self.word, guest)).collect();
+        let kept = pass.keep_only(&self.maps, &wanted).await?;
+        pass.report(State::ready("Greeted", format!("guests greeted: {}", kept.len())));
         Ok(Next::OnChange)
     }
 }
 
-/// Writes a ConfigMap for each Greeting.
+/// Writes a ConfigMap for each guest of each Greeting.
 #[derive(clap::Args)]
 struct Flags {
     /// What to say
@@ -60,19 +61,31 @@ struct Flags {
 impl App for Flags {
     const NAME: &'static str = "greeter";
     const VERSION: &'static str = env!("CARGO_PKG_VERSION");
+    const RBAC: &'static [RuleSet] = &[RuleSet {
+        name: "base",
+        rules: &[
+            Rule::new("example.com", &["greetings"], &["get", "list", "watch"]),
+            Rule::new("example.com", &["greetings/status"], &["patch"]),
+            Rule::new(
+                "",
+                &["configmaps"],
+                &["get", "list", "watch", "create", "patch", "delete"],
+            ),
+            EVENTS,
+        ],
+    }];
 
-    fn crds() -> Vec<CustomResourceDefinition> {
-        vec![Greeting::crd()]
+    fn crds() -> Vec<definitions::CustomResourceDefinition> {
+        vec![crd::with_status(crd::of::<Greeting>())]
     }
 
     async fn install(self, runtime: &mut Runtime, _: &Settings) -> Result<(), Fatal> {
         let greetings = runtime.cache(Watch::all());
-        let maps = runtime.cache(Watch::all().labelled(Expression::Exists("greeting".into())));
-        let passes = Loop::new("greeting")
-            .of(&greetings)
-            .events(runtime.events(Self::NAME))
-            .on(&maps, |change| change.states().filter_map(owner::controller_key::<Greeting>).collect());
-        runtime.reconcile(passes, Greeter { word: self.word, greetings, maps, writer: runtime.writer(Self::NAME) });
+        let maps = runtime.cache(Watch::all().labelled(Expression::Exists(LABEL.into())));
+        let events = runtime.events(Self::NAME);
+        let wakes = Loop::new("greetings").of(&greetings).owns(&maps).events(events);
+        let greeter = Greeter { word: self.word, maps };
+        runtime.reconcile(wakes, runtime.passes(&greetings, Self::NAME).by(greeter));
         Ok(())
     }
 }

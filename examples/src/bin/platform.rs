@@ -19,7 +19,12 @@ impl App for Platform {
     const VERSION: &'static str = env!("CARGO_PKG_VERSION");
 
     fn crds() -> Vec<CustomResourceDefinition> {
-        [sandbox_pools::api::crds(), mesh_config::api::crds(), etcd_operator::api::crds()].concat()
+        [
+            sandbox_pools::api::crds(),
+            mesh_config::api::crds(),
+            etcd_operator::api::crds(),
+        ]
+        .concat()
     }
 
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {

@@ -37,7 +37,10 @@ pub const NUDGED_AT_ANNOTATION: &str = "etcdcluster.f110.dev/nudgedAt";
 pub const SPEC_HASH_ANNOTATION: &str = "etcdcluster.f110.dev/spec-hash";
 /// On a PersistentVolumeClaim: `2` if its data can be used by a new Pod.
 pub const LAYOUT_ANNOTATION: &str = "etcdcluster.f110.dev/layout";
-/// On the claims, the ConfigMaps and the CA: the cluster that they belong to, which outlasts its resource.
+/// On a Pod with an emptyDir: its uid. A copy from a backup has another, and none of the data.
+pub const UID_ANNOTATION: &str = "etcdcluster.f110.dev/uid";
+/// On the claims, the ConfigMaps and the Secrets: the cluster that they belong to, which outlasts its resource.
+/// On the resource: its name, a slash, and the same.
 pub const IDENTITY_ANNOTATION: &str = "etcdcluster.f110.dev/identity";
 /// On the resource: lets the restore with this id begin. The status gives the id.
 pub const APPROVE_RESTORE_ANNOTATION: &str = "etcdcluster.f110.dev/approve-restore";

@@ -4,28 +4,48 @@ mod keys;
 mod names;
 mod spec;
 mod status;
+mod version;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube_utils::fields::{is_default, nullable};
+use kube_utils::{
+    crd,
+    fields::{is_default, nullable},
+};
 
-pub use self::{keys::*, names::Names, spec::*, status::*};
+pub use self::{
+    keys::*,
+    names::Names,
+    spec::*,
+    status::*,
+    version::{ParseVersionError, Version},
+};
 
 /// The definition of the resource.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![crd()]
+    vec![definition()]
 }
 
-fn crd() -> CustomResourceDefinition {
-    let mut definition = kube_utils::crd::of::<EtcdCluster>();
+fn definition() -> CustomResourceDefinition {
+    let mut definition = crd::with_status(crd::of::<EtcdCluster>());
     // Upstream's definition admits an object without a spec.
-    let schemas =
-        definition.spec.versions.iter_mut().filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
+    let schemas = definition
+        .spec
+        .versions
+        .iter_mut()
+        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
     schemas.for_each(|schema| schema.required = None);
     // The API server refuses to drop a version that objects were once stored in.
     let retired = definition.spec.versions.first().cloned().map(|mut version| {
-        (version.name, version.served, version.storage) = ("v1alpha1".to_owned(), false, false);
-        if let Some(schema) = version.schema.as_mut().and_then(|schema| schema.open_api_v3_schema.as_mut()) {
-            (schema.properties, schema.x_kubernetes_preserve_unknown_fields) = (None, Some(true));
+        "v1alpha1".clone_into(&mut version.name);
+        version.served = false;
+        version.storage = false;
+        if let Some(schema) = version
+            .schema
+            .as_mut()
+            .and_then(|schema| schema.open_api_v3_schema.as_mut())
+        {
+            schema.properties = None;
+            schema.x_kubernetes_preserve_unknown_fields = Some(true);
         }
         version.additional_printer_columns = None;
         version
@@ -55,6 +75,9 @@ mod tests {
     #[test]
     fn a_new_spec_has_the_required_fields() {
         let spec = json!(EtcdClusterSpec::new(3, "v3.4.8"));
-        assert_eq!(spec, json!({"members": 3, "version": "v3.4.8", "defragmentSchedule": ""}));
+        assert_eq!(
+            spec,
+            json!({"members": 3, "version": "v3.4.8", "defragmentSchedule": ""})
+        );
     }
 }

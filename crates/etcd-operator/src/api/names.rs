@@ -11,7 +11,11 @@ pub struct Names {
 impl Names {
     /// The names for the cluster `name`, where cluster DNS serves `domain`, such as `cluster.local`.
     pub fn new(namespace: &str, name: &str, domain: &str) -> Self {
-        Self { namespace: namespace.to_owned(), name: name.to_owned(), domain: domain.to_owned() }
+        Self {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            domain: domain.to_owned(),
+        }
     }
 
     /// The namespace of the cluster and of all its objects.
@@ -105,9 +109,21 @@ impl Names {
         format!("https://{}:{PEER_PORT}", self.member_host(member))
     }
 
+    /// Whether a peer URL of either form is in the cluster's namespace.
+    pub(crate) fn is_at_home(&self, peer_url: &str) -> bool {
+        ["svc", "pod"]
+            .iter()
+            .any(|form| peer_url.contains(&format!(".{}.{form}.", self.namespace)))
+    }
+
     /// The host name that stands for a Pod's address, such as `10-0-0-1.shop.pod.cluster.local`.
     pub(crate) fn address_host(&self, address: &str) -> String {
-        format!("{}.{}.pod.{}", address.replace(['.', ':'], "-"), self.namespace, self.domain)
+        format!(
+            "{}.{}.pod.{}",
+            address.replace(['.', ':'], "-"),
+            self.namespace,
+            self.domain
+        )
     }
 
     /// The DNS names of the server certificate, in order.

@@ -66,7 +66,11 @@ pub struct EtcdClusterSpec {
 impl EtcdClusterSpec {
     /// A cluster on default claims, without backups or defragmentation.
     pub fn new(members: i64, version: &str) -> Self {
-        Self { members, version: version.to_owned(), ..Self::default() }
+        Self {
+            members,
+            version: version.to_owned(),
+            ..Self::default()
+        }
     }
 }
 

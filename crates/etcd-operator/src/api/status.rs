@@ -10,6 +10,8 @@ use super::{is_default, nullable};
 #[non_exhaustive]
 pub struct EtcdClusterStatus {
     /// Whether there is a leader, and a majority of `spec.members` are healthy voters.
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "is_default")]
     pub ready: bool,
     /// What the cluster is going through.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,12 +43,14 @@ pub struct EtcdClusterStatus {
     /// The generation that this status describes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// `Ready`, `Progressing`, `Degraded`, and where they apply `BackupHealthy`, `Restored` and
-    /// `RevisionAtRisk`.
+    /// `Ready`, `Available`, `Progressing` and `Degraded`, and where they apply `Reconciling`, `Stalled`,
+    /// `Paused`, `BackupHealthy`, `Restored` and `RevisionAtRisk`.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
 }
+
+kube_utils::impl_status!(EtcdClusterStatus);
 
 /// What a cluster is going through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -30,9 +30,10 @@ pub(crate) fn verdict(
         (_, Presence::NotAllowed(causes)) => Verdict::no("ReferenceNotAllowed", causes.join("; ")),
         (Some(attempt), _) if !attempt.succeeded => Verdict::no("BackupFailure", &attempt.message),
         (_, Presence::Missing(key)) => Verdict::no("BackupMissing", format!("{key} is no longer in the store")),
-        (Some(attempt), _) if !can_back_up && is_overdue(spec, attempt, now) => {
-            Verdict::no("BackupOverdue", "a backup needs a healthy quorum, and data that is not in doubt")
-        }
+        (Some(attempt), _) if !can_back_up && is_overdue(spec, attempt, now) => Verdict::no(
+            "BackupOverdue",
+            "a backup needs a healthy quorum, and data that is not in doubt",
+        ),
         (_, Presence::Unknown(cause)) => Verdict::unknown("StoreUnreadable", cause),
         (Some(attempt), Presence::There) => Verdict::yes("BackupSuccess", &attempt.path),
         _ => Verdict::unknown(

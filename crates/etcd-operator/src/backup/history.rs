@@ -16,18 +16,24 @@ const MOST_FAILURES: usize = 10;
 const MOST_ENTRIES: usize = 100;
 
 pub(crate) fn interval(spec: &BackupSpec) -> Duration {
-    let seconds = u64::try_from(spec.interval_in_seconds).ok().filter(|seconds| *seconds > 0);
+    let seconds = u64::try_from(spec.interval_in_seconds)
+        .ok()
+        .filter(|seconds| *seconds > 0);
     seconds.map_or(DEFAULT_INTERVAL, Duration::from_secs)
 }
 
 /// How many backups to keep, unless it is all.
 pub(crate) fn kept(spec: &BackupSpec) -> Option<usize> {
-    usize::try_from(spec.max_backups).ok().map(|count| if count == 0 { DEFAULT_KEPT } else { count })
+    usize::try_from(spec.max_backups)
+        .ok()
+        .map(|count| if count == 0 { DEFAULT_KEPT } else { count })
 }
 
 /// Whether a whole interval has passed since the backup after this one was due.
 pub(super) fn is_overdue(spec: &BackupSpec, last: &BackupAttempt, now: Timestamp) -> bool {
-    last.execute_time.as_ref().is_some_and(|time| until(now, time.0) / 2 > interval(spec))
+    last.execute_time
+        .as_ref()
+        .is_some_and(|time| until(now, time.0) / 2 > interval(spec))
 }
 
 /// When the next attempt may begin. An urgent one waits only for the retry of a failure, which
@@ -43,7 +49,11 @@ pub(crate) fn next_due(
     let failures = history.iter().take_while(|attempt| !attempt.succeeded).count();
     let pause = RETRY.after(u32::try_from(failures).unwrap_or(u32::MAX));
     let retry = last_began_at(status).max(failed_at).map(|time| later(time, pause));
-    let regular = status.last_succeeded_time.as_ref().filter(|_| !is_urgent).map(|time| later(time.0, interval(spec)));
+    let regular = status
+        .last_succeeded_time
+        .as_ref()
+        .filter(|_| !is_urgent)
+        .map(|time| later(time.0, interval(spec)));
     retry.max(regular).unwrap_or(Timestamp::MIN).max(next_key_at(status))
 }
 
@@ -53,7 +63,12 @@ pub(crate) fn next_key_at(status: &BackupStatus) -> Timestamp {
 }
 
 fn last_began_at(status: &BackupStatus) -> Option<Timestamp> {
-    status.backup_status_history.first()?.execute_time.as_ref().map(|time| time.0)
+    status
+        .backup_status_history
+        .first()?
+        .execute_time
+        .as_ref()
+        .map(|time| time.0)
 }
 
 /// Puts `attempt` at the front of the history, unless it is there, and trims the rest.
@@ -66,7 +81,8 @@ pub(crate) fn record(status: &mut BackupStatus, attempt: &BackupAttempt, kept: O
         status.last_succeeded_time.clone_from(&attempt.execute_time);
     }
     status.backup_status_history.insert(0, attempt.clone());
-    let (mut successes, mut failures) = (0, 0);
+    let mut successes = 0;
+    let mut failures = 0;
     status.backup_status_history.retain(|attempt| {
         let is_past_the_last = kept.is_some_and(|kept| successes >= kept);
         successes += usize::from(attempt.succeeded);
@@ -87,8 +103,15 @@ mod tests {
         let mut status = BackupStatus::default();
         for (letter, second) in attempts.chars().zip(0..) {
             let execute_time = Some(Time(Timestamp::from_second(second).unwrap()));
-            let attempt = BackupAttempt { succeeded: letter == 's', execute_time, ..BackupAttempt::default() };
-            let kept = kept(&BackupSpec { max_backups, ..BackupSpec::default() });
+            let attempt = BackupAttempt {
+                succeeded: letter == 's',
+                execute_time,
+                ..BackupAttempt::default()
+            };
+            let kept = kept(&BackupSpec {
+                max_backups,
+                ..BackupSpec::default()
+            });
             record(&mut status, &attempt, kept);
             record(&mut status, &attempt, kept);
         }
@@ -96,36 +119,65 @@ mod tests {
     }
 
     fn letters(status: &BackupStatus) -> String {
-        status.backup_status_history.iter().rev().map(|attempt| if attempt.succeeded { 's' } else { 'f' }).collect()
+        status
+            .backup_status_history
+            .iter()
+            .rev()
+            .map(|attempt| if attempt.succeeded { 's' } else { 'f' })
+            .collect()
     }
 
     #[test]
     fn the_history_ends_at_the_last_kept_backup() {
         assert_eq!(letters(&after("sfsfsf", 2)), "sfsf");
-        assert_eq!([0, -1].map(|max_backups| letters(&after(&"s".repeat(150), max_backups)).len()), [96, 100]);
+        assert_eq!(
+            [0, -1].map(|max_backups| letters(&after(&"s".repeat(150), max_backups)).len()),
+            [96, 100]
+        );
     }
 
     #[test]
     fn failures_never_push_out_a_success() {
         let status = after(&format!("s{}", "f".repeat(200)), 1);
         assert_eq!(letters(&status), format!("s{}", "f".repeat(10)));
-        assert_eq!((status.succeeded, status.last_succeeded_time), (false, Some(Time(Timestamp::UNIX_EPOCH))));
+        assert_eq!(
+            (status.succeeded, status.last_succeeded_time),
+            (false, Some(Time(Timestamp::UNIX_EPOCH)))
+        );
     }
 
     #[test]
     fn the_interval_follows_a_success_and_a_growing_pause_a_failure() {
         let due = |attempts: &str, interval_in_seconds, is_urgent| {
-            let spec = BackupSpec { interval_in_seconds, ..BackupSpec::default() };
+            let spec = BackupSpec {
+                interval_in_seconds,
+                ..BackupSpec::default()
+            };
             next_due(&spec, Some(&after(attempts, 0)), None, is_urgent).as_second()
         };
         assert_eq!(
-            [due("s", 3600, false), due("s", 0, false), due("s", -5, false), due("s", 3600, true)],
+            [
+                due("s", 3600, false),
+                due("s", 0, false),
+                due("s", -5, false),
+                due("s", 3600, true)
+            ],
             [3600, 900, 900, 1]
         );
-        assert_eq!([due("f", 3600, false), due("ff", 3600, true), due("ffffffffffff", 1, false)], [10, 21, 611]);
+        assert_eq!(
+            [
+                due("f", 3600, false),
+                due("ff", 3600, true),
+                due("ffffffffffff", 1, false)
+            ],
+            [10, 21, 611]
+        );
         assert_eq!(due("s", i64::MAX, false), Timestamp::MAX.as_second());
         assert_eq!(next_due(&BackupSpec::default(), None, None, false), Timestamp::MIN);
         let ended = Timestamp::from_second(500).ok();
-        assert_eq!(next_due(&BackupSpec::default(), Some(&after("f", 0)), ended, false).as_second(), 510);
+        assert_eq!(
+            next_due(&BackupSpec::default(), Some(&after("f", 0)), ended, false).as_second(),
+            510
+        );
     }
 }

@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::{api::BackupStorage, hash::short_hash};
+use crate::{api::BackupStorage, spec::short_hash};
 
 /// Of the backups that a new cluster finds, so many of each writer's are considered.
 const NAMESAKES_EACH: usize = 10;
@@ -13,10 +13,22 @@ const NAMESAKES: usize = 1000;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Folder {
     /// Empty, or ending in a slash.
-    pub(crate) prefix: String,
+    prefix: String,
     cluster: String,
     /// Sets its keys apart from those of every other cluster of its name.
     mark: String,
+}
+
+/// Which backups may go.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pruning {
+    /// So many of the newest stay.
+    pub(crate) keep: usize,
+    pub(crate) protected: Vec<String>,
+    /// The marks of the resources that this one is a restored copy of.
+    pub(crate) inherited: Vec<String>,
+    /// From when on they cannot have written, unless they still run.
+    pub(crate) inherited_at: Timestamp,
 }
 
 impl Folder {
@@ -41,17 +53,28 @@ impl Folder {
         }
     }
 
+    /// What the keys of all clusters of this name start with.
+    pub(crate) fn stem(&self) -> String {
+        format!("{}{}_", self.prefix, self.cluster)
+    }
+
     pub(crate) fn key(&self, time: Timestamp) -> String {
-        format!("{}{}_{}_{}", self.prefix, self.cluster, time.as_second(), self.mark)
+        format!("{}{}_{}", self.stem(), time.as_second(), self.mark)
     }
 
     /// The keys of all clusters of this name, newest first, each with its time.
     fn backups(&self, keys: Vec<String>) -> Vec<(Timestamp, String)> {
         let taken_at = |key: &str| {
-            let rest = key.strip_prefix(&self.prefix)?.strip_prefix(&self.cluster)?.strip_prefix('_')?;
+            let rest = key
+                .strip_prefix(&self.prefix)?
+                .strip_prefix(&self.cluster)?
+                .strip_prefix('_')?;
             time_of(key).filter(|_| !rest.contains('/'))
         };
-        let mut backups: Vec<_> = keys.into_iter().filter_map(|key| Some((taken_at(&key)?, key))).collect();
+        let mut backups: Vec<_> = keys
+            .into_iter()
+            .filter_map(|key| Some((taken_at(&key)?, key)))
+            .collect();
         backups.sort_by(|a, b| b.cmp(a));
         backups
     }
@@ -66,14 +89,28 @@ pub(crate) fn mark_of(key: &str) -> Option<&str> {
 /// When a backup was taken, if its key has the form of one.
 pub(crate) fn time_of(key: &str) -> Option<Timestamp> {
     let rest = key.rsplit('/').next()?.split_once('_')?.1;
-    let digits = rest.split_once('_').filter(|_| mark_of(key).is_some()).map_or(rest, |(digits, _)| digits);
-    Timestamp::from_second(digits.parse().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()))?).ok()
+    let digits = rest
+        .split_once('_')
+        .filter(|_| mark_of(key).is_some())
+        .map_or(rest, |(digits, _)| digits);
+    Timestamp::from_second(
+        digits
+            .parse()
+            .ok()
+            .filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()))?,
+    )
+    .ok()
 }
 
 /// Stands for the folder that `storage` names, whatever the credentials are.
 pub(crate) fn place(storage: &BackupStorage) -> String {
-    let minio = storage.minio.as_ref().map(|minio| json!([minio.service_selector, minio.bucket, minio.path]));
-    short_hash(json!(minio.or_else(|| storage.gcs.as_ref().map(|gcs| json!([gcs.bucket, gcs.path])))))
+    let minio = storage
+        .minio
+        .as_ref()
+        .map(|minio| json!([minio.service_selector, minio.bucket, minio.path]));
+    short_hash(json!(
+        minio.or_else(|| storage.gcs.as_ref().map(|gcs| json!([gcs.bucket, gcs.path])))
+    ))
 }
 
 /// The newest backups of each cluster that has had this name, newest first.
@@ -84,15 +121,31 @@ pub(crate) fn namesakes(folder: &Folder, keys: Vec<String>) -> Vec<(Timestamp, S
         *count += 1;
         *count <= NAMESAKES_EACH
     };
-    folder.backups(keys).into_iter().filter(is_recent).take(NAMESAKES).collect()
+    folder
+        .backups(keys)
+        .into_iter()
+        .filter(is_recent)
+        .take(NAMESAKES)
+        .collect()
 }
 
-/// Those of `keys` that have the cluster's mark, are not among its `keep` newest, and are not `protected`.
+/// Those of `keys` that are the cluster's own, and that `pruning` does not spare.
 ///
 /// A key without a mark is never surplus, even if the history names it: a namesake may have written it too.
-pub(crate) fn surplus(folder: &Folder, keys: Vec<String>, keep: usize, protected: &[String]) -> Vec<String> {
-    let own = folder.backups(keys).into_iter().map(|(_, key)| key).filter(|key| mark_of(key) == Some(&folder.mark));
-    own.skip(keep).filter(|key| !protected.contains(key)).collect()
+pub(crate) fn surplus(folder: &Folder, keys: Vec<String>, pruning: &Pruning) -> Vec<String> {
+    let backups = folder.backups(keys);
+    // Then this resource is a copy, and the original runs on in another Kubernetes cluster.
+    let is_in_use = |mark: &str| {
+        let mut since = backups.iter().take_while(|(at, _)| *at > pruning.inherited_at);
+        since.any(|(_, key)| mark_of(key) == Some(mark))
+    };
+    let mut marks: Vec<&str> = pruning.inherited.iter().map(String::as_str).collect();
+    marks.retain(|mark| !is_in_use(mark));
+    marks.push(&folder.mark);
+    let keys = backups.iter().map(|(_, key)| key);
+    let own = keys.filter(|key| mark_of(key).is_some_and(|mark| marks.contains(&mark)));
+    let old = own.skip(pruning.keep);
+    old.filter(|key| !pruning.protected.contains(key)).cloned().collect()
 }
 
 #[cfg(test)]
@@ -100,7 +153,11 @@ mod tests {
     use super::*;
 
     fn folder(store: &str, path: &str) -> Folder {
-        Folder::new(&serde_json::from_value(json!({store: {"path": path}})).unwrap(), "db", "0a".to_owned())
+        Folder::new(
+            &serde_json::from_value(json!({store: {"path": path}})).unwrap(),
+            "db",
+            "0a".to_owned(),
+        )
     }
 
     #[test]
@@ -114,7 +171,10 @@ mod tests {
             ("", "", ""),
         ] {
             let key = |store| folder(store, path).key(Timestamp::from_second(1_700_000_000).unwrap());
-            assert_eq!([key("minio"), key("gcs")], [minio, gcs].map(|prefix| format!("{prefix}db_1700000000_0a")));
+            assert_eq!(
+                [key("minio"), key("gcs")],
+                [minio, gcs].map(|prefix| format!("{prefix}db_1700000000_0a"))
+            );
         }
     }
 
@@ -123,15 +183,32 @@ mod tests {
         let keys = "b/db_1000_0a b/db_999_0a b/db_998_0a b/db_20_0a b/db_10 b/db_11_0b b/db2_11_0a b/db_+11_0a b/db__0a \
                     b/db_11_0a.bak b/x/db_11_0a db_11_0a";
         let keys = keys.split(' ').map(str::to_owned).collect();
-        assert_eq!(surplus(&folder("minio", "b"), keys, 1, &["b/db_998_0a".into()]), ["b/db_999_0a", "b/db_20_0a"]);
+        let pruning = Pruning {
+            keep: 1,
+            protected: vec!["b/db_998_0a".into()],
+            ..Pruning::default()
+        };
+        assert_eq!(
+            surplus(&folder("minio", "b"), keys, &pruning),
+            ["b/db_999_0a", "b/db_20_0a"]
+        );
     }
 
     #[test]
     fn one_writers_backups_do_not_hide_anothers() {
         let others = ["a_b/db_5", "a_b/db_7_0c", "a_b/db2_9", "a_b/db_9.bak"].map(str::to_owned);
-        let keys = (100..5000).map(|second| format!("a_b/db_{second}_0b")).chain(others).collect();
-        let found: Vec<String> = namesakes(&folder("minio", "a_b"), keys).into_iter().map(|(_, key)| key).collect();
-        assert_eq!([&found[0], &found[10], &found[11]], ["a_b/db_4999_0b", "a_b/db_7_0c", "a_b/db_5"]);
+        let keys = (100..5000)
+            .map(|second| format!("a_b/db_{second}_0b"))
+            .chain(others)
+            .collect();
+        let found: Vec<String> = namesakes(&folder("minio", "a_b"), keys)
+            .into_iter()
+            .map(|(_, key)| key)
+            .collect();
+        assert_eq!(
+            [&found[0], &found[10], &found[11]],
+            ["a_b/db_4999_0b", "a_b/db_7_0c", "a_b/db_5"]
+        );
         assert_eq!(found.len(), 12);
     }
 }

@@ -7,5 +7,5 @@ mod keys;
 pub(crate) use self::{
     health::{Presence, verdict},
     history::{interval, kept, next_due, next_key_at, record},
-    keys::{Folder, mark_of, namesakes, place, surplus, time_of},
+    keys::{Folder, Pruning, mark_of, namesakes, place, surplus, time_of},
 };

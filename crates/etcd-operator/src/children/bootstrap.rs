@@ -4,10 +4,9 @@
 //! for when no member answers.
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube_utils::meta::annotation;
-use serde_json::{Value, json};
+use kube_utils::{children::Child, meta::annotation};
 
-use super::retention;
+use super::lasting_metadata;
 use crate::{Cluster, Names, Version, api};
 
 const PEER_URL: &str = "ETCD_INITIAL_ADVERTISE_PEER_URLS";
@@ -67,7 +66,13 @@ impl Bootstrap {
     }
 
     pub(crate) fn read(map: &ConfigMap) -> Self {
-        let entry = |name: &str| map.data.as_ref().and_then(|data| data.get(name)).cloned().unwrap_or_default();
+        let entry = |name: &str| {
+            map.data
+                .as_ref()
+                .and_then(|data| data.get(name))
+                .cloned()
+                .unwrap_or_default()
+        };
         Self {
             peer_url: entry(PEER_URL),
             members: entry(MEMBERS),
@@ -79,7 +84,9 @@ impl Bootstrap {
                 Some("restoring") => Standing::Restoring,
                 _ => Standing::Unsure,
             },
-            epoch: annotation(map, EPOCH).and_then(|epoch| epoch.parse().ok()).unwrap_or_default(),
+            epoch: annotation(map, EPOCH)
+                .and_then(|epoch| epoch.parse().ok())
+                .unwrap_or_default(),
             cluster_id: annotation(map, CLUSTER_ID).and_then(|id| u64::from_str_radix(id, 16).ok()),
             is_temporary: annotation(map, api::TEMPORARY_MEMBER_ANNOTATION).is_some(),
             old_log_until: annotation(map, OLD_LOG).and_then(|index| index.parse().ok()),
@@ -87,52 +94,53 @@ impl Bootstrap {
         }
     }
 
-    pub(crate) fn render(&self, cluster: &Cluster, member: &str) -> Value {
-        let mut map = self.patch();
-        let mut metadata = retention::metadata(cluster, &Names::bootstrap_config_map(member));
-        let annotations = map["metadata"]["annotations"].as_object().into_iter().flatten();
-        for (key, value) in annotations.filter(|(_, value)| !value.is_null()) {
-            metadata["annotations"][key] = value.clone();
-        }
-        (map["apiVersion"], map["kind"], map["metadata"]) = (json!("v1"), json!("ConfigMap"), metadata);
-        map
-    }
-
-    /// The merge patch that makes any bootstrap ConfigMap into this one.
-    pub(crate) fn patch(&self) -> Value {
+    /// It also removes the annotations that it has no value for.
+    pub(crate) fn render(&self, cluster: &Cluster, member: &str) -> Child {
+        let state = if self.founds { "new" } else { "existing" };
+        let entries = [
+            (PEER_URL, &*self.peer_url),
+            (MEMBERS, &self.members),
+            (STATE, state),
+            (TOKEN, &self.token),
+        ];
+        let map = ConfigMap {
+            metadata: lasting_metadata(cluster, &Names::bootstrap_config_map(member)),
+            data: Some(entries.map(|(name, value)| (name.to_owned(), value.to_owned())).into()),
+            ..ConfigMap::default()
+        };
         let standing = match self.standing {
             Standing::Unsure => "unsure",
             Standing::Voter => "voter",
             Standing::Restoring => "restoring",
         };
-        json!({
-            "metadata": {"annotations": {
-                STANDING: standing,
-                EPOCH: self.epoch.to_string(),
-                OLD_LOG: self.old_log_until.map(|index| index.to_string()),
-                CLUSTER_ID: self.cluster_id.map(|id| format!("{id:x}")),
-                api::TEMPORARY_MEMBER_ANNOTATION: self.is_temporary.then_some("true"),
-                api::VERSION_LABEL: self.version.as_ref().map(Version::to_string),
-            }},
-            "data": {
-                PEER_URL: self.peer_url,
-                MEMBERS: self.members,
-                STATE: if self.founds { "new" } else { "existing" },
-                TOKEN: self.token,
-            },
-        })
+        Child::new(&map)
+            .annotation(STANDING, standing)
+            .annotation(EPOCH, self.epoch.to_string().as_str())
+            .annotation(OLD_LOG, self.old_log_until.map(|index| index.to_string()).as_deref())
+            .annotation(CLUSTER_ID, self.cluster_id.map(|id| format!("{id:x}")).as_deref())
+            .annotation(api::TEMPORARY_MEMBER_ANNOTATION, self.is_temporary.then_some("true"))
+            .annotation(
+                api::VERSION_LABEL,
+                self.version.as_ref().map(Version::to_string).as_deref(),
+            )
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use kube_utils::children::Step;
+    use serde_json::{Value, json};
+
     use super::*;
     use crate::fixtures::{cluster, version};
 
     #[test]
     fn what_is_written_or_patched_is_read_back() {
         let cluster = cluster(json!({}));
-        let bare = Bootstrap { founds: true, ..Bootstrap::alone(cluster.names(), "db-1", "a".into(), 0) };
+        let bare = Bootstrap {
+            founds: true,
+            ..Bootstrap::alone(cluster.names(), "db-1", "a".into(), 0)
+        };
         let full = Bootstrap {
             standing: Standing::Voter,
             cluster_id: Some(u64::MAX),
@@ -141,12 +149,16 @@ mod tests {
             version: Some(version("v3.6.1")),
             ..Bootstrap::alone(cluster.names(), "db-1", "b".into(), 2)
         };
-        let read = |map: &Value| Bootstrap::read(&serde_json::from_value(map.clone()).unwrap());
+        let typed = |map: &Value| serde_json::from_value::<ConfigMap>(map.clone()).unwrap();
+        let child = |bootstrap: &Bootstrap| bootstrap.render(&cluster, "db-1").unrecorded();
         for (first, second) in [(&bare, &full), (&full, &bare)] {
-            let mut map = first.render(&cluster, "db-1");
-            assert_eq!(read(&map), *first);
-            json_patch::merge(&mut map, &second.patch());
-            assert_eq!(read(&map), *second);
+            let mut map = child(first).manifest(cluster.resource());
+            assert_eq!(Bootstrap::read(&typed(&map)), *first);
+            let Step::Patch(patch) = child(second).step(cluster.resource(), Some(&typed(&map))) else {
+                unreachable!("they differ");
+            };
+            json_patch::merge(&mut map, &patch);
+            assert_eq!(Bootstrap::read(&typed(&map)), *second);
         }
     }
 }

@@ -1,34 +1,69 @@
 //! A member's PersistentVolumeClaim.
 
+use k8s_openapi::{
+    api::core::v1::{PersistentVolumeClaim, PersistentVolumeClaimSpec, VolumeResourceRequirements},
+    apimachinery::pkg::api::resource::Quantity,
+};
+use kube::{
+    Resource, ResourceExt,
+    core::{ObjectMeta, TypeMeta},
+};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{retention, security};
-use crate::{Cluster, api, hash::hash};
+use super::{lasting_metadata, security};
+use crate::{Cluster, api, spec::hash};
 
-/// The PersistentVolumeClaim of `member`, unless the spec asks for an emptyDir.
-pub fn claim(cluster: &Cluster, member: &str) -> Option<Value> {
-    let template = cluster.spec().volume_claim_template.clone();
-    let given = template.as_ref().and_then(|template| template.metadata.clone()).unwrap_or_default();
-    let default =
-        || json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": api::DEFAULT_CLAIM_SIZE}}});
-    let mut spec = template.map_or_else(default, |template| json!(template.spec));
+/// A PersistentVolumeClaim whose spec may have fields that this build does not know.
+#[derive(Clone, Debug, PartialEq, Serialize, Resource)]
+#[resource(inherit = PersistentVolumeClaim)]
+pub struct Claim {
+    #[serde(flatten)]
+    kind: TypeMeta,
+    /// Its metadata.
+    pub metadata: ObjectMeta,
+    /// The spec of `volumeClaimTemplate`, whole, or else the default one.
+    pub spec: Value,
+}
+
+/// The claim of `member`, unless the spec asks for an emptyDir.
+pub fn claim(cluster: &Cluster, member: &str) -> Option<Claim> {
+    let template = cluster.spec().volume_claim_template.as_ref();
+    let mut claim = Claim {
+        kind: TypeMeta::resource::<PersistentVolumeClaim>(),
+        metadata: lasting_metadata(cluster, member),
+        spec: template.map_or_else(|| json!(default_spec()), |template| json!(template.spec)),
+    };
     // One revision of upstream's CRD makes this a single string.
-    if let Some(modes) = spec.get_mut("accessModes").filter(|modes| modes.is_string()) {
+    if let Some(modes) = claim.spec.get_mut("accessModes").filter(|modes| modes.is_string()) {
         *modes = json!([modes]);
     }
-    let mut metadata = retention::metadata(cluster, member);
-    for (part, entries) in [("labels", given.labels), ("annotations", given.annotations)] {
-        for (key, value) in entries {
-            if metadata[part][&key].is_null() {
-                metadata[part][key] = json!(value);
-            }
-        }
+    claim.annotations_mut().extend([
+        (api::LAYOUT_ANNOTATION.to_owned(), "2".to_owned()),
+        (api::USER_ANNOTATION.to_owned(), security::USER.to_string()),
+        (api::SPEC_HASH_ANNOTATION.to_owned(), claim_hash(cluster)),
+    ]);
+    let given = template
+        .and_then(|template| template.metadata.clone())
+        .unwrap_or_default();
+    for (key, value) in given.labels {
+        claim.labels_mut().entry(key).or_insert(value);
     }
-    metadata["annotations"][api::LAYOUT_ANNOTATION] = json!("2");
-    metadata["annotations"][api::USER_ANNOTATION] = json!(security::USER.to_string());
-    metadata["annotations"][api::SPEC_HASH_ANNOTATION] = json!(claim_hash(cluster));
-    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec});
+    for (key, value) in given.annotations {
+        claim.annotations_mut().entry(key).or_insert(value);
+    }
     cluster.is_persistent().then_some(claim)
+}
+
+fn default_spec() -> PersistentVolumeClaimSpec {
+    PersistentVolumeClaimSpec {
+        access_modes: Some(vec!["ReadWriteOnce".to_owned()]),
+        resources: Some(VolumeResourceRequirements {
+            requests: Some([("storage".to_owned(), Quantity(api::DEFAULT_CLAIM_SIZE.to_owned()))].into()),
+            limits: None,
+        }),
+        ..PersistentVolumeClaimSpec::default()
+    }
 }
 
 pub(crate) fn claim_hash(cluster: &Cluster) -> String {
@@ -45,14 +80,17 @@ mod tests {
         let size = json!({"requests": {"storage": "1Gi"}});
         let spec = json!({"accessModes": "ReadWriteOnce", "resources": size, "novel": 1});
         let template = json!({"metadata": {"labels": {"a": "b", api::NAME_LABEL: "other"}}, "spec": spec});
-        let claim = claim(&cluster(json!({"volumeClaimTemplate": template})), "db-1").unwrap();
-        assert_eq!(claim["spec"], json!({"accessModes": ["ReadWriteOnce"], "resources": size, "novel": 1}));
+        let claim = json!(claim(&cluster(json!({"volumeClaimTemplate": template})), "db-1"));
+        assert_eq!(
+            claim["spec"],
+            json!({"accessModes": ["ReadWriteOnce"], "resources": size, "novel": 1})
+        );
         assert_eq!(claim["metadata"]["labels"], json!({"a": "b", api::NAME_LABEL: "db"}));
     }
 
     #[test]
     fn only_a_request_for_an_empty_dir_goes_without_a_claim() {
-        let default = claim(&cluster(json!({})), "db-1").unwrap();
+        let default = json!(claim(&cluster(json!({})), "db-1"));
         assert_eq!(default["spec"]["resources"]["requests"]["storage"], "8Gi");
         assert_eq!(claim(&cluster(json!({"emptyDir": true})), "db-1"), None);
     }

@@ -2,10 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Value, json};
+use k8s_openapi::{
+    api::core::v1::{
+        Affinity, ConfigMapEnvSource, ConfigMapKeySelector, Container, ContainerPort, EmptyDirVolumeSource,
+        EnvFromSource, EnvVar, EnvVarSource, HTTPGetAction, PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm,
+        PodAntiAffinity, PodReadinessGate, PodSpec, Probe, TCPSocketAction, Volume, WeightedPodAffinityTerm,
+    },
+    apimachinery::pkg::{
+        apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
+        util::intstr::IntOrString,
+    },
+};
+use kube::core::ObjectMeta;
+use serde_json::json;
 
-use super::{CA_FOLDER, bootstrap::TOKEN, ca_volume, image, safeguards, security, unlabelled_metadata};
-use crate::{Cluster, Names, Version, api, hash::hash};
+use super::{
+    bootstrap::TOKEN,
+    containers::{CA_FOLDER, CA_VOLUME, CERT_VOLUME, ca_volume, image, mount, secret_volume},
+    owned_metadata, safeguards, security,
+};
+use crate::{Cluster, Names, Version, api, spec::hash};
 
 pub(crate) const CONTAINER: &str = "etcd";
 pub(crate) const RECEIVER: &str = "receive-backup-file";
@@ -18,6 +34,8 @@ pub(crate) const BUMP_FLAG: &str = "--bump-revision=";
 pub(crate) const REVISION_MARGIN: i64 = 1_000_000_000;
 
 const CERT_FOLDER: &str = "/etc/etcd-cert";
+const DATA_FOLDER: &str = "/data";
+const SNAPSHOT_VOLUME: &str = "snapshot";
 const SNAPSHOT_FOLDER: &str = "/snapshot";
 
 /// What sets one member's Pod apart from the others.
@@ -72,173 +90,275 @@ impl MemberPod {
         let mut annotations = cluster.pod_template().annotations;
         annotations.insert(api::SERVER_CERT_ANNOTATION.to_owned(), server_certificate.to_owned());
         annotations.insert(api::SPEC_HASH_ANNOTATION.to_owned(), self.hash(cluster));
-        annotations.extend(self.is_temporary.then(|| (api::TEMPORARY_MEMBER_ANNOTATION.to_owned(), "true".to_owned())));
+        annotations.extend(
+            self.is_temporary
+                .then(|| (api::TEMPORARY_MEMBER_ANNOTATION.to_owned(), "true".to_owned())),
+        );
         annotations
     }
 
     /// The Pod. Its container starts only once the member's bootstrap ConfigMap exists.
-    pub fn render(&self, cluster: &Cluster, server_certificate: &str) -> Value {
-        let mut metadata = unlabelled_metadata(cluster, &self.name);
-        metadata["labels"] = json!(self.labels(cluster));
-        metadata["annotations"] = json!(self.annotations(cluster, server_certificate));
-        let mut spec = self.spec(cluster);
-        if self.is_gated {
-            spec["readinessGates"] = json!([{"conditionType": api::VOTER_GATE}]);
+    pub fn render(&self, cluster: &Cluster, server_certificate: &str) -> Pod {
+        let gate = PodReadinessGate {
+            condition_type: api::VOTER_GATE.to_owned(),
+        };
+        Pod {
+            metadata: ObjectMeta {
+                labels: Some(self.labels(cluster)),
+                annotations: Some(self.annotations(cluster, server_certificate)),
+                ..owned_metadata(cluster, &self.name)
+            },
+            spec: Some(PodSpec {
+                readiness_gates: self.is_gated.then(|| vec![gate]),
+                ..self.spec(cluster)
+            }),
+            status: None,
         }
-        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
     }
 
     /// Any change to what goes in here restarts every member of every cluster.
     pub(crate) fn hash(&self, cluster: &Cluster) -> String {
-        hash(json!([self.labels(cluster), cluster.pod_template().annotations, self.spec(cluster)]))
+        hash(json!([
+            self.labels(cluster),
+            cluster.pod_template().annotations,
+            self.spec(cluster)
+        ]))
     }
 
-    fn spec(&self, cluster: &Cluster) -> Value {
+    fn spec(&self, cluster: &Cluster) -> PodSpec {
         let names = cluster.names();
-        let data = if self.is_persistent {
-            json!({"name": DATA_VOLUME, "persistentVolumeClaim": {"claimName": self.name}})
-        } else {
-            json!({"name": DATA_VOLUME, "emptyDir": {}})
-        };
-        let cert = json!({"name": "cert", "secret": {"secretName": names.server_secret()}});
-        let snapshot = self.restores.then(|| json!({"name": "snapshot", "emptyDir": {}}));
-        let volumes: Vec<Value> = [cert, ca_volume(cluster), data].into_iter().chain(snapshot).collect();
-        let mut spec = json!({
-            "hostname": self.name,
-            "subdomain": names.discovery_service(),
-            "serviceAccountName": names.service_account(),
-            "automountServiceAccountToken": false,
+        let is_spread = cluster.spec().anti_affinity && !self.is_temporary;
+        let mut spec = PodSpec {
+            hostname: Some(self.name.clone()),
+            subdomain: Some(names.discovery_service()),
+            service_account_name: Some(names.service_account()),
+            automount_service_account_token: Some(false),
             // A Service named etcd would otherwise turn into flags.
-            "enableServiceLinks": false,
-            "restartPolicy": "Always",
-            "containers": [self.etcd(cluster)],
-            "volumes": volumes,
-        });
-        if self.restores {
-            spec["initContainers"] = json!([self.receiver(cluster), self.unpacker(cluster)]);
-        }
-        if cluster.spec().anti_affinity && !self.is_temporary {
-            let expression = json!({"key": api::NAME_LABEL, "operator": "In", "values": [names.cluster()]});
-            let term =
-                json!({"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchExpressions": [expression]}});
-            spec["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"] =
-                json!([{"weight": 100, "podAffinityTerm": term}]);
-        }
+            enable_service_links: Some(false),
+            restart_policy: Some("Always".to_owned()),
+            init_containers: self
+                .restores
+                .then(|| vec![self.receiver(cluster), self.unpacker(cluster)]),
+            containers: vec![self.etcd(cluster)],
+            volumes: Some(self.volumes(cluster)),
+            affinity: is_spread.then(|| anti_affinity(names)),
+            ..PodSpec::default()
+        };
         if self.is_confined {
             security::confine(&mut spec);
         }
         spec
     }
 
-    fn etcd(&self, cluster: &Cluster) -> Value {
-        let [ca, cert, key] = tls_files();
-        let port = |name: &str, port: u16| json!({"name": name, "containerPort": port, "protocol": "TCP"});
-        let [mode, retention, checks] = safeguards::flags(&self.version, cluster.size());
-        json!({
-            "name": CONTAINER,
-            "image": image(cluster, &self.version),
-            "command": ["/usr/local/bin/etcd"],
-            "args": [
-                format!("--name={}", self.name),
-                format!("--data-dir={}", self.data_dir()),
-                format!("--advertise-client-urls=https://{}:{}", cluster.names().member_host(&self.name), api::CLIENT_PORT),
-                format!("--listen-client-urls=https://0.0.0.0:{}", api::CLIENT_PORT),
-                format!("--listen-peer-urls=https://0.0.0.0:{}", api::PEER_PORT),
-                format!("--listen-metrics-urls=http://0.0.0.0:{}", api::METRICS_PORT),
-                "--client-cert-auth",
-                format!("--trusted-ca-file={ca}"),
-                format!("--cert-file={cert}"),
-                format!("--key-file={key}"),
-                "--peer-client-cert-auth",
-                format!("--peer-trusted-ca-file={ca}"),
-                format!("--peer-cert-file={cert}"),
-                format!("--peer-key-file={key}"),
-                // The default from 3.5 on. Without it, a member that comes back deposes the leader.
-                "--pre-vote",
-                mode,
-                retention,
-                checks,
-            ],
-            "envFrom": [{"configMapRef": {"name": Names::bootstrap_config_map(&self.name)}}],
-            "ports": [
+    fn volumes(&self, cluster: &Cluster) -> Vec<Volume> {
+        let mut data = empty_dir(DATA_VOLUME);
+        if self.is_persistent {
+            data.empty_dir = None;
+            data.persistent_volume_claim = Some(PersistentVolumeClaimVolumeSource {
+                claim_name: self.name.clone(),
+                read_only: None,
+            });
+        }
+        let cert = secret_volume(CERT_VOLUME, cluster.names().server_secret(), None);
+        let mut volumes = vec![cert, ca_volume(cluster), data];
+        volumes.extend(self.restores.then(|| empty_dir(SNAPSHOT_VOLUME)));
+        volumes
+    }
+
+    fn etcd(&self, cluster: &Cluster) -> Container {
+        let host = cluster.names().member_host(&self.name);
+        let mut args = vec![
+            format!("--name={}", self.name),
+            self.data_dir_flag(),
+            format!("--advertise-client-urls=https://{host}:{}", api::CLIENT_PORT),
+            format!("--listen-client-urls=https://0.0.0.0:{}", api::CLIENT_PORT),
+            format!("--listen-peer-urls=https://0.0.0.0:{}", api::PEER_PORT),
+            format!("--listen-metrics-urls=http://0.0.0.0:{}", api::METRICS_PORT),
+        ];
+        for prefix in ["--", "--peer-"] {
+            args.push(format!("{prefix}client-cert-auth"));
+            args.extend(tls_flags(prefix));
+        }
+        // The default from 3.5 on. Without it, a member that comes back deposes the leader.
+        args.push("--pre-vote".to_owned());
+        args.extend(safeguards::flags(&self.version, cluster.size()).map(str::to_owned));
+        let bootstrap = EnvFromSource {
+            config_map_ref: Some(ConfigMapEnvSource {
+                name: Names::bootstrap_config_map(&self.name),
+                optional: None,
+            }),
+            ..EnvFromSource::default()
+        };
+        Container {
+            args: Some(args),
+            env_from: Some(vec![bootstrap]),
+            ports: Some(vec![
                 port("client", api::CLIENT_PORT),
                 port("peer", api::PEER_PORT),
                 port(api::METRICS_PORT_NAME, api::METRICS_PORT),
-            ],
-            "livenessProbe": {"tcpSocket": {"port": api::CLIENT_PORT}, "timeoutSeconds": 5, "failureThreshold": 6},
-            // Each member of a roll waits for the one before to be ready, so this sets the pace.
-            "readinessProbe": {
-                "httpGet": {"path": "/health?exclude=NOSPACE", "port": api::METRICS_PORT},
-                "periodSeconds": 2, "timeoutSeconds": 5, "failureThreshold": 5,
-            },
-            "volumeMounts": mounts(&["cert", "ca", DATA_VOLUME]),
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-        })
+            ]),
+            liveness_probe: Some(liveness_probe()),
+            readiness_probe: Some(readiness_probe()),
+            volume_mounts: Some(vec![
+                mount(CERT_VOLUME, CERT_FOLDER),
+                mount(CA_VOLUME, CA_FOLDER),
+                mount(DATA_VOLUME, DATA_FOLDER),
+            ]),
+            ..container(CONTAINER, image(cluster, &self.version), &["/usr/local/bin/etcd"])
+        }
     }
 
-    fn receiver(&self, cluster: &Cluster) -> Value {
-        let [ca, cert, key] = tls_files();
-        json!({
-            "name": RECEIVER,
-            "image": cluster.environment().helper_image,
-            "command": ["/usr/local/bin/etcd-operator", RECEIVE_COMMAND],
-            "args": [
-                format!("--port={}", api::RESTORE_PORT),
-                format!("--trusted-ca-file={ca}"),
-                format!("--cert-file={cert}"),
-                format!("--key-file={key}"),
-                format!("--output={SNAPSHOT_FOLDER}/db"),
-                format!("--data-dir={}", self.data_dir()),
-                format!("--verbose={}", cluster.spec().development),
-            ],
-            "volumeMounts": mounts(&["cert", "ca", DATA_VOLUME, "snapshot"]),
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-        })
+    fn receiver(&self, cluster: &Cluster) -> Container {
+        let mut args = vec![format!("--port={}", api::RESTORE_PORT)];
+        args.extend(tls_flags("--"));
+        args.extend([
+            format!("--output={SNAPSHOT_FOLDER}/db"),
+            self.data_dir_flag(),
+            format!("--verbose={}", cluster.spec().development),
+        ]);
+        let image = cluster.environment().helper_image.clone();
+        Container {
+            args: Some(args),
+            volume_mounts: Some(vec![
+                mount(CERT_VOLUME, CERT_FOLDER),
+                mount(CA_VOLUME, CA_FOLDER),
+                mount(DATA_VOLUME, DATA_FOLDER),
+                mount(SNAPSHOT_VOLUME, SNAPSHOT_FOLDER),
+            ]),
+            ..container(RECEIVER, image, &["/usr/local/bin/etcd-operator", RECEIVE_COMMAND])
+        }
     }
 
-    fn unpacker(&self, cluster: &Cluster) -> Value {
+    fn unpacker(&self, cluster: &Cluster) -> Container {
         let peer_url = cluster.names().peer_url(&self.name);
         let mut args = vec![
             format!("{SNAPSHOT_FOLDER}/db"),
             format!("--name={}", self.name),
-            format!("--data-dir={}", self.data_dir()),
+            self.data_dir_flag(),
             format!("--initial-advertise-peer-urls={peer_url}"),
             format!("--initial-cluster={}={peer_url}", self.name),
             "--initial-cluster-token=$(TOKEN)".to_owned(),
         ];
         if self.version.can_bump_revision() {
             // Watchers that have seen later revisions are then told to start over.
-            args.extend([format!("{BUMP_FLAG}{}", self.revision_bump), "--mark-compacted".to_owned()]);
+            args.push(format!("{BUMP_FLAG}{}", self.revision_bump));
+            args.push("--mark-compacted".to_owned());
         }
-        let token = json!({"configMapKeyRef": {"name": Names::bootstrap_config_map(&self.name), "key": TOKEN}});
-        json!({
-            "name": UNPACKER,
-            "image": image(cluster, &self.version),
-            "command": [self.version.restore_tool(), "snapshot", "restore"],
-            "args": args,
-            "env": [{"name": "TOKEN", "valueFrom": token}],
-            "volumeMounts": mounts(&[DATA_VOLUME, "snapshot"]),
-            "terminationMessagePolicy": "FallbackToLogsOnError",
-        })
+        let token = EnvVar {
+            name: "TOKEN".to_owned(),
+            value: None,
+            value_from: Some(EnvVarSource {
+                config_map_key_ref: Some(ConfigMapKeySelector {
+                    name: Names::bootstrap_config_map(&self.name),
+                    key: TOKEN.to_owned(),
+                    optional: None,
+                }),
+                ..EnvVarSource::default()
+            }),
+        };
+        let command = [self.version.restore_tool(), "snapshot", "restore"];
+        Container {
+            args: Some(args),
+            env: Some(vec![token]),
+            volume_mounts: Some(vec![
+                mount(DATA_VOLUME, DATA_FOLDER),
+                mount(SNAPSHOT_VOLUME, SNAPSHOT_FOLDER),
+            ]),
+            ..container(UNPACKER, image(cluster, &self.version), &command)
+        }
     }
 
-    fn data_dir(&self) -> String {
-        format!("/data/{}.etcd", self.name)
+    fn data_dir_flag(&self) -> String {
+        format!("--data-dir={DATA_FOLDER}/{}.etcd", self.name)
     }
 }
 
-fn tls_files() -> [String; 3] {
-    [(CA_FOLDER, api::CA_CERT_FILE), (CERT_FOLDER, api::SERVER_CERT_FILE), (CERT_FOLDER, api::SERVER_KEY_FILE)]
-        .map(|(folder, file)| format!("{folder}/{file}"))
+fn container(name: &str, image: String, command: &[&str]) -> Container {
+    Container {
+        name: name.to_owned(),
+        image: Some(image),
+        command: Some(command.iter().map(ToString::to_string).collect()),
+        termination_message_policy: Some("FallbackToLogsOnError".to_owned()),
+        ..Container::default()
+    }
 }
 
-fn mounts(volumes: &[&str]) -> Vec<Value> {
-    let mount = |volume: &&str| match *volume {
-        "cert" => json!({"name": volume, "mountPath": CERT_FOLDER, "readOnly": true}),
-        "ca" => json!({"name": volume, "mountPath": CA_FOLDER, "readOnly": true}),
-        _ => json!({"name": volume, "mountPath": format!("/{volume}")}),
+fn tls_flags(prefix: &str) -> [String; 3] {
+    [
+        format!("{prefix}trusted-ca-file={CA_FOLDER}/{}", api::CA_CERT_FILE),
+        format!("{prefix}cert-file={CERT_FOLDER}/{}", api::SERVER_CERT_FILE),
+        format!("{prefix}key-file={CERT_FOLDER}/{}", api::SERVER_KEY_FILE),
+    ]
+}
+
+fn port(name: &str, number: u16) -> ContainerPort {
+    ContainerPort {
+        name: Some(name.to_owned()),
+        container_port: number.into(),
+        protocol: Some("TCP".to_owned()),
+        ..ContainerPort::default()
+    }
+}
+
+fn liveness_probe() -> Probe {
+    Probe {
+        tcp_socket: Some(TCPSocketAction {
+            host: None,
+            port: IntOrString::Int(api::CLIENT_PORT.into()),
+        }),
+        timeout_seconds: Some(5),
+        failure_threshold: Some(6),
+        ..Probe::default()
+    }
+}
+
+/// Each member of a roll waits for the one before to be ready, so this sets the pace.
+fn readiness_probe() -> Probe {
+    Probe {
+        http_get: Some(HTTPGetAction {
+            path: Some("/health?exclude=NOSPACE".to_owned()),
+            port: IntOrString::Int(api::METRICS_PORT.into()),
+            ..HTTPGetAction::default()
+        }),
+        period_seconds: Some(2),
+        timeout_seconds: Some(5),
+        failure_threshold: Some(5),
+        ..Probe::default()
+    }
+}
+
+fn empty_dir(name: &str) -> Volume {
+    Volume {
+        name: name.to_owned(),
+        empty_dir: Some(EmptyDirVolumeSource::default()),
+        ..Volume::default()
+    }
+}
+
+fn anti_affinity(names: &Names) -> Affinity {
+    let is_member = LabelSelectorRequirement {
+        key: api::NAME_LABEL.to_owned(),
+        operator: "In".to_owned(),
+        values: Some(vec![names.cluster().to_owned()]),
     };
-    volumes.iter().map(mount).collect()
+    let preference = WeightedPodAffinityTerm {
+        weight: 100,
+        pod_affinity_term: PodAffinityTerm {
+            topology_key: "kubernetes.io/hostname".to_owned(),
+            label_selector: Some(LabelSelector {
+                match_expressions: Some(vec![is_member]),
+                match_labels: None,
+            }),
+            ..PodAffinityTerm::default()
+        },
+    };
+    Affinity {
+        pod_anti_affinity: Some(PodAntiAffinity {
+            preferred_during_scheduling_ignored_during_execution: Some(vec![preference]),
+            ..PodAntiAffinity::default()
+        }),
+        ..Affinity::default()
+    }
 }
 
 #[cfg(test)]
@@ -251,9 +371,40 @@ mod tests {
     fn a_member() {
         let claim = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": 1}}});
         let cluster = cluster(json!({"antiAffinity": true, "volumeClaimTemplate": {"spec": claim}}));
-        let mut pod = MemberPod::new(&cluster, "db-2").render(&cluster, "PEM");
+        let mut pod = json!(MemberPod::new(&cluster, "db-2").render(&cluster, "PEM"));
         pod.sort_all_objects();
         insta::assert_snapshot!(format!("{pod:#}"));
+    }
+
+    /// The same holds for each of these.
+    #[test]
+    fn the_hash_of_each_kind_of_member() {
+        let template = json!({"metadata": {"labels": {"a": "b"}, "annotations": {"c": "d"}}});
+        let cluster = cluster(json!({"antiAffinity": true, "template": template}));
+        let edits: [fn(&mut MemberPod); 6] = [
+            |pod| pod.is_persistent = false,
+            |pod| pod.is_temporary = true,
+            |pod| pod.is_confined = false,
+            |pod| pod.restores = true,
+            |pod| (pod.restores, pod.version) = (true, version("v3.4.16")),
+            |pod| pod.version = version("v3.6.17"),
+        ];
+        let hashes = edits.map(|edit| {
+            let mut pod = MemberPod::new(&cluster, "db-1");
+            edit(&mut pod);
+            pod.hash(&cluster)
+        });
+        assert_eq!(
+            hashes,
+            [
+                "c779b4ecc5e17d01aa6f",
+                "0bec71917abaf7bb1f4b",
+                "80c7e8eaa675f8ac1ea8",
+                "24b15cce01b0219874a7",
+                "30d321fb1742b2c7f06c",
+                "4571df4147332adf4601"
+            ]
+        );
     }
 
     #[test]
@@ -266,7 +417,10 @@ mod tests {
         for spec in [restarted, json!({"antiAffinity": true}), json!({"version": "v3.5.34"})] {
             assert_ne!(hash(spec), hash(json!({})));
         }
-        for spec in [json!({"members": 5, "development": true}), json!({"template": {"metadata": {"labels": {}}}})] {
+        for spec in [
+            json!({"members": 5, "development": true}),
+            json!({"template": {"metadata": {"labels": {}}}}),
+        ] {
             assert_eq!(hash(spec), hash(json!({})));
         }
     }
@@ -274,19 +428,30 @@ mod tests {
     #[test]
     fn a_temporary_member_may_share_a_node() {
         let cluster = cluster(json!({"antiAffinity": true}));
-        let pod = MemberPod { is_temporary: true, ..MemberPod::new(&cluster, "db-4") }.render(&cluster, "PEM");
+        let pod = MemberPod {
+            is_temporary: true,
+            ..MemberPod::new(&cluster, "db-4")
+        }
+        .render(&cluster, "PEM");
+        let pod = json!(pod);
         assert_eq!(pod["metadata"]["annotations"][api::TEMPORARY_MEMBER_ANNOTATION], "true");
-        assert_eq!(pod["spec"]["affinity"], Value::Null);
+        assert!(pod["spec"]["affinity"].is_null());
     }
 
     #[test]
     fn a_restore_uses_the_tool_and_the_flags_of_its_version() {
         let cluster = cluster(json!({}));
-        for (tag, tool, bumps) in
-            [("v3.4.16", "etcdctl", false), ("v3.4.30", "etcdctl", true), ("v3.6.5", "etcdutl", true)]
-        {
-            let pod = MemberPod { restores: true, version: version(tag), ..MemberPod::new(&cluster, "db-1") };
-            let unpacker = pod.render(&cluster, "PEM")["spec"]["initContainers"][1].take();
+        for (tag, tool, bumps) in [
+            ("v3.4.16", "etcdctl", false),
+            ("v3.4.30", "etcdctl", true),
+            ("v3.6.5", "etcdutl", true),
+        ] {
+            let pod = MemberPod {
+                restores: true,
+                version: version(tag),
+                ..MemberPod::new(&cluster, "db-1")
+            };
+            let unpacker = json!(pod.render(&cluster, "PEM"))["spec"]["initContainers"][1].take();
             assert_eq!(unpacker["command"][0], format!("/usr/local/bin/{tool}"));
             assert_eq!(unpacker["args"].to_string().contains("--bump-revision"), bumps);
         }

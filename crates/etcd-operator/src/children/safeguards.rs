@@ -32,7 +32,11 @@ mod tests {
             ("v3.6.0", 2, false),
             ("v3.7.4", 5, true),
         ] {
-            assert_eq!(flags(&version(tag), size).concat().contains("HashCheck"), is_periodic, "{tag} {size}");
+            assert_eq!(
+                flags(&version(tag), size).concat().contains("HashCheck"),
+                is_periodic,
+                "{tag} {size}"
+            );
         }
     }
 }

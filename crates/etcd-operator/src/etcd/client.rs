@@ -12,8 +12,14 @@ use tonic::{
 };
 use tonic_prost::ProstCodec;
 
-use super::{Alarm, Call, Change, Checksum, Credentials, Etcd, EtcdError, Health, Member, Snapshot, messages as wire};
-use crate::{api::CLIENT_PORT, network::Route};
+use super::{
+    Alarm, Call, Change, Checksum, Credentials, Dialer, Etcd, EtcdError, Health, Member, Snapshot, Target,
+    messages as wire, tls::KEEPALIVE,
+};
+use crate::{
+    api::CLIENT_PORT,
+    network::{Network, Route},
+};
 
 const DEADLINE: Duration = Duration::from_secs(5);
 /// Longer than the 7 s after which etcd gives up by itself.
@@ -42,21 +48,36 @@ impl Client {
     pub async fn connect_over(route: impl Into<Route>, credentials: &Credentials) -> Result<Self, EtcdError> {
         let route = route.into();
         let client = Self::open(route.addr().to_string(), credentials).await?;
-        Ok(Self { route: Some(Arc::new(route)), ..client })
+        Ok(Self {
+            route: Some(Arc::new(route)),
+            ..client
+        })
     }
 
     async fn open(addr: String, credentials: &Credentials) -> Result<Self, EtcdError> {
         // The connector does the TLS, so tonic must not be told of it.
         let endpoint =
             Endpoint::from_shared(format!("http://{addr}")).map_err(|error| EtcdError::unreachable(&error))?;
+        // Only during a call, since etcd hangs up on pings between calls.
+        let endpoint = endpoint
+            .http2_keep_alive_interval(KEEPALIVE)
+            .keep_alive_timeout(KEEPALIVE);
         let credentials = credentials.clone();
         let connector = tower::service_fn(move |_| {
-            let (addr, credentials) = (addr.clone(), credentials.clone());
+            let addr = addr.clone();
+            let credentials = credentials.clone();
             async move { credentials.connect(addr).await.map(TokioIo::new) }
         });
-        let connect =
-            async { endpoint.connect_with_connector(connector).await.map_err(|error| EtcdError::unreachable(&error)) };
-        Ok(Self { channel: within(DEADLINE, connect).await?, route: None })
+        let connect = async {
+            endpoint
+                .connect_with_connector(connector)
+                .await
+                .map_err(|error| EtcdError::unreachable(&error))
+        };
+        Ok(Self {
+            channel: within(DEADLINE, connect).await?,
+            route: None,
+        })
     }
 
     /// Makes any of etcd's unary calls, such as `/etcdserverpb.KV/Range`, with messages of your own.
@@ -67,7 +88,12 @@ impl Client {
     {
         within(deadline, async {
             let path = PathAndQuery::from_static(path);
-            Ok(self.grpc().await?.unary(Request::new(request), path, ProstCodec::default()).await?.into_inner())
+            Ok(self
+                .grpc()
+                .await?
+                .unary(Request::new(request), path, ProstCodec::default())
+                .await?
+                .into_inner())
         })
         .await
     }
@@ -79,7 +105,15 @@ impl Client {
     }
 
     async fn about(&self, path: &'static str, id: u64, peer_url: Option<String>) -> Result<(), EtcdError> {
-        self.call(path, wire::Subject { id, peer_urls: peer_url.into_iter().collect() }, CHANGE_DEADLINE).await
+        self.call(
+            path,
+            wire::Subject {
+                id,
+                peer_urls: peer_url.into_iter().collect(),
+            },
+            CHANGE_DEADLINE,
+        )
+        .await
     }
 }
 
@@ -90,7 +124,10 @@ impl Etcd for Client {
             // Each alarm is there as text: `memberID:123 alarm:CORRUPT`.
             let own = format!("memberID:{} ", status.header.member_id);
             Ok(Health {
-                is_corrupt: status.errors.iter().any(|error| error.starts_with(&own) && error.contains("CORRUPT")),
+                is_corrupt: status
+                    .errors
+                    .iter()
+                    .any(|error| error.starts_with(&own) && error.contains("CORRUPT")),
                 member_id: status.header.member_id,
                 cluster_id: status.header.cluster_id,
                 leader: status.leader,
@@ -108,14 +145,27 @@ impl Etcd for Client {
     fn members(&self) -> Call<'_, Vec<Member>> {
         Box::pin(async {
             let wire::Members { members } = self.call("/etcdserverpb.Cluster/MemberList", (), DEADLINE).await?;
-            let member = |wire::Member { id, name, peer_urls, is_learner }| Member { id, name, peer_urls, is_learner };
+            let member = |wire::Member {
+                              id,
+                              name,
+                              peer_urls,
+                              is_learner,
+                          }| Member {
+                id,
+                name,
+                peer_urls,
+                is_learner,
+            };
             Ok(members.into_iter().map(member).collect())
         })
     }
 
     fn alarms(&self) -> Call<'_, Vec<Alarm>> {
         Box::pin(async {
-            let request = wire::AlarmRequest { action: wire::ALARM_LIST, ..Default::default() };
+            let request = wire::AlarmRequest {
+                action: wire::ALARM_LIST,
+                ..Default::default()
+            };
             let wire::Alarms { alarms } = self.call("/etcdserverpb.Maintenance/Alarm", request, DEADLINE).await?;
             let known = |alarm: &wire::Alarm| match alarm.kind {
                 wire::NO_SPACE => Some(Alarm::NoSpace(alarm.member_id)),
@@ -132,26 +182,46 @@ impl Etcd for Client {
         Box::pin(async move {
             match change {
                 Change::AddLearner(url) => {
-                    let request = wire::Addition { peer_urls: vec![url], is_learner: true };
-                    self.call("/etcdserverpb.Cluster/MemberAdd", request, CHANGE_DEADLINE).await
+                    let request = wire::Addition {
+                        peer_urls: vec![url],
+                        is_learner: true,
+                    };
+                    self.call("/etcdserverpb.Cluster/MemberAdd", request, CHANGE_DEADLINE)
+                        .await
                 }
                 Change::Promote(id) => self.about("/etcdserverpb.Cluster/MemberPromote", id, None).await,
                 Change::Remove(id) => self.about("/etcdserverpb.Cluster/MemberRemove", id, None).await,
                 Change::SetPeerUrl(id, url) => self.about("/etcdserverpb.Cluster/MemberUpdate", id, Some(url)).await,
                 Change::MoveLeader(id) => self.about("/etcdserverpb.Maintenance/MoveLeader", id, None).await,
                 Change::Disarm(alarm) => {
-                    let kind = if matches!(alarm, Alarm::NoSpace(_)) { wire::NO_SPACE } else { wire::CORRUPT };
-                    let request = wire::AlarmRequest { action: wire::ALARM_DISARM, member_id: alarm.member(), kind };
-                    self.call("/etcdserverpb.Maintenance/Alarm", request, CHANGE_DEADLINE).await
+                    let kind = if matches!(alarm, Alarm::NoSpace(_)) {
+                        wire::NO_SPACE
+                    } else {
+                        wire::CORRUPT
+                    };
+                    let request = wire::AlarmRequest {
+                        action: wire::ALARM_DISARM,
+                        member_id: alarm.member(),
+                        kind,
+                    };
+                    self.call("/etcdserverpb.Maintenance/Alarm", request, CHANGE_DEADLINE)
+                        .await
                 }
-                Change::Defragment => self.call("/etcdserverpb.Maintenance/Defragment", (), SCAN_DEADLINE).await,
+                Change::Defragment => {
+                    self.call("/etcdserverpb.Maintenance/Defragment", (), SCAN_DEADLINE)
+                        .await
+                }
             }
         })
     }
 
     fn checksum(&self, revision: i64) -> Call<'_, Checksum> {
         Box::pin(async move {
-            let call = self.call("/etcdserverpb.Maintenance/HashKV", wire::HashRequest { revision }, SCAN_DEADLINE);
+            let call = self.call(
+                "/etcdserverpb.Maintenance/HashKV",
+                wire::HashRequest { revision },
+                SCAN_DEADLINE,
+            );
             let wire::Hash { hash, compacted_at } = call.await?;
             Ok(Checksum { compacted_at, hash })
         })
@@ -161,7 +231,12 @@ impl Etcd for Client {
         Box::pin(within(SNAPSHOT_SILENCE, async {
             let path = PathAndQuery::from_static("/etcdserverpb.Maintenance/Snapshot");
             let codec = ProstCodec::<(), wire::SnapshotPiece>::default();
-            let pieces = self.grpc().await?.server_streaming(Request::new(()), path, codec).await?.into_inner();
+            let pieces = self
+                .grpc()
+                .await?
+                .server_streaming(Request::new(()), path, codec)
+                .await?
+                .into_inner();
             let pieces = stream::try_unfold((pieces, self.route.clone()), |(mut pieces, route)| async {
                 let piece = within(SNAPSHOT_SILENCE, async { Ok(pieces.message().await?) }).await?;
                 Ok(piece.map(|piece| (piece.bytes, (pieces, route))))
@@ -184,6 +259,25 @@ impl From<tonic::Status> for EtcdError {
 }
 
 async fn within<T>(deadline: Duration, call: impl Future<Output = Result<T, EtcdError>>) -> Result<T, EtcdError> {
-    let late = |_| Err(EtcdError::Unreachable(format!("timed out after {}", GoDuration::from(deadline))));
+    let late = |_| {
+        Err(EtcdError::Unreachable(format!(
+            "timed out after {}",
+            GoDuration::from(deadline)
+        )))
+    };
     tokio::time::timeout(deadline, call).await.unwrap_or_else(late)
+}
+
+/// The real thing: gRPC over mutual TLS.
+#[derive(Debug)]
+pub(crate) struct GrpcDialer(pub(crate) Arc<dyn Network>);
+
+impl Dialer for GrpcDialer {
+    fn dial<'a>(&'a self, target: &'a Target) -> Call<'a, Box<dyn Etcd>> {
+        Box::pin(async {
+            let route = self.0.to_pod(&target.pod, target.address, CLIENT_PORT).await;
+            let route = route.map_err(|error| EtcdError::unreachable(&error))?;
+            Ok(Box::new(Client::connect_over(route, &target.credentials).await?) as Box<dyn Etcd>)
+        })
+    }
 }

@@ -19,15 +19,30 @@ pub struct Sample {
 /// Scrapes the member whose [metrics port](crate::api::METRICS_PORT) is at `addr`.
 pub async fn fetch_metrics(addr: SocketAddr) -> Result<Vec<Sample>, EtcdError> {
     let text = async {
-        let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(5)).build()?;
-        client.get(format!("http://{addr}/metrics")).send().await?.error_for_status()?.text().await
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .timeout(Duration::from_secs(5))
+            .build()?;
+        client
+            .get(format!("http://{addr}/metrics"))
+            .send()
+            .await?
+            .error_for_status()?
+            .text()
+            .await
     };
-    Ok(parse_metrics(&text.await.map_err(|error| EtcdError::unreachable(&error))?))
+    Ok(parse_metrics(
+        &text.await.map_err(|error| EtcdError::unreachable(&error))?,
+    ))
 }
 
 /// Reads a text exposition. Comments, and lines that are no samples, are skipped.
 pub fn parse_metrics(text: &str) -> Vec<Sample> {
-    text.lines().map(str::trim).filter(|line| !line.starts_with('#')).filter_map(sample).collect()
+    text.lines()
+        .map(str::trim)
+        .filter(|line| !line.starts_with('#'))
+        .filter_map(sample)
+        .collect()
 }
 
 fn sample(line: &str) -> Option<Sample> {
@@ -43,16 +58,25 @@ fn sample(line: &str) -> Option<Sample> {
         }
     }
     let value = rest.trim_start_matches('}').split_whitespace().next()?.parse().ok()?;
-    Some(Sample { name: name.to_owned(), labels, value })
+    Some(Sample {
+        name: name.to_owned(),
+        labels,
+        value,
+    })
 }
 
 /// The text up to the closing quote, and what follows it.
 fn unquote(text: &str) -> Option<(String, &str)> {
-    let (mut value, mut characters) = (String::new(), text.chars());
+    let mut value = String::new();
+    let mut characters = text.chars();
     loop {
         match characters.next()? {
             '"' => return Some((value, characters.as_str())),
-            '\\' => value.push(characters.next().map(|escaped| if escaped == 'n' { '\n' } else { escaped })?),
+            '\\' => value.push(
+                characters
+                    .next()
+                    .map(|escaped| if escaped == 'n' { '\n' } else { escaped })?,
+            ),
             character => value.push(character),
         }
     }
@@ -67,9 +91,15 @@ mod tests {
         let samples =
             parse_metrics("# HELP up 1\nup 1\nsize{a=\"x,\\\"}\\n\",le=\"+Inf\",} 2.5e+06 17\n\nbroken{a=\"\n");
         assert_eq!(
-            samples.iter().map(|sample| (&*sample.name, sample.value)).collect::<Vec<_>>(),
+            samples
+                .iter()
+                .map(|sample| (&*sample.name, sample.value))
+                .collect::<Vec<_>>(),
             [("up", 1.0), ("size", 2.5e6)]
         );
-        assert_eq!(samples[1].labels, [("a".into(), "x,\"}\n".into()), ("le".into(), "+Inf".into())].into());
+        assert_eq!(
+            samples[1].labels,
+            [("a".into(), "x,\"}\n".into()), ("le".into(), "+Inf".into())].into()
+        );
     }
 }

@@ -3,76 +3,89 @@
 use std::time::Duration;
 
 use super::{
-    Decision, Roster, Seat, Step, Warning, alarms::AWAITING_ROOM, observed::Complaint, roster::Layout, versions::Hold,
+    Decision, Membership, Peer, Step, Warning, alarms::AWAITING_ROOM, facts::Complaint, membership::Layout,
+    versions::Hold,
 };
-use crate::report::Change;
+use crate::etcd::Change;
 
 /// How long a voter may stay unhealthy beside a healthy quorum before it is replaced.
 const AILING_LIMIT: Duration = Duration::from_mins(5);
 
 /// The one next step, and what users should know.
-pub(crate) fn decide(roster: &Roster<'_>) -> Decision {
-    let mut decision = roster.halt().unwrap_or_else(|| match roster.leader {
-        Some(_) => roster.govern(),
-        None => roster.recover(),
+pub(crate) fn decide(membership: &Membership<'_>) -> Decision {
+    let mut decision = membership.halt().unwrap_or_else(|| match membership.leader {
+        Some(_) => membership.with_leader(),
+        None => membership.recover(),
     });
-    decision.warnings.extend(roster.standing_warnings());
+    decision.warnings.extend(membership.standing_warnings());
     decision
 }
 
-impl Roster<'_> {
+impl Membership<'_> {
     /// Stops everything where any step could do harm.
     fn halt(&self) -> Option<Decision> {
         let ids = self.cluster_ids();
         if ids.len() > 1 {
             let ids: Vec<String> = ids.iter().map(|id| format!("{id:x}")).collect();
-            let message =
-                format!("the members belong to different clusters, {}; nothing is changed", ids.join(" and "));
+            let message = format!(
+                "the members belong to different clusters, {}; nothing is changed",
+                ids.join(" and ")
+            );
             return Some(Decision::stalled(Warning::MembersDisagree, message));
         }
-        (!self.observed.has_authority).then(|| Step::later("waiting for usable certificates").into())
+        (!self.facts.has_authority).then(|| Step::later("waiting for usable certificates").into())
     }
 
     /// With a leader: first what loses nothing, then repairs, then what the spec asks for.
-    fn govern(&self) -> Decision {
+    fn with_leader(&self) -> Decision {
         if let Some(step) = self.record().or_else(|| self.revive_voter()) {
             return step.into();
         }
-        if let Some(seat) = self.seats.iter().find(|seat| is_foreign(seat)) {
-            let urls = kube_utils::text::excerpt(&seat.member.peer_urls.join(","));
-            let name = kube_utils::text::excerpt(&seat.name);
+        if let Some(peer) = self.peers.iter().find(|peer| is_foreign(peer)) {
+            let urls = kube_utils::text::excerpt(&peer.member.peer_urls.join(","));
+            let name = kube_utils::text::excerpt(&peer.name);
             let message = format!("member {name} has the peer URL {urls}, so no member is added, removed or updated");
             return Decision::stalled(Warning::UnknownMemberLayout, message);
         }
         if !self.has_healthy_quorum() {
             return self.wait_for_others("waiting for a healthy quorum".to_owned());
         }
-        let updates = || self.shrink().or_else(|| self.roll()).filter(|_| !self.observed.is_frozen);
+        let updates = || self.shrink().or_else(|| self.roll()).filter(|_| !self.facts.is_frozen);
         let planned = || self.join().or_else(|| updates().map(Decision::from));
-        (self.clear_leftovers().or_else(|| self.remove_lost()).or_else(|| self.answer_alarms()).map(Decision::from))
-            .or_else(|| self.remove_ailing().map(Decision::from))
-            .or_else(|| self.tend_learner())
-            .or_else(planned)
-            .unwrap_or_else(|| self.settle())
+        (self
+            .clear_leftovers()
+            .or_else(|| self.remove_lost())
+            .or_else(|| self.answer_alarms())
+            .map(Decision::from))
+        .or_else(|| self.remove_ailing().map(Decision::from))
+        .or_else(|| self.tend_learner())
+        .or_else(planned)
+        .unwrap_or_else(|| self.settle())
     }
 
     fn remove_lost(&self) -> Option<Step> {
-        let seat = self.seats.iter().find(|seat| !seat.is_healthy && seat.is_lost())?;
-        Some(self.tell(&seat.name, Change::Remove(seat.member.id)))
+        let peer = self.peers.iter().find(|peer| !peer.is_healthy && peer.is_lost())?;
+        Some(self.tell(&peer.name, Change::Remove(peer.member.id)))
     }
 
     fn remove_ailing(&self) -> Option<Step> {
-        let is_overdue = |seat: &&Seat<'_>| {
-            self.memory.ailing_for(seat.member.id, seat.pod_uid(), self.observed.now) >= AILING_LIMIT
+        let is_overdue = |peer: &&Peer<'_>| {
+            self.remembered
+                .ailing_for(peer.member.id, peer.pod_uid(), self.facts.now)
+                >= AILING_LIMIT
         };
-        self.voters().filter(is_overdue).find_map(|seat| {
-            if seat.slot.complains_of(Complaint::DataDiffers) { self.outvote(seat) } else { Some(self.remove(seat)) }
+        self.voters().filter(is_overdue).find_map(|peer| {
+            if peer.slot.complains_of(Complaint::DataDiffers) {
+                self.outvote(peer)
+            } else {
+                Some(self.remove(peer))
+            }
         })
     }
 
     fn settle(&self) -> Decision {
         match self.laggard("") {
-            Some(seat) => Step::soon(waiting_for(seat)).into(),
+            Some(peer) => Step::soon(waiting_for(peer)).into(),
             None if !self.alarms().is_empty() => Step::later(AWAITING_ROOM).into(),
             None if self.awaits_backup() => Step::later("waiting for a backup before the upgrade").into(),
             None => self.refresh_bootstraps().unwrap_or(Step::Rest).into(),
@@ -81,9 +94,12 @@ impl Roster<'_> {
 
     /// A wait, with a warning if a member that has lost its data has to wait too.
     pub(super) fn wait_for_others(&self, why: String) -> Decision {
-        match self.voters().find(|seat| !seat.is_healthy && seat.is_lost()) {
+        match self.voters().find(|peer| !peer.is_healthy && peer.is_lost()) {
             Some(lost) => {
-                let message = format!("{} has lost its data, and cannot be replaced while others are down", lost.name);
+                let message = format!(
+                    "{} has lost its data, and cannot be replaced while others are down",
+                    lost.name
+                );
                 Step::soon(why).warning(Warning::CantRepairMember, message)
             }
             None => Step::soon(why).into(),
@@ -91,17 +107,25 @@ impl Roster<'_> {
     }
 
     fn standing_warnings(&self) -> Vec<(Warning, String)> {
-        let (observed, mut warnings) = (self.observed, self.alarm_warnings());
+        let facts = self.facts;
+        let mut warnings = self.alarm_warnings();
         warnings.extend(self.storage_warnings());
         if let Some(Hold::Unsupported(refusal)) = self.hold() {
             warnings.push((Warning::UnsupportedUpgrade, refusal));
         }
-        if observed.version.can_corrupt_data() {
-            let message = format!("etcd {} can corrupt its data in a crash; use v3.5.3 or later", observed.version);
+        if facts.version.can_corrupt_data() {
+            let message = format!(
+                "etcd {} can corrupt its data in a crash; use v3.5.3 or later",
+                facts.version
+            );
             warnings.push((Warning::VersionNotRecommended, message));
         }
-        if observed.size.is_multiple_of(2) {
-            let message = format!("{} members survive no more failures than {}", observed.size, observed.size - 1);
+        if facts.size.is_multiple_of(2) {
+            let message = format!(
+                "{} members survive no more failures than {}",
+                facts.size,
+                facts.size - 1
+            );
             warnings.push((Warning::EvenMemberCount, message));
         }
         warnings
@@ -109,10 +133,14 @@ impl Roster<'_> {
 }
 
 /// Someone else has set it up. One that has never started and has no Pod is only in the way.
-fn is_foreign(seat: &Seat<'_>) -> bool {
-    seat.layout == Layout::Unknown && !seat.member.name.is_empty()
+fn is_foreign(peer: &Peer<'_>) -> bool {
+    peer.layout == Layout::Unknown && !peer.member.name.is_empty()
 }
 
-pub(super) fn waiting_for(seat: &Seat<'_>) -> String {
-    format!("waiting for {} to be {}", seat.name, if seat.is_healthy { "ready" } else { "healthy" })
+pub(super) fn waiting_for(peer: &Peer<'_>) -> String {
+    format!(
+        "waiting for {} to be {}",
+        peer.name,
+        if peer.is_healthy { "ready" } else { "healthy" }
+    )
 }

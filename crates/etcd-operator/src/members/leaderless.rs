@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::{
-    Decision, Job, Life, PodFacts, Roster, Seat, Step, Warning,
+    Decision, Job, Life, Membership, Peer, PodFacts, Step, Warning,
+    facts::{Complaint, Slot},
     join::blocked,
-    observed::{Complaint, Slot},
 };
 use crate::{
     children::bootstrap::{Bootstrap, Standing},
-    cluster::quorum,
+    spec::quorum,
 };
 
 /// After this long without a leader, users are told, whatever the count of data says.
@@ -17,12 +17,16 @@ const LEADERLESS_LIMIT: Duration = Duration::from_mins(5);
 /// How long the Pods of a deleted resource may take to go.
 const HANDOVER_LIMIT: Duration = Duration::from_mins(1);
 
-impl<'a> Roster<'a> {
+impl<'a> Membership<'a> {
     pub(super) fn recover(&self) -> Decision {
-        if let Some(decision) = self.start_over().map(Decision::from).or_else(|| self.continue_restore()) {
+        if let Some(decision) = self
+            .start_over()
+            .map(Decision::from)
+            .or_else(|| self.continue_restore())
+        {
             return decision;
         }
-        if self.memory.job == Some(Job::Defragmentation) {
+        if self.remembered.job == Some(Job::Defragmentation) {
             return Step::soon("waiting for a defragmentation to end").into();
         }
         if self.is_unfounded() {
@@ -32,20 +36,25 @@ impl<'a> Roster<'a> {
             return step.into();
         }
         if let Some((name, slot)) = self.survivors().find(|(_, slot)| slot.taken_by.is_some())
-            && self.memory.leaderless_for(self.observed.now) >= HANDOVER_LIMIT
+            && self.remembered.leaderless_for(self.facts.now) >= HANDOVER_LIMIT
         {
             return blocked(name, slot);
         }
         let (holding, voters) = self.count_data();
         if holding >= quorum(voters) || self.reports().any(|(_, report)| report.health.leader != 0) {
-            let mut wait =
-                self.wait_for_others(format!("waiting for a leader; {holding} of {voters} voters have their data"));
+            let mut wait = self.wait_for_others(format!(
+                "waiting for a leader; {holding} of {voters} voters have their data"
+            ));
             // The count may be too hopeful, if a member was promoted or lost while nobody looked.
-            let silent =
-                self.silent_survivor().filter(|_| self.memory.leaderless_for(self.observed.now) >= LEADERLESS_LIMIT);
-            wait.warnings.extend(
-                silent.map(|name| (Warning::QuorumLost, self.unheard("no leader has answered for 5 minutes", name))),
-            );
+            let silent = self
+                .silent_survivor()
+                .filter(|_| self.remembered.leaderless_for(self.facts.now) >= LEADERLESS_LIMIT);
+            wait.warnings.extend(silent.map(|name| {
+                (
+                    Warning::QuorumLost,
+                    self.unheard("no leader has answered for 5 minutes", name),
+                )
+            }));
             return wait;
         }
         self.begin_restore()
@@ -56,7 +65,7 @@ impl<'a> Roster<'a> {
         self.current().filter(|(name, slot)| {
             let is_learner = slot.report.as_ref().is_some_and(|report| report.health.is_learner);
             // A witness may be behind, so what it does not list can still be a voter by our record.
-            let may_vote = self.seats.is_empty() || slot.bootstrap.is_some() || self.is_member(name);
+            let may_vote = self.peers.is_empty() || slot.bootstrap.is_some() || self.is_member(name);
             slot.has_data() && may_vote && !is_learner
         })
     }
@@ -64,18 +73,29 @@ impl<'a> Roster<'a> {
     /// How many voters have their data, and how many there are.
     fn count_data(&self) -> (usize, usize) {
         let holding: Vec<&str> = self.survivors().map(|(name, _)| name).collect();
-        if self.seats.is_empty() {
+        if self.peers.is_empty() {
             let is_voter = |slot: &Slot| slot.standing() == Some(Standing::Voter) || slot.is_legacy();
-            let lost = self.current().filter(|(_, slot)| is_voter(slot) && !slot.has_data()).count();
+            let lost = self
+                .current()
+                .filter(|(_, slot)| is_voter(slot) && !slot.has_data())
+                .count();
             return (holding.len(), holding.len() + lost);
         }
-        let is_same = |seat: &&Seat<'_>| seat.report.is_some() || seat.slot.report.is_none();
-        (self.voters().filter(is_same).filter(|seat| holding.contains(&&*seat.name)).count(), self.voters().count())
+        let is_same = |peer: &&Peer<'_>| peer.report.is_some() || peer.slot.report.is_none();
+        (
+            self.voters()
+                .filter(is_same)
+                .filter(|peer| holding.contains(&&*peer.name))
+                .count(),
+            self.voters().count(),
+        )
     }
 
     /// Why no snapshot can be chosen yet, although the quorum seems lost for good.
     pub(super) fn obstacle(&self) -> Option<Decision> {
-        if let Some((name, slot)) = self.current().find(|(_, slot)| slot.taken_by.is_some() && slot.bootstrap.is_some())
+        if let Some((name, slot)) = self
+            .current()
+            .find(|(_, slot)| slot.taken_by.is_some() && slot.bootstrap.is_some())
         {
             return Some(blocked(name, slot));
         }
@@ -86,7 +106,9 @@ impl<'a> Roster<'a> {
         }
         // Its node may have lost only the API server, so that it still runs and takes writes.
         let is_stuck = |(_, slot): &(&str, &Slot)| {
-            slot.pod.as_ref().is_some_and(|pod| pod.life == Life::Stuck && pod.is_running())
+            slot.pod
+                .as_ref()
+                .is_some_and(|pod| pod.life == Life::Stuck && pod.is_running())
         };
         if let Some((name, _)) = self.current().find(is_stuck) {
             let message = format!(
@@ -96,24 +118,32 @@ impl<'a> Roster<'a> {
             return Some(Decision::stalled(Warning::QuorumLost, message));
         }
         let name = self.silent_survivor()?;
-        Some(Decision::stalled(Warning::QuorumLost, self.unheard("too few voters have their data", name)))
+        Some(Decision::stalled(
+            Warning::QuorumLost,
+            self.unheard("too few voters have their data", name),
+        ))
     }
 
     /// etcd serves nothing after a restart until it has a quorum, so this may last for ever.
     fn silent_survivor(&self) -> Option<&'a str> {
         // What a restore has left behind counts again if the restored member is lost at once.
-        let slots = self.observed.slots.iter().map(|(name, slot)| (name.as_str(), slot));
+        let slots = self.facts.slots.iter().map(|(name, slot)| (name.as_str(), slot));
         let left_behind =
-            slots.filter(|(_, slot)| self.is_superseded(slot) && slot.has_data() && self.seats.is_empty());
-        let silent = self.survivors().chain(left_behind).filter(|(_, slot)| slot.report.is_none());
-        silent.min_by_key(|(_, slot)| slot.live_pod().is_some_and(PodFacts::is_running)).map(|(name, _)| name)
+            slots.filter(|(_, slot)| self.is_superseded(slot) && slot.has_data() && self.peers.is_empty());
+        let silent = self
+            .survivors()
+            .chain(left_behind)
+            .filter(|(_, slot)| slot.report.is_none());
+        silent
+            .min_by_key(|(_, slot)| slot.live_pod().is_some_and(PodFacts::is_running))
+            .map(|(name, _)| name)
     }
 
     fn unheard(&self, situation: &str, name: &str) -> String {
-        if self.observed.slot(name).pod.as_ref().is_some_and(PodFacts::is_ready) {
+        if self.facts.slot(name).pod.as_ref().is_some_and(PodFacts::is_ready) {
             return format!("{situation}, but {name} is ready; check that the operator can reach its port 2379");
         }
-        let remedy = if self.observed.slot(name).complains_of(Complaint::DiskFull) {
+        let remedy = if self.facts.slot(name).complains_of(Complaint::DiskFull) {
             "its disk is full, so give it more room".to_owned()
         } else {
             format!("keep its volume and see its log; its data can be saved from /data/{name}.etcd")
@@ -127,9 +157,12 @@ impl<'a> Roster<'a> {
         }
         let bootstrap = match &slot.bootstrap {
             // A member that loses its disk has to fail, instead of founding a second cluster.
-            Some(bootstrap) if bootstrap.founds => Bootstrap { founds: false, ..bootstrap.clone() },
+            Some(bootstrap) if bootstrap.founds => Bootstrap {
+                founds: false,
+                ..bootstrap.clone()
+            },
             Some(_) => return self.revive(name, slot),
-            None => Bootstrap::alone(&self.observed.names, name, self.token(), self.epoch),
+            None => Bootstrap::alone(&self.facts.names, name, self.token(), self.epoch),
         };
         Some(Step::WriteBootstrap(name.to_owned(), bootstrap))
     }

@@ -6,29 +6,30 @@
 
 mod alarms;
 mod decide;
+mod facts;
 mod founding;
 mod join;
 mod leaderless;
-mod memory;
+mod membership;
 mod objects;
-mod observed;
+mod remembered;
 mod restore;
 mod roll;
-mod roster;
 #[cfg(test)]
 mod simulation;
 mod source;
 mod step;
 mod storage;
+mod timers;
 mod upkeep;
 mod versions;
 
 pub(crate) use self::{
     decide::decide,
-    memory::{Job, Memory},
+    facts::{Facts, Life, PodFacts},
+    membership::{Membership, Peer},
     objects::Objects,
-    observed::{Life, Observed, PodFacts},
-    roster::{Roster, Seat},
+    remembered::{Job, Remembered},
     source::{Found, Search, Source, Tie},
     step::{Decision, Step, Warning},
 };

@@ -12,7 +12,7 @@ use kube_utils::{meta, owner, time::until};
 
 use super::{
     Source,
-    observed::{ClaimFacts, Complaint, Gate, Life, Observed, PodFacts, Process, Restore, Slot},
+    facts::{ClaimFacts, Complaint, Facts, Gate, Life, PodFacts, Process, Restore, Slot},
 };
 use crate::{
     Cluster, EtcdCluster, EtcdClusterStatus,
@@ -25,7 +25,6 @@ use crate::{
     },
     pods,
     record::{Record, has_served},
-    view::is_owned,
 };
 
 /// How long a Pod may outstay its grace period before its name counts as blocked.
@@ -48,15 +47,24 @@ impl Objects {
 
     /// How many permanent members the resource has, as far as can be told without its spec.
     pub(crate) fn count_members(&self, resource: &EtcdCluster) -> usize {
-        let pods = self.pods.iter().filter(|(_, pod)| owner::controls(resource, &***pod) && !pods::is_temporary(pod));
+        let pods = self
+            .pods
+            .iter()
+            .filter(|(_, pod)| owner::controls(resource, &***pod) && !pods::is_temporary(pod));
         let is_voter = |bootstrap: Bootstrap| bootstrap.standing == Standing::Voter && !bootstrap.is_temporary;
         let recorded = self.bootstraps.iter().filter(|(_, map)| is_voter(Bootstrap::read(map)));
-        pods.map(|(name, _)| name).chain(recorded.map(|(name, _)| name)).collect::<BTreeSet<_>>().len()
+        pods.map(|(name, _)| name)
+            .chain(recorded.map(|(name, _)| name))
+            .collect::<BTreeSet<_>>()
+            .len()
     }
 
     /// Whether a claim has never had a volume.
     pub(crate) fn is_unbound(claim: &PersistentVolumeClaim) -> bool {
-        claim.status.as_ref().is_some_and(|status| status.phase.as_deref() == Some("Pending"))
+        claim
+            .status
+            .as_ref()
+            .is_some_and(|status| status.phase.as_deref() == Some("Pending"))
             && claim.spec.as_ref().is_none_or(|spec| spec.volume_name.is_none())
     }
 
@@ -68,15 +76,21 @@ impl Objects {
         status: &EtcdClusterStatus,
         server: Option<&str>,
         now: Timestamp,
-    ) -> Observed {
+    ) -> Facts {
         // Until the Secret is renewed, a new Pod would be just as outdated.
         let renews = server.is_some_and(|pem| !Leaf::Server.is_due(pem.as_bytes(), cluster.names(), now));
-        let (lineage, is_new) = (cluster.lineage(), !record.has_served && !has_served(status));
-        let attempts = status.backup.as_ref().map_or(&record.backups, |backup| &backup.backup_status_history);
-        let backups: Vec<Source> =
-            attempts.iter().filter_map(|attempt| Source::of_attempt(attempt, &lineage, is_new)).collect();
+        let lineage = cluster.lineage();
+        let is_new = !record.has_served && !has_served(status);
+        let attempts = status
+            .backup
+            .as_ref()
+            .map_or(&record.backups, |backup| &backup.backup_status_history);
+        let backups: Vec<Source> = attempts
+            .iter()
+            .filter_map(|attempt| Source::of_attempt(attempt, &lineage, is_new))
+            .collect();
         let approval = meta::annotation(cluster.resource(), api::APPROVE_RESTORE_ANNOTATION);
-        Observed {
+        Facts {
             now,
             names: cluster.names().clone(),
             size: cluster.size(),
@@ -91,18 +105,24 @@ impl Objects {
             was_ready: !is_new || record.restoring.is_some() || record.restored.is_some() || !backups.is_empty(),
             has_authority: server.is_some(),
             backups,
+            earlier_mark: record
+                .is_returning(cluster.resource())
+                .then(|| cluster.mark_under(&record.resource_uid)),
             highest_revision: record.highest_revision,
             restoring: record.restoring.clone(),
             restore_seed: record.restored.as_ref().map_or(lineage, |restored| restored.id.clone()),
             restores_need_approval: cluster.spec().restore_policy == RestorePolicy::Manual,
             approval: approval.map(|id| id.trim().to_owned()),
             new_token: format!("{}-{}", meta::uid(cluster.resource()), now.as_nanosecond()),
-            slots: self.names().map(|name| (name.clone(), self.slot(cluster, name, renews, now))).collect(),
+            slots: self
+                .names()
+                .map(|name| (name.clone(), self.slot(cluster, name, renews, now)))
+                .collect(),
         }
     }
 
     fn slot(&self, cluster: &Cluster, name: &str, renews: bool, now: Timestamp) -> Slot {
-        let (pod, foreign_pod) = sort_out(self.pods.get(name), |pod| is_owned(cluster, pod));
+        let (pod, foreign_pod) = sort_out(self.pods.get(name), |pod| cluster.owns(pod));
         let (claim, foreign_claim) = sort_out(self.claims.get(name), |claim| cluster.keeps(claim));
         let (map, foreign_map) = sort_out(self.bootstraps.get(name), |map| cluster.keeps(map));
         let foreign = [
@@ -111,12 +131,14 @@ impl Objects {
             (foreign_map, "ConfigMap"),
         ];
         Slot {
-            pod: pod.map(|pod| facts(pod, cluster, renews, now)),
+            pod: pod.map(|pod| pod_facts(pod, cluster, renews, now)),
             claim: claim.map(|claim| claim_facts(claim, cluster)),
             bootstrap: map.map(Bootstrap::read),
             bootstrapped_at: map.map(meta::created_at),
             report: None,
-            taken_by: foreign.into_iter().find_map(|(is_foreign, kind)| is_foreign.then_some(kind)),
+            taken_by: foreign
+                .into_iter()
+                .find_map(|(is_foreign, kind)| is_foreign.then_some(kind)),
         }
     }
 }
@@ -139,12 +161,15 @@ fn claim_facts(claim: &PersistentVolumeClaim, cluster: &Cluster) -> ClaimFacts {
     }
 }
 
-fn facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodFacts {
-    let (etcd, is_legacy) = (process(pod), pods::is_legacy(pod));
+fn pod_facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodFacts {
+    let etcd = process(pod);
+    let is_legacy = pods::is_legacy(pod);
     let life = match &pod.metadata.deletion_timestamp {
         Some(deadline) if until(now, deadline.0) > LEAVING_ALLOWANCE => Life::Stuck,
         Some(_) => Life::Leaving,
         None if matches!(pods::phase(pod), "Failed" | "Succeeded") => Life::Ended,
+        // Its etcd has no data, and so cannot be the member that it is started as.
+        None if !pods::is_persistent(pod) && pods::is_copy(pod) => Life::Ended,
         // Its sidecar keeps it in the phase Running, but its etcd is never started again.
         None if is_legacy && etcd == Process::Stopped => Life::Ended,
         None => Life::Live,
@@ -161,7 +186,7 @@ fn facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodFacts
         revision_bump: pods::revision_bump(pod),
         is_legacy,
         is_persistent: pods::is_persistent(pod),
-        is_confined: pods::is_confined(pod),
+        is_confined: pods::is_confined(pod, cluster),
         is_temporary: pods::is_temporary(pod),
         has_drifted: pods::has_drifted(pod, cluster) || (renews && pods::has_due_certificate(pod, cluster, now)),
         lacks_safeguards: pods::lacks_safeguards(pod, cluster),
@@ -171,7 +196,9 @@ fn facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodFacts
 }
 
 fn process(pod: &Pod) -> Process {
-    let Some(etcd) = pods::container(pod, CONTAINER) else { return Process::Unstarted };
+    let Some(etcd) = pods::container(pod, CONTAINER) else {
+        return Process::Unstarted;
+    };
     let has_ended = |state: &Option<ContainerState>| state.as_ref().is_some_and(|state| state.terminated.is_some());
     if pods::is_ready(pod) {
         Process::Ready
@@ -188,17 +215,24 @@ fn process(pod: &Pod) -> Process {
 
 /// The kubelet puts the end of a failed container's log into its status.
 fn complaint(pod: &Pod) -> Option<Complaint> {
-    let failing = [CONTAINER, UNPACKER].into_iter().filter_map(|name| pods::container(pod, name));
-    let states =
-        failing.filter(|container| !container.ready).flat_map(|container| [&container.state, &container.last_state]);
+    let failing = [CONTAINER, UNPACKER]
+        .into_iter()
+        .filter_map(|name| pods::container(pod, name));
+    let states = failing
+        .filter(|container| !container.ready)
+        .flat_map(|container| [&container.state, &container.last_state]);
     let mut logs = states.filter_map(|state| state.as_ref()?.terminated.as_ref()?.message.as_deref());
     logs.find_map(|log| {
         if log.contains("no space left on device") || log.contains("disk quota exceeded") {
             Some(Complaint::DiskFull)
-        } else if log.lines().any(|line| line.contains("/data") && line.contains("permission denied")) {
+        } else if log
+            .lines()
+            .any(|line| line.contains("/data") && line.contains("permission denied"))
+        {
             Some(Complaint::NotPermitted)
         } else {
-            log.contains("found data inconsistency with peers").then_some(Complaint::DataDiffers)
+            log.contains("found data inconsistency with peers")
+                .then_some(Complaint::DataDiffers)
         }
     })
 }
@@ -224,18 +258,28 @@ fn gate(pod: &Pod) -> Gate {
 }
 
 fn restore(pod: &Pod, cluster: &Cluster, now: Timestamp) -> Option<Restore> {
-    pod.spec.as_ref()?.init_containers.as_ref()?.iter().find(|container| container.name == RECEIVER)?;
+    pod.spec
+        .as_ref()?
+        .init_containers
+        .as_ref()?
+        .iter()
+        .find(|container| container.name == RECEIVER)?;
     let [receiver, unpacker] = [RECEIVER, UNPACKER].map(|name| pods::container(pod, name));
-    let has_failed = receiver.into_iter().chain(unpacker).any(|step| step.restart_count > 0 && !step.ready);
+    let has_failed = receiver
+        .into_iter()
+        .chain(unpacker)
+        .any(|step| step.restart_count > 0 && !step.ready);
     let lacks_image = receiver.into_iter().chain(unpacker).any(is_unpullable);
     let is_held_up = lacks_image || receiver.is_some_and(|receiver| waiting_reason(receiver).is_some());
-    Some(match receiver.and_then(|receiver| receiver.state.as_ref()?.running.as_ref()) {
-        Some(run) => Restore::Listening(run.started_at.as_ref().map(|time| time.0).unwrap_or_default()),
-        None if is_held_up && pods::has_drifted_as_restorer(pod, cluster) => Restore::Failed,
-        None if lacks_image => Restore::Unpullable,
-        None if has_failed && until(now, meta::created_at(pod)) > RESTORE_RETRY => Restore::Failed,
-        None => Restore::Busy,
-    })
+    Some(
+        match receiver.and_then(|receiver| receiver.state.as_ref()?.running.as_ref()) {
+            Some(run) => Restore::Listening(run.started_at.as_ref().map(|time| time.0).unwrap_or_default()),
+            None if is_held_up && pods::has_drifted_as_restorer(pod, cluster) => Restore::Failed,
+            None if lacks_image => Restore::Unpullable,
+            None if has_failed && until(now, meta::created_at(pod)) > RESTORE_RETRY => Restore::Failed,
+            None => Restore::Busy,
+        },
+    )
 }
 
 #[cfg(test)]
@@ -250,8 +294,17 @@ mod tests {
     fn a_pod_is_stuck_a_minute_after_its_grace_period() {
         let cluster = cluster(json!({}));
         let pod = pod(&cluster, "db-1", json!({"metadata": {"deletionTimestamp": now()}}));
-        let lives = [60, 61].map(|seconds| facts(&pod, &cluster, true, now() + seconds.seconds()).life);
+        let lives = [60, 61].map(|seconds| pod_facts(&pod, &cluster, true, now() + seconds.seconds()).life);
         assert_eq!(lives, [Life::Leaving, Life::Stuck]);
+    }
+
+    #[test]
+    fn what_admission_has_made_of_a_pod_does_not_outdate_it() {
+        let cluster = cluster(json!({}));
+        let etcd = json!({"name": "etcd", "image": "mirror.example/etcd@sha256:0a"});
+        let spec = json!({"securityContext": null, "containers": [{"name": "sidecar"}, etcd]});
+        let facts = pod_facts(&pod(&cluster, "db-1", json!({"spec": spec})), &cluster, true, now());
+        assert!(facts.is_confined && !facts.has_drifted && facts.version == *cluster.version());
     }
 
     #[test]
@@ -259,13 +312,20 @@ mod tests {
         let cluster = cluster(json!({}));
         let read = |container: Value, seconds: i64| {
             let spec = json!({"initContainers": [{"name": RECEIVER}]});
-            let pod = pod(&cluster, "db-1", json!({"spec": spec, "status": {"initContainerStatuses": [container]}}));
+            let pod = pod(
+                &cluster,
+                "db-1",
+                json!({"spec": spec, "status": {"initContainerStatuses": [container]}}),
+            );
             restore(&pod, &cluster, now() + seconds.seconds()).unwrap()
         };
         let listening = json!({"name": RECEIVER, "state": {"running": {"startedAt": now()}}});
         assert_eq!(read(listening, 0), Restore::Listening(now()));
         for failing in [RECEIVER, UNPACKER].map(|name| json!({"name": name, "restartCount": 1, "ready": false})) {
-            assert_eq!([read(failing.clone(), 60), read(failing, 61)], [Restore::Busy, Restore::Failed]);
+            assert_eq!(
+                [read(failing.clone(), 60), read(failing, 61)],
+                [Restore::Busy, Restore::Failed]
+            );
         }
     }
 }

@@ -12,9 +12,9 @@ use kube_utils::{text::excerpt, time::until};
 use serde_json::json;
 
 use super::{
-    Decision, Found, Roster, Search, Source, Step, Warning,
+    Decision, Found, Membership, Search, Source, Step, Warning,
+    facts::{PodFacts, Restore, Slot},
     join::blocked,
-    observed::{PodFacts, Restore, Slot},
 };
 use crate::{
     Version,
@@ -23,52 +23,79 @@ use crate::{
         MemberPod, REVISION_MARGIN,
         bootstrap::{Bootstrap, Standing},
     },
-    hash::short_hash,
     record::Restoration,
+    spec::short_hash,
 };
 
 const SEARCH_PAUSE: Duration = Duration::from_secs(30);
 
-impl Roster<'_> {
+impl Membership<'_> {
     pub(super) fn begin_restore(&self) -> Decision {
-        let (observed, names) = (self.observed, &self.observed.names);
+        let facts = self.facts;
+        let names = &self.facts.names;
         let is_free = |name: &String| {
-            let slot = observed.slot(name);
+            let slot = facts.slot(name);
             let is_survivor = self.survivors().any(|(survivor, _)| survivor == name);
             !(slot.is_blocked() || is_survivor || (self.is_superseded(slot) && slot.has_data()))
         };
-        let Some(name) = (1..=observed.slots.len() + 1).map(|index| names.member(index)).find(is_free) else {
-            return blocked(&names.member(1), observed.slot(&names.member(1)));
+        let Some(name) = (1..=facts.slots.len() + 1)
+            .map(|index| names.member(index))
+            .find(is_free)
+        else {
+            return blocked(&names.member(1), facts.slot(&names.member(1)));
         };
         if let Err(decision) = self.source() {
             return *decision;
         }
         let epoch = self.epoch.saturating_add(1);
-        let alone = Bootstrap::alone(names, &name, observed.new_token.clone(), epoch);
+        let alone = Bootstrap::alone(names, &name, facts.new_token.clone(), epoch);
         let version = self.running_version().cloned();
-        Step::WriteBootstrap(name, Bootstrap { standing: Standing::Restoring, version, ..alone }).into()
+        Step::WriteBootstrap(
+            name,
+            Bootstrap {
+                standing: Standing::Restoring,
+                version,
+                ..alone
+            },
+        )
+        .into()
     }
 
     pub(super) fn continue_restore(&self) -> Option<Decision> {
         let is_restoring = |(_, slot): &(&String, &Slot)| slot.standing() == Some(Standing::Restoring);
-        let (name, slot) = self.observed.slots.iter().find(is_restoring)?;
-        let (bootstrap, pod) = (slot.bootstrap.as_ref()?, slot.live_pod().filter(|pod| pod.restore.is_some()));
+        let (name, slot) = self.facts.slots.iter().find(is_restoring)?;
+        let bootstrap = slot.bootstrap.as_ref()?;
+        let pod = slot.live_pod().filter(|pod| pod.restore.is_some());
         if let (Some(pod), Some(report)) = (pod, slot.report.as_ref().filter(|report| report.alarms.is_some())) {
-            let (cluster_id, version) = (Some(report.health.cluster_id), Some(pod.version.clone()));
-            let voter = Bootstrap { standing: Standing::Voter, cluster_id, version, ..bootstrap.clone() };
+            let cluster_id = Some(report.health.cluster_id);
+            let version = Some(pod.version.clone());
+            let voter = Bootstrap {
+                standing: Standing::Voter,
+                cluster_id,
+                version,
+                ..bootstrap.clone()
+            };
             return Some(Step::WriteBootstrap(name.clone(), voter).into());
         }
         if slot.is_blocked() {
             return Some(blocked(name, slot));
         }
-        let revision_bump =
-            self.observed.restoring.as_ref().map_or(REVISION_MARGIN, |restoring| restoring.revision_bump);
+        let revision_bump = self
+            .facts
+            .restoring
+            .as_ref()
+            .map_or(REVISION_MARGIN, |restoring| restoring.revision_bump);
         let version = self.restore_version().clone();
-        let wanted = MemberPod { restores: true, version, revision_bump, ..self.new_pod(name) };
+        let wanted = MemberPod {
+            restores: true,
+            version,
+            revision_bump,
+            ..self.new_pod(name)
+        };
         if let Err(step) = self.prepare(&wanted) {
             return Some((*step).into());
         }
-        let is_delivered = self.memory.delivered_to == pod.and_then(PodFacts::listener);
+        let is_delivered = self.remembered.delivered_to == pod.and_then(PodFacts::listener);
         Some(match pod.and_then(|pod| pod.restore) {
             Some(Restore::Failed) => Step::DeletePod(name.clone()).warning(
                 Warning::RestoreFailure,
@@ -79,7 +106,11 @@ impl Roster<'_> {
                 format!("{name} cannot pull an image for the restore; check --helper-image and spec.version"),
             ),
             Some(Restore::Listening(_)) if !is_delivered => match self.source() {
-                Ok(source) => Step::SendSnapshot { to: name.clone(), source }.into(),
+                Ok(source) => Step::SendSnapshot {
+                    to: name.clone(),
+                    source,
+                }
+                .into(),
                 Err(decision) => *decision,
             },
             _ => Step::soon(format!("waiting for {name} to start from the snapshot")).into(),
@@ -88,8 +119,10 @@ impl Roster<'_> {
 
     /// A restore stays on the minor version that the members ran. An upgrade can follow.
     fn restore_version(&self) -> &Version {
-        let wished = &self.observed.version;
-        self.running_version().filter(|running| running.series() != wished.series()).unwrap_or(wished)
+        let wished = &self.facts.version;
+        self.running_version()
+            .filter(|running| running.series() != wished.series())
+            .unwrap_or(wished)
     }
 
     /// A snapshot that is verified and recorded, or else what to do to get there.
@@ -97,17 +130,18 @@ impl Roster<'_> {
         if let Some(decision) = self.obstacle() {
             return Err(decision.into());
         }
-        let (candidates, now) = (self.candidates()?, self.observed.now);
+        let candidates = self.candidates()?;
+        let now = self.facts.now;
         let survivor = candidates.iter().find(|candidate| candidate.member().is_some());
         let still_holds = |source: &Source| {
             candidates.iter().any(|candidate| candidate.path == source.path)
                 && survivor.is_none_or(|survivor| survivor.revision <= source.revision)
         };
-        let is_busy = self.memory.job.is_some();
-        Err(Box::new(match &self.memory.found {
+        let is_busy = self.remembered.job.is_some();
+        Err(Box::new(match &self.remembered.found {
             None | Some((_, Ok(_))) if is_busy => Step::later("waiting for the transfer of a snapshot").into(),
             _ if candidates.is_empty() => {
-                let message = if self.observed.backups.is_empty() {
+                let message = if self.facts.backups.is_empty() {
                     "too few voters have their data, and there is no backup to restore from"
                 } else {
                     "too few voters have their data; there have been backups, but spec.backup names no store"
@@ -121,7 +155,11 @@ impl Roster<'_> {
             Some((at, Err(cause))) => {
                 let message = format!("too few voters have their data, and no snapshot is usable: {cause}");
                 let is_due = !is_busy && until(now, *at) >= SEARCH_PAUSE;
-                let step = if is_due { Step::FindSource(Search(candidates)) } else { Step::later(&message) };
+                let step = if is_due {
+                    Step::FindSource(Search(candidates))
+                } else {
+                    Step::later(&message)
+                };
                 step.warning(Warning::QuorumLost, message)
             }
             _ => Step::FindSource(Search(candidates)).into(),
@@ -130,20 +168,32 @@ impl Roster<'_> {
 
     /// Has the restore from `found` approved and recorded, unless it is.
     fn commit_to(&self, found: &Found) -> Option<Decision> {
-        let (observed, source) = (self.observed, &found.source);
-        let past = self.highest_revision().saturating_sub(found.last_write.unwrap_or_default()).max(0);
+        let facts = self.facts;
+        let source = &found.source;
+        let past = self
+            .highest_revision()
+            .saturating_sub(found.last_write.unwrap_or_default())
+            .max(0);
         let can_bump = self.restore_version().can_bump_revision();
-        let revision_bump = if can_bump { past.saturating_add(REVISION_MARGIN) } else { 0 };
+        let revision_bump = if can_bump {
+            past.saturating_add(REVISION_MARGIN)
+        } else {
+            0
+        };
         let is_recorded =
             |recorded: &Restoration| recorded.path == source.path && recorded.revision_bump >= revision_bump;
-        if observed.restoring.as_ref().is_some_and(is_recorded) {
+        if facts.restoring.as_ref().is_some_and(is_recorded) {
             return None;
         }
         // Not by the key, since a survivor is stored under a new one after each restart of the operator.
-        let id = short_hash(json!([observed.restore_seed, source.revision]));
-        let needs_approval = found.is_doubtful() || (observed.restores_need_approval && !observed.is_new);
-        if needs_approval && observed.approval.as_ref() != Some(&id) {
-            let doubt = if found.is_doubtful() { ", though it may be another cluster's by now" } else { "" };
+        let id = short_hash(json!([facts.restore_seed, source.revision]));
+        let needs_approval = found.is_doubtful() || (facts.restores_need_approval && !facts.is_new);
+        if needs_approval && facts.approval.as_ref() != Some(&id) {
+            let doubt = if found.is_doubtful() {
+                ", though it may be another cluster's by now"
+            } else {
+                ""
+            };
             let message = format!(
                 "too few voters have their data; to restore from {} at revision {}{doubt}, and drop all later \
                  writes, annotate this resource with {APPROVE_RESTORE_ANNOTATION}={id}",
@@ -152,27 +202,45 @@ impl Roster<'_> {
             );
             return Some(Decision::stalled(Warning::RestoreNeedsApproval, message));
         }
-        let (path, taken_at, epoch) = (source.path.clone(), source.taken_at, self.epoch.saturating_add(1));
-        let restoration = Restoration { id, path, taken_at, epoch, revision_bump, is_acknowledged: observed.is_new };
+        let path = source.path.clone();
+        let taken_at = source.taken_at;
+        let epoch = self.epoch.saturating_add(1);
+        let restoration = Restoration {
+            id,
+            path,
+            taken_at,
+            epoch,
+            revision_bump,
+            is_acknowledged: facts.is_new,
+        };
         Some(Step::RecordRestore(restoration).into())
     }
 
     /// The backups, newest first, with the best survivor before the first that is not ahead of it.
     fn candidates(&self) -> Result<Vec<Source>, Box<Decision>> {
-        let observed = self.observed;
-        let mut candidates = if observed.has_store { observed.backups.clone() } else { Vec::new() };
+        let facts = self.facts;
+        let mut candidates = if facts.has_store {
+            [self.unrecorded_backups()?, facts.backups.clone()].concat()
+        } else {
+            Vec::new()
+        };
         if candidates.is_empty() {
             candidates = self.initial_sources().transpose()?.unwrap_or_default();
         }
-        let answering = observed.slots.iter().filter(|(_, slot)| slot.standing() != Some(Standing::Restoring));
+        let answering = facts
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.standing() != Some(Standing::Restoring));
         let answering = answering.filter_map(|(name, slot)| Some((name, slot, &slot.report.as_ref()?.health)));
         let best = answering
             .filter(|(_, _, health)| !health.is_learner && !health.is_corrupt)
             .max_by_key(|(_, slot, health)| (!self.is_superseded(slot), health.revision, health.applied_index));
         if let Some((name, _, health)) = best {
             let place = candidates.iter().position(|backup| backup.revision <= health.revision);
-            candidates
-                .insert(place.unwrap_or(candidates.len()), Source::of_member(name, health.revision, observed.now));
+            candidates.insert(
+                place.unwrap_or(candidates.len()),
+                Source::of_member(name, health.revision, facts.now),
+            );
         }
         Ok(candidates)
     }

@@ -37,7 +37,12 @@ pub(crate) struct Found {
 
 impl Source {
     pub(crate) fn named(path: String, taken_at: Timestamp) -> Self {
-        Self { path, taken_at, revision: 0, tie: Tie::Certain }
+        Self {
+            path,
+            taken_at,
+            revision: 0,
+            tie: Tie::Certain,
+        }
     }
 
     /// The backup that an attempt has stored, unless its mark is of another lineage. The history of a new
@@ -50,14 +55,25 @@ impl Source {
             }
             Some(_) => return None,
             // Upstream leaves the version out.
-            None => Tie::Unmarked { is_exact: !attempt.etcd_version.is_empty() },
+            None => Tie::Unmarked {
+                is_exact: !attempt.etcd_version.is_empty(),
+            },
         };
-        let (path, revision) = (attempt.path.clone(), attempt.etcd_revision);
-        attempt.succeeded.then(|| Self { path, taken_at: taken_at.unwrap_or_default(), revision, tie })
+        let path = attempt.path.clone();
+        let revision = attempt.etcd_revision;
+        attempt.succeeded.then(|| Self {
+            path,
+            taken_at: taken_at.unwrap_or_default(),
+            revision,
+            tie,
+        })
     }
 
     pub(crate) fn of_member(name: &str, revision: i64, now: Timestamp) -> Self {
-        Self { revision, ..Self::named(format!("member:{name}"), now) }
+        Self {
+            revision,
+            ..Self::named(format!("member:{name}"), now)
+        }
     }
 
     /// The member that serves it, unless it is in the store.
@@ -71,7 +87,9 @@ impl Found {
     /// Whether it may be a namesake's, since it does not end where the cluster's own did. It may also
     /// be that the last writes were deletions, and have been compacted away.
     pub(super) fn is_doubtful(&self) -> bool {
-        let (Tie::Unmarked { is_exact }, Some(last_write)) = (self.source.tie, self.last_write) else { return false };
+        let (Tie::Unmarked { is_exact }, Some(last_write)) = (self.source.tie, self.last_write) else {
+            return false;
+        };
         last_write < self.source.revision || (is_exact && last_write > self.source.revision)
     }
 }

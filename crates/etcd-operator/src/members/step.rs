@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::{Search, Source};
 use crate::{
     children::{MemberPod, bootstrap::Bootstrap},
+    etcd::Change,
     record::Restoration,
-    report::Change,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -73,16 +73,19 @@ pub(crate) enum Warning {
     ReferenceNotAllowed,
     InvalidSpec,
     UnsupportedUpgrade,
+    Contested,
     ChildRefused,
+    ChildTerminating,
     InvalidSchedule,
     CaExpiring,
+    IdentityNotRecorded,
     VersionNotRecommended,
     EvenMemberCount,
     Restored,
 }
 
 impl Warning {
-    pub(crate) const ALL: [Self; 25] = [
+    pub(crate) const ALL: [Self; 28] = [
         Self::DiskFull,
         Self::VolumeNotWritable,
         Self::RestoreNeedsApproval,
@@ -102,9 +105,12 @@ impl Warning {
         Self::ReferenceNotAllowed,
         Self::InvalidSpec,
         Self::UnsupportedUpgrade,
+        Self::Contested,
         Self::ChildRefused,
+        Self::ChildTerminating,
         Self::InvalidSchedule,
         Self::CaExpiring,
+        Self::IdentityNotRecorded,
         Self::VersionNotRecommended,
         Self::EvenMemberCount,
         Self::Restored,
@@ -131,13 +137,32 @@ impl Warning {
             Self::ReferenceNotAllowed => "ReferenceNotAllowed",
             Self::InvalidSpec => "InvalidSpec",
             Self::UnsupportedUpgrade => "UnsupportedUpgrade",
+            Self::Contested => "Contested",
             Self::ChildRefused => "ChildRefused",
+            Self::ChildTerminating => "ChildTerminating",
             Self::InvalidSchedule => "InvalidSchedule",
             Self::CaExpiring => "CAExpiring",
+            Self::IdentityNotRecorded => "IdentityNotRecorded",
             Self::VersionNotRecommended => "VersionNotRecommended",
             Self::EvenMemberCount => "EvenMemberCount",
             Self::Restored => "Restored",
         }
+    }
+
+    /// Whether the resource's own spec has to be edited, or someone has to decide. What another object lacks may
+    /// come with the same apply.
+    pub(crate) fn needs_a_person(self) -> bool {
+        matches!(
+            self,
+            Self::RestoreNeedsApproval
+                | Self::BackupsExist
+                | Self::MembersDisagree
+                | Self::UnknownMemberLayout
+                | Self::NameConflict
+                | Self::InvalidSpec
+                | Self::UnsupportedUpgrade
+                | Self::InvalidSchedule
+        )
     }
 
     /// Whether it is about the past or the future, and nothing is wrong now.
@@ -149,16 +174,25 @@ impl Warning {
 impl Step {
     /// A wait for something that takes seconds, and that no watch reports.
     pub(crate) fn soon(why: impl Into<String>) -> Self {
-        Self::Wait { why: why.into(), recheck: Duration::from_secs(1) }
+        Self::Wait {
+            why: why.into(),
+            recheck: Duration::from_secs(1),
+        }
     }
 
     /// A wait for something that may take long.
     pub(crate) fn later(why: impl Into<String>) -> Self {
-        Self::Wait { why: why.into(), recheck: Duration::from_secs(5) }
+        Self::Wait {
+            why: why.into(),
+            recheck: Duration::from_secs(5),
+        }
     }
 
     pub(crate) fn warning(self, warning: Warning, message: impl Into<String>) -> Decision {
-        Decision { step: self, warnings: vec![(warning, message.into())] }
+        Decision {
+            step: self,
+            warnings: vec![(warning, message.into())],
+        }
     }
 
     pub(crate) fn is_idle(&self) -> bool {
@@ -191,7 +225,10 @@ impl Step {
 
 impl From<Step> for Decision {
     fn from(step: Step) -> Self {
-        Self { step, warnings: Vec::new() }
+        Self {
+            step,
+            warnings: Vec::new(),
+        }
     }
 }
 

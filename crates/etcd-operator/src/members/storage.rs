@@ -8,8 +8,8 @@ use std::time::Duration;
 use kube_utils::time::until;
 
 use super::{
-    Roster, Warning,
-    observed::{Complaint, Slot},
+    Membership, Warning,
+    facts::{Complaint, Slot},
 };
 use crate::children::security::USER;
 
@@ -19,32 +19,36 @@ const CLASSLESS_LIMIT: Duration = Duration::from_secs(5);
 /// For this long after a Pod of root's was refused, confined ones are tried instead.
 const ROOT_PAUSE: Duration = Duration::from_mins(10);
 
-impl Roster<'_> {
+impl Membership<'_> {
     /// Whether an eviction would take data with it, or did.
     pub(crate) fn is_on_empty_dir(&self) -> bool {
         let is_in_pod = |slot: &Slot| slot.has_data() && slot.pod.as_ref().is_some_and(|pod| !pod.is_persistent);
-        let has_moved = self.leader.is_some() && self.voters().all(|seat| seat.slot.has_lasting_data());
-        !has_moved && (self.observed.was_on_empty_dir || self.current().any(|(_, slot)| is_in_pod(slot)))
+        let has_moved = self.leader.is_some() && self.voters().all(|peer| peer.slot.has_lasting_data());
+        !has_moved && (self.facts.was_on_empty_dir || self.current().any(|(_, slot)| is_in_pod(slot)))
     }
 
     pub(super) fn is_moving_to_claims(&self) -> bool {
-        self.observed.is_persistent && self.is_on_empty_dir()
+        self.facts.is_persistent && self.is_on_empty_dir()
     }
 
     pub(super) fn has_roots_claims(&self) -> bool {
-        self.voters().any(|seat| seat.slot.claim.is_some_and(|claim| claim.is_roots))
+        self.voters()
+            .any(|peer| peer.slot.claim.is_some_and(|claim| claim.is_roots))
     }
 
     /// Whether the slot's data gets a Pod of root's. Where none is let in, `fsGroup` may yet do.
     pub(super) fn needs_root(&self, slot: &Slot) -> bool {
         slot.claim.is_some_and(|claim| claim.is_roots)
-            && self.memory.root_refused_at.is_none_or(|at| until(self.observed.now, at) >= ROOT_PAUSE)
+            && self
+                .remembered
+                .root_refused_at
+                .is_none_or(|at| until(self.facts.now, at) >= ROOT_PAUSE)
     }
 
     /// Whether the next member gets a claim. Until the move is over, no repair depends on one.
     pub(super) fn gives_claims(&self) -> bool {
         let can_wait = self.leader.is_some() && self.voters().count() >= self.size();
-        self.observed.is_persistent && (can_wait || !self.is_on_empty_dir())
+        self.facts.is_persistent && (can_wait || !self.is_on_empty_dir())
     }
 
     /// Whether an update stands still, maybe for good, while all who should vote do.
@@ -53,10 +57,21 @@ impl Roster<'_> {
     }
 
     pub(super) fn storage_warnings(&self) -> impl Iterator<Item = (Warning, String)> {
-        let full = self.observed.slots.iter().filter(|(_, slot)| slot.complains_of(Complaint::DiskFull));
+        let full = self
+            .facts
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.complains_of(Complaint::DiskFull));
         let full = full.map(|(name, slot)| {
-            let remedy = if slot.claim.is_some() { "expand its claim" } else { "free space on its node" };
-            (Warning::DiskFull, format!("the disk of {name} is full; {remedy}, and it starts again with its data"))
+            let remedy = if slot.claim.is_some() {
+                "expand its claim"
+            } else {
+                "free space on its node"
+            };
+            (
+                Warning::DiskFull,
+                format!("the disk of {name} is full; {remedy}, and it starts again with its data"),
+            )
         });
         full.chain(self.missing_volumes())
     }
@@ -72,9 +87,9 @@ impl Roster<'_> {
         } else {
             ""
         };
-        let unbound = self.observed.slots.iter().filter_map(move |(name, slot)| {
+        let unbound = self.facts.slots.iter().filter_map(move |(name, slot)| {
             let claim = slot.claim.filter(|_| slot.live_pod().is_some_and(|pod| pod.address.is_none()))?;
-            let waited = until(self.observed.now, claim.unbound_since?);
+            let waited = until(self.facts.now, claim.unbound_since?);
             if claim.lacks_class && waited >= CLASSLESS_LIMIT {
                 let message = format!(
                     "the claim {name} gets no volume, since there is no default StorageClass; make one the default or \
@@ -87,10 +102,17 @@ impl Roster<'_> {
             );
             (waited >= BINDING_LIMIT).then_some((Warning::MemberJoinFailed, message))
         });
-        let refused = self.memory.refused_claim.iter().map(move |(name, cause)| {
-            (Warning::MemberJoinFailed, format!("the claim {name} is refused: {cause}{meanwhile}"))
+        let refused = self.remembered.refused_claim.iter().map(move |(name, cause)| {
+            (
+                Warning::MemberJoinFailed,
+                format!("the claim {name} is refused: {cause}{meanwhile}"),
+            )
         });
-        let closed = self.observed.slots.iter().filter(|(_, slot)| slot.complains_of(Complaint::NotPermitted));
+        let closed = self
+            .facts
+            .slots
+            .iter()
+            .filter(|(_, slot)| slot.complains_of(Complaint::NotPermitted));
         let closed = closed.map(move |(name, _)| {
             let message = format!(
                 "{name} may not write to its volume, which fsGroup has not opened; give the user {USER} access to it, or \

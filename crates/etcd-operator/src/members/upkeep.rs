@@ -1,69 +1,96 @@
 //! Steps that keep the objects in line with etcd's membership.
 
 use super::{
-    Roster, Seat, Step,
-    observed::{Gate, Life, Slot},
-    roster::Layout,
+    Membership, Peer, Step,
+    facts::{Gate, Life, Slot},
+    membership::Layout,
 };
 use crate::children::{
     MemberPod,
     bootstrap::{Bootstrap, Standing},
 };
 
-impl Roster<'_> {
+impl Membership<'_> {
     /// Writes down who votes, and then lets clients at them.
     pub(super) fn record(&self) -> Option<Step> {
-        let is_behind = |seat: &Seat<'_>, wanted: &Bootstrap| {
+        let is_behind = |peer: &Peer<'_>, wanted: &Bootstrap| {
             // A voter reads the list of members only if it has no data, and then it is to fail anyway.
-            let known = seat.slot.bootstrap.clone();
-            known.map(|known| Bootstrap { members: wanted.members.clone(), ..known }).as_ref() != Some(wanted)
+            let known = peer.slot.bootstrap.clone();
+            known
+                .map(|known| Bootstrap {
+                    members: wanted.members.clone(),
+                    ..known
+                })
+                .as_ref()
+                != Some(wanted)
         };
-        let write = self.recorded_voters().find(|(seat, wanted)| is_behind(seat, wanted));
-        write.map(|(seat, wanted)| Step::WriteBootstrap(seat.name.clone(), wanted)).or_else(|| {
-            let is_shut_in = |seat: &&Seat<'_>| seat.slot.live_pod().is_some_and(|pod| pod.gate == Gate::Closed);
-            self.voters().filter(|seat| !seat.is_lost()).find(is_shut_in).map(|seat| Step::OpenGate(seat.name.clone()))
-        })
+        let write = self.recorded_voters().find(|(peer, wanted)| is_behind(peer, wanted));
+        write
+            .map(|(peer, wanted)| Step::WriteBootstrap(peer.name.clone(), wanted))
+            .or_else(|| {
+                let is_shut_in = |peer: &&Peer<'_>| peer.slot.live_pod().is_some_and(|pod| pod.gate == Gate::Closed);
+                self.voters()
+                    .filter(|peer| !peer.is_lost())
+                    .find(is_shut_in)
+                    .map(|peer| Step::OpenGate(peer.name.clone()))
+            })
     }
 
     /// Brings the voters' lists of members up to date, once nothing else is to be done.
     pub(super) fn refresh_bootstraps(&self) -> Option<Step> {
-        let (seat, wanted) =
-            self.recorded_voters().find(|(seat, wanted)| seat.slot.bootstrap.as_ref() != Some(wanted))?;
-        Some(Step::WriteBootstrap(seat.name.clone(), wanted))
+        let (peer, wanted) = self
+            .recorded_voters()
+            .find(|(peer, wanted)| peer.slot.bootstrap.as_ref() != Some(wanted))?;
+        Some(Step::WriteBootstrap(peer.name.clone(), wanted))
     }
 
-    fn recorded_voters(&self) -> impl Iterator<Item = (&Seat<'_>, Bootstrap)> {
+    fn recorded_voters(&self) -> impl Iterator<Item = (&Peer<'_>, Bootstrap)> {
         let is_ours =
-            |seat: &&Seat<'_>| !seat.slot.is_legacy() && seat.slot.taken_by.is_none() && seat.layout != Layout::Unknown;
-        self.voters().filter(|seat| seat.slot.has_data()).filter(is_ours).map(|seat| (seat, self.bootstrap_for(seat)))
+            |peer: &&Peer<'_>| !peer.slot.is_legacy() && peer.slot.taken_by.is_none() && peer.layout != Layout::Unknown;
+        self.voters()
+            .filter(|peer| peer.slot.has_data())
+            .filter(is_ours)
+            .map(|peer| (peer, self.bootstrap_for(peer)))
     }
 
-    pub(super) fn bootstrap_for(&self, seat: &Seat<'_>) -> Bootstrap {
-        let known = seat.slot.bootstrap.as_ref();
-        let entry = |seat: &Seat<'_>| format!("{}={}", seat.name, seat.member.peer_urls.join(","));
-        let answering = seat.slot.pod.as_ref().filter(|_| seat.report.is_some() && !seat.member.is_learner);
+    pub(super) fn bootstrap_for(&self, peer: &Peer<'_>) -> Bootstrap {
+        let known = peer.slot.bootstrap.as_ref();
+        let entry = |peer: &Peer<'_>| format!("{}={}", peer.name, peer.member.peer_urls.join(","));
+        let answering = peer
+            .slot
+            .pod
+            .as_ref()
+            .filter(|_| peer.report.is_some() && !peer.member.is_learner);
         Bootstrap {
-            peer_url: seat.member.peer_urls.join(","),
-            members: self.seats.iter().map(entry).collect::<Vec<_>>().join(","),
+            peer_url: peer.member.peer_urls.join(","),
+            members: self.peers.iter().map(entry).collect::<Vec<_>>().join(","),
             founds: false,
             token: known.map_or_else(|| self.token(), |known| known.token.clone()),
-            standing: if seat.member.is_learner { Standing::Unsure } else { Standing::Voter },
+            standing: if peer.member.is_learner {
+                Standing::Unsure
+            } else {
+                Standing::Voter
+            },
             epoch: self.epoch,
             old_log_until: self.old_log_until(),
             cluster_id: self.leader.map(|(_, leader)| leader.health.cluster_id),
-            is_temporary: seat.slot.is_temporary(),
-            version: answering.map(|pod| pod.version.clone()).or_else(|| known?.version.clone()),
+            is_temporary: peer.slot.is_temporary(),
+            version: answering
+                .map(|pod| pod.version.clone())
+                .or_else(|| known?.version.clone()),
         }
     }
 
     pub(super) fn token(&self) -> String {
         let known = self.current().find_map(|(_, slot)| slot.bootstrap.as_ref());
-        known.map_or(&self.observed.new_token, |known| &known.token).clone()
+        known.map_or(&self.facts.new_token, |known| &known.token).clone()
     }
 
     pub(super) fn revive_voter(&self) -> Option<Step> {
-        let revivable = self.voters().filter(|seat| seat.layout == Layout::ByName);
-        revivable.into_iter().find_map(|seat| self.revive(&seat.name, seat.slot))
+        let revivable = self.voters().filter(|peer| peer.layout == Layout::ByName);
+        revivable
+            .into_iter()
+            .find_map(|peer| self.revive(&peer.name, peer.slot))
     }
 
     /// Gives data that outlives its Pod a working Pod. That needs no quorum.
@@ -92,7 +119,7 @@ impl Roster<'_> {
     /// Deletes what belongs to no member, apart from the makings of the next one.
     pub(super) fn clear_leftovers(&self) -> Option<Step> {
         let next = self.next_joiner();
-        let mut strays = self.observed.slots.iter().filter(|(name, _)| !self.is_member(name));
+        let mut strays = self.facts.slots.iter().filter(|(name, _)| !self.is_member(name));
         strays.find_map(|(name, slot)| match next.as_ref().filter(|next| next.name == *name) {
             Some(next) if self.is_fresh(slot, next) => None,
             next => self.clear(name, slot, next.is_some()),
@@ -108,7 +135,13 @@ impl Roster<'_> {
         match &slot.bootstrap {
             // Otherwise it would count as a voter that has lost its data.
             Some(bootstrap) if bootstrap.standing == Standing::Voter && !self.is_superseded(slot) => {
-                Some(Step::WriteBootstrap(name, Bootstrap { standing: Standing::Unsure, ..bootstrap.clone() }))
+                Some(Step::WriteBootstrap(
+                    name,
+                    Bootstrap {
+                        standing: Standing::Unsure,
+                        ..bootstrap.clone()
+                    },
+                ))
             }
             _ if slot.is_legacy() && claim.is_some() => Some(Step::DeleteClaim(name)),
             _ if slot.pod.as_ref().is_some_and(|pod| !pod.is_leaving()) => Some(Step::DeletePod(name)),

@@ -1,8 +1,8 @@
 //! Which version each member should run.
 
 use super::{
-    Roster,
-    observed::{PodFacts, Slot},
+    Membership,
+    facts::{PodFacts, Slot},
 };
 use crate::{Version, children::bootstrap::Standing};
 
@@ -17,28 +17,33 @@ pub(super) enum Hold {
     Backup,
 }
 
-impl Roster<'_> {
+impl Membership<'_> {
     /// The oldest version among the voters, which is the one that etcd speaks.
     pub(crate) fn running_version(&self) -> Option<&Version> {
-        let counted = self.observed.slots.values().filter(|slot| !self.is_superseded(slot));
+        let counted = self.facts.slots.values().filter(|slot| !self.is_superseded(slot));
         counted.filter_map(proven_version).min()
     }
 
     pub(super) fn hold(&self) -> Option<Hold> {
-        let (observed, running) = (self.observed, self.running_version()?);
-        if let Some(refusal) = running.refusal_of(&observed.version).or_else(|| self.refusal_for_old_log(running)) {
+        let facts = self.facts;
+        let running = self.running_version()?;
+        if let Some(refusal) = running
+            .refusal_of(&facts.version)
+            .or_else(|| self.refusal_for_old_log(running))
+        {
             return Some(Hold::Unsupported(refusal));
         }
         if self.is_taking_over() {
             return Some(Hold::Takeover);
         }
-        let mut versions =
-            self.current().flat_map(|(_, slot)| [slot.pod.as_ref().map(|pod| &pod.version), proven_version(slot)]);
-        let has_begun = running.series() == observed.version.series()
-            || versions.any(|version| version.is_some_and(|version| version.series() == observed.version.series()));
-        let newest = observed.backups.first().map(|backup| backup.taken_at.as_second());
-        let is_saved = newest.is_some() && newest >= self.memory.wished_at().map(jiff::Timestamp::as_second);
-        (observed.has_store && !has_begun && !is_saved).then_some(Hold::Backup)
+        let mut versions = self
+            .current()
+            .flat_map(|(_, slot)| [slot.pod.as_ref().map(|pod| &pod.version), proven_version(slot)]);
+        let has_begun = running.series() == facts.version.series()
+            || versions.any(|version| version.is_some_and(|version| version.series() == facts.version.series()));
+        let newest = facts.backups.first().map(|backup| backup.taken_at.as_second());
+        let is_saved = newest.is_some() && newest >= self.remembered.version_asked_at().map(jiff::Timestamp::as_second);
+        (facts.has_store && !has_begun && !is_saved).then_some(Hold::Backup)
     }
 
     /// Where the entries of etcd 3.4 end in the raft log, if it has any.
@@ -46,19 +51,30 @@ impl Roster<'_> {
         if self.running_version().is_some_and(|running| running.series() == (3, 4)) {
             return Some(u64::MAX);
         }
-        let recorded = self.current().filter_map(|(_, slot)| slot.bootstrap.as_ref()?.old_log_until).min()?;
-        Some(self.leader.filter(|_| recorded == u64::MAX).map_or(recorded, |(_, leader)| leader.health.applied_index))
+        let recorded = self
+            .current()
+            .filter_map(|(_, slot)| slot.bootstrap.as_ref()?.old_log_until)
+            .min()?;
+        Some(
+            self.leader
+                .filter(|_| recorded == u64::MAX)
+                .map_or(recorded, |(_, leader)| leader.health.applied_index),
+        )
     }
 
     /// Each health probe of 3.4 leaves a v2 request in the log, and 3.6 panics when it replays one.
     fn refusal_for_old_log(&self, running: &Version) -> Option<String> {
-        let wished = &self.observed.version;
-        let needed = self.old_log_until().filter(|_| (running.series(), wished.series()) == ((3, 5), (3, 6)))?;
+        let wished = &self.facts.version;
+        let needed = self
+            .old_log_until()
+            .filter(|_| (running.series(), wished.series()) == ((3, 5), (3, 6)))?;
         let needed = needed.saturating_add(SNAPSHOT_ENTRIES);
         let reached = self.reports().map(|(_, report)| report.health.applied_index).min();
         // Silence must not turn an upgrade that has begun into a refused one.
-        let has_begun =
-            self.current().filter_map(|(_, slot)| slot.pod.as_ref()).any(|pod| pod.version.series() == (3, 6));
+        let has_begun = self
+            .current()
+            .filter_map(|(_, slot)| slot.pod.as_ref())
+            .any(|pod| pod.version.series() == (3, 6));
         reached.map_or(!has_begun, |reached| reached < needed).then(|| {
             format!(
                 "staying on {running} instead of {wished}: the raft log has entries of etcd 3.4 that 3.6 cannot \
@@ -74,12 +90,16 @@ impl Roster<'_> {
 
     /// The version for anything new: the one that is asked for, unless that has to wait.
     pub(crate) fn usable_version(&self) -> &Version {
-        self.running_version().filter(|_| self.hold().is_some()).unwrap_or(&self.observed.version)
+        self.running_version()
+            .filter(|_| self.hold().is_some())
+            .unwrap_or(&self.facts.version)
     }
 
     /// The version for a slot's next Pod. A hold moves no voter, up or down.
     pub(super) fn version_for<'s>(&'s self, slot: &'s Slot) -> &'s Version {
-        proven_version(slot).filter(|_| self.hold().is_some()).unwrap_or_else(|| self.usable_version())
+        proven_version(slot)
+            .filter(|_| self.hold().is_some())
+            .unwrap_or_else(|| self.usable_version())
     }
 
     /// Whether a new Pod for the slot would differ from `pod`, apart from its storage.

@@ -2,16 +2,26 @@
 
 use std::sync::Arc;
 
+use kube_utils::status::is_paused;
+
 use super::Record;
 use crate::{
     Cluster, Environment, EtcdCluster, EtcdClusterSpec, InvalidSpec,
     api::{DeletionPolicy, RestorePolicy},
 };
 
+/// The cluster to keep.
+pub(crate) struct InEffect {
+    pub(crate) cluster: Cluster,
+    pub(crate) validity: Validity,
+}
+
 /// How the spec in effect relates to the resource's.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Validity {
     Valid,
+    /// The spec has been edited during a pause, so the one from before is in effect.
+    Postponed,
     /// The last valid spec is in effect.
     Reverted(InvalidSpec),
     /// No valid spec is known, so the refused fields are left out. Nobody asked for the result, so it
@@ -23,7 +33,7 @@ impl Validity {
     /// What users are told.
     pub(crate) fn refusal(&self) -> Option<String> {
         match self {
-            Self::Valid => None,
+            Self::Valid | Self::Postponed => None,
             Self::Reverted(cause) => Some(format!("{cause}; the last valid spec stays in effect")),
             Self::Salvaged(cause) => Some(format!("{cause}; only repairs and backups go on")),
         }
@@ -31,42 +41,50 @@ impl Validity {
 }
 
 impl Record {
-    /// The cluster to keep. `members` is how many it has, as far as its objects show.
-    pub(crate) fn cluster(
+    /// `members` is how many the cluster has, as far as its objects show.
+    pub(crate) fn in_effect(
         &mut self,
         resource: &Arc<EtcdCluster>,
         members: usize,
         environment: &Environment,
-    ) -> Result<(Cluster, Validity), InvalidSpec> {
+    ) -> Result<InEffect, InvalidSpec> {
         let validate = |mut spec: EtcdClusterSpec| {
             if let Some(version) = self.version.clone().filter(|_| spec.version.is_empty()) {
                 spec.version = version;
             }
             Cluster::under(spec, self.identity.clone(), Arc::clone(resource), environment)
         };
+        let in_effect = |cluster, validity| Ok(InEffect { cluster, validity });
         let given = &resource.spec;
+        // A new resource is held to its own spec, and not to that of a deleted one.
+        let is_new = self.is_succeeded(resource);
+        let earlier = || {
+            let last = self.last_valid_spec.clone().filter(|last| !is_new && last != given)?;
+            validate(cautious(last, given)).ok()
+        };
         let cause = match validate(given.clone()) {
             Ok(cluster) => {
+                if let Some(earlier) = is_paused(&**resource).then(earlier).flatten() {
+                    return in_effect(earlier, Validity::Postponed);
+                }
                 self.last_valid_spec = Some(given.clone());
-                return Ok((cluster, Validity::Valid));
+                return in_effect(cluster, Validity::Valid);
             }
+            Err(cause) if is_new => return Err(cause),
             Err(cause) => cause,
         };
-        // A new resource is held to its own spec, and not to that of a deleted one.
-        if self.is_returning(resource) {
-            return Err(cause);
-        }
-        if let Some(cluster) = self.last_valid_spec.clone().and_then(|last| validate(cautious(last, given)).ok()) {
-            return Ok((cluster, Validity::Reverted(cause)));
+        if let Some(earlier) = earlier() {
+            return in_effect(earlier, Validity::Reverted(cause));
         }
         let mut spec = given.clone();
         loop {
             let refusal = match validate(spec.clone()) {
-                Ok(cluster) => return Ok((cluster, Validity::Salvaged(cause))),
+                Ok(cluster) => return in_effect(cluster, Validity::Salvaged(cause)),
                 Err(refusal) => refusal,
             };
-            spec =
-                without(&spec, &refusal, members).filter(|less| members > 0 && *less != spec).ok_or(cause.clone())?;
+            spec = without(&spec, &refusal, members)
+                .filter(|less| members > 0 && *less != spec)
+                .ok_or(cause.clone())?;
         }
     }
 }
@@ -89,6 +107,7 @@ fn without(spec: &EtcdClusterSpec, refusal: &InvalidSpec, members: usize) -> Opt
         "version" => spec.version.clear(),
         "template" => spec.template = None,
         "volumeClaimTemplate" => spec.volume_claim_template = None,
+        "defragmentSchedule" => spec.defragment_schedule.clear(),
         "emptyDir" => spec.empty_dir = false,
         "backup" => spec.backup.as_mut()?.initial_data = None,
         _ => return None,
@@ -103,8 +122,10 @@ mod tests {
     use super::*;
     use crate::fixtures::resource;
 
-    fn in_effect(record: &mut Record, spec: Value, members: usize) -> Option<(Cluster, Validity)> {
-        record.cluster(&Arc::new(resource(spec)), members, &Environment::default()).ok()
+    fn in_effect(record: &mut Record, spec: Value, members: usize) -> Option<InEffect> {
+        record
+            .in_effect(&Arc::new(resource(spec)), members, &Environment::default())
+            .ok()
     }
 
     #[test]
@@ -112,19 +133,25 @@ mod tests {
         let mut record = Record::new(&resource(json!({})));
         in_effect(&mut record, json!({"deletionPolicy": "Delete"}), 0).unwrap();
         let edit = json!({"members": 1, "version": "3.4.16", "restorePolicy": "Manual"});
-        let (cluster, validity) = in_effect(&mut record, edit, 3).unwrap();
+        let InEffect { cluster, validity } = in_effect(&mut record, edit, 3).unwrap();
         assert!(matches!(validity, Validity::Reverted(_)));
         assert_eq!(*cluster.spec(), resource(json!({"restorePolicy": "Manual"})).spec);
     }
 
     #[test]
     fn without_a_valid_spec_the_members_stand_in_for_the_refused_fields() {
-        let mut record = Record { version: Some("v3.4.16".to_owned()), ..Record::new(&resource(json!({}))) };
+        let mut record = Record {
+            version: Some("v3.4.16".to_owned()),
+            ..Record::new(&resource(json!({})))
+        };
         let spec = json!({"members": 0, "version": "3.4.16", "volumeClaimTemplate": {}, "antiAffinity": true});
         assert!(in_effect(&mut record, spec.clone(), 0).is_none());
-        let (cluster, validity) = in_effect(&mut record, spec.clone(), 5).unwrap();
+        let InEffect { cluster, validity } = in_effect(&mut record, spec.clone(), 5).unwrap();
         assert!(matches!(validity, Validity::Salvaged(_)) && record.last_valid_spec.is_none());
-        assert_eq!(*cluster.spec(), resource(json!({"members": 5, "version": "v3.4.16", "antiAffinity": true})).spec);
+        assert_eq!(
+            *cluster.spec(),
+            resource(json!({"members": 5, "version": "v3.4.16", "antiAffinity": true})).spec
+        );
         record.version = Some("v3.3.27".to_owned());
         assert!(in_effect(&mut record, spec, 5).is_none());
     }

@@ -1,25 +1,24 @@
 //! What has to outlast the status, the resource and the operator, kept in a ConfigMap.
 
 mod fallback;
+mod learn;
 mod rebuild;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube_utils::{meta, time::stored};
+use kube::ResourceExt;
+use kube_utils::{fields::is_default, meta, owner, time::stored};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-pub(crate) use self::fallback::Validity;
+pub(crate) use self::fallback::{InEffect, Validity};
 use crate::{
     Cluster, EtcdCluster, EtcdClusterSpec, EtcdClusterStatus,
     api::{self, BackupAttempt, BackupStatus, RestoredStatus},
-    children::retention,
-    members::Roster,
+    children,
 };
 
 const ENTRY: &str = "record.json";
-/// The revision is written down when it has risen by this much, which is little beside a restore's margin.
-const REVISION_STEP: i64 = 1_000_000;
 
 /// A stored format: every later release has to read it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +29,15 @@ pub(crate) struct Record {
     pub(crate) identity: String,
     /// The resource that it was begun or last had a leader under.
     pub(crate) resource_uid: String,
+    /// The resources that this one is a restored copy of, newest first. It prunes their backups too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) earlier_uids: Vec<String>,
+    /// The members whose ConfigMaps a restored resource waits for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) voters: Vec<String>,
+    /// Those whose claims it waits for too.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) voters_on_claims: Vec<String>,
     /// Whether clients were ever told that it is ready, or may have used it all the same.
     pub(crate) has_served: bool,
     /// The version that it runs, or was given for want of one in the spec.
@@ -68,29 +76,36 @@ impl Record {
     /// For a cluster that begins with `resource`.
     pub(crate) fn new(resource: &EtcdCluster) -> Self {
         let uid = meta::uid(resource);
-        Self { identity: uid.to_owned(), resource_uid: uid.to_owned(), ..Self::default() }
+        Self {
+            identity: uid.to_owned(),
+            resource_uid: uid.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Whether a ConfigMap of the record's name is one, readable or not, and not someone else's.
+    pub(crate) fn is_in(map: &ConfigMap, resource: &EtcdCluster) -> bool {
+        meta::annotation(map, api::IDENTITY_ANNOTATION).is_some()
+            && owner::controller_of(map).is_none_or(|controller| controller.uid == meta::uid(resource))
     }
 
     pub(crate) fn read(map: &ConfigMap) -> Option<Self> {
         let record = serde_json::from_str(map.data.as_ref()?.get(ENTRY)?).ok()?;
-        Some(Self { identity: meta::annotation(map, api::IDENTITY_ANNOTATION)?.to_owned(), ..record })
+        Some(Self {
+            identity: meta::annotation(map, api::IDENTITY_ANNOTATION)?.to_owned(),
+            ..record
+        })
     }
 
-    pub(crate) fn render(&self, cluster: &Cluster) -> Value {
-        let mut metadata = retention::metadata(cluster, &cluster.names().record_config_map());
-        metadata["annotations"][api::IDENTITY_ANNOTATION] = json!(self.identity);
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": self.data()})
-    }
-
-    pub(crate) fn patch(&self, cluster: &Cluster, current: &ConfigMap) -> Value {
-        let mut patch = retention::patch(cluster, current);
-        patch["metadata"]["annotations"][api::IDENTITY_ANNOTATION] = json!(self.identity);
-        patch["data"] = self.data();
-        patch
-    }
-
-    fn data(&self) -> Value {
-        json!({ENTRY: format!("{:#}", json!(self))})
+    pub(crate) fn render(&self, cluster: &Cluster) -> ConfigMap {
+        let mut map = ConfigMap {
+            metadata: children::lasting_metadata(cluster, &cluster.names().record_config_map()),
+            data: Some([(ENTRY.to_owned(), format!("{:#}", json!(self)))].into()),
+            ..ConfigMap::default()
+        };
+        map.annotations_mut()
+            .insert(api::IDENTITY_ANNOTATION.to_owned(), self.identity.clone());
+        map
     }
 
     /// Whether the resource has been created anew, and the cluster has not yet had a leader since.
@@ -98,14 +113,43 @@ impl Record {
         self.resource_uid != meta::uid(resource)
     }
 
+    /// Whether it is returning as a copy of the old resource, as from a backup, and so is to go on where that was.
+    pub(crate) fn is_resumed(&self, resource: &EtcdCluster) -> bool {
+        self.is_returning(resource) && identity_on(resource) == Some(&self.identity)
+    }
+
+    /// Whether it is returning as another resource of the same name.
+    pub(crate) fn is_succeeded(&self, resource: &EtcdCluster) -> bool {
+        self.is_returning(resource) && !self.is_resumed(resource)
+    }
+
     /// Whether a new resource gets a new cluster, should none of the old one's members be left.
     pub(crate) fn may_start_over(&self, cluster: &Cluster) -> bool {
-        self.is_returning(cluster.resource()) && (self.backups.is_empty() || cluster.initial_data().is_some())
+        self.is_succeeded(cluster.resource()) && (self.backups.is_empty() || cluster.initial_data().is_some())
+    }
+
+    /// The annotation that the resource is yet to get, so that a copy of it knows of this cluster.
+    pub(crate) fn missing_annotation(&self, resource: &EtcdCluster) -> Option<String> {
+        let is_due = !self.is_returning(resource) && identity_on(resource) != Some(&self.identity);
+        is_due.then(|| format!("{}/{}", meta::name(resource), self.identity))
     }
 
     /// The restore that may have dropped writes, until someone knows of it.
     pub(crate) fn unacknowledged(&self) -> Option<&Restoration> {
         self.restored.as_ref().filter(|restored| !restored.is_acknowledged)
+    }
+
+    /// What to say of a restore until someone knows of it.
+    pub(crate) fn restore_notice(&self) -> Option<String> {
+        let restored = self.unacknowledged()?;
+        Some(format!(
+            "the data was restored from {} of {:.0}, so any later writes are gone; to acknowledge that, annotate this \
+             resource with {}={}",
+            restored.path,
+            restored.taken_at,
+            api::ACKNOWLEDGE_RESTORE_ANNOTATION,
+            restored.id
+        ))
     }
 
     /// Gives a status what it has lost, or is yet to show.
@@ -138,36 +182,6 @@ impl Record {
             crate::backup::record(shown, newest, Some(self.backups.len()));
         }
     }
-
-    /// Takes in what a pass has seen. `status` is about to be written.
-    pub(crate) fn learn(&mut self, cluster: &Cluster, roster: &Roster<'_>, status: &EtcdClusterStatus) {
-        let before = self.clone();
-        let unheard = roster.version_unheard().filter(|_| self.restoring.is_none());
-        self.has_served |= has_served(status) || unheard.is_some();
-        self.is_on_empty_dir = roster.is_on_empty_dir();
-        let chosen = cluster.resource().spec.version.is_empty().then(|| cluster.version());
-        self.version = roster.running_version().or(unheard).or(chosen).map(ToString::to_string).or(self.version.take());
-        if let Some(backup) = &status.backup {
-            self.backups = backup.backup_status_history.iter().filter(|attempt| attempt.succeeded).cloned().collect();
-        }
-        if roster.leader.is_some() {
-            if self.is_returning(cluster.resource()) {
-                (self.resource_uid, self.backed_up_to) = (meta::uid(cluster.resource()).to_owned(), None);
-            }
-            // With an earlier epoch, the old members have found their quorum again.
-            if let Some(done) = self.restoring.take().filter(|restoring| roster.epoch >= restoring.epoch) {
-                (self.restored, self.backed_up_to) = (Some(done), None);
-            }
-        }
-        if let Some(restored) = &mut self.restored {
-            let answer = meta::annotation(cluster.resource(), api::ACKNOWLEDGE_RESTORE_ANNOTATION);
-            restored.is_acknowledged |= answer.map(str::trim) == Some(&restored.id);
-        }
-        let highest = roster.highest_revision();
-        if *self != before || highest.saturating_sub(self.highest_revision) >= REVISION_STEP {
-            self.highest_revision = highest;
-        }
-    }
 }
 
 impl Restoration {
@@ -178,6 +192,12 @@ impl Restoration {
             ..RestoredStatus::default()
         }
     }
+}
+
+/// The cluster that the resource says it has had. A copy under another name has had none.
+pub(crate) fn identity_on(resource: &EtcdCluster) -> Option<&str> {
+    let (name, identity) = meta::annotation(resource, api::IDENTITY_ANNOTATION)?.split_once('/')?;
+    (name == meta::name(resource)).then_some(identity)
 }
 
 /// Whether the status shows that clients were ever told that the cluster is ready.
@@ -216,13 +236,14 @@ mod tests {
         let stored = json!({
             "resourceUid": "second", "hasServed": true, "version": "v3.5.1", "isOnEmptyDir": true,
             "lastValidSpec": {"members": 3, "version": "", "defragmentSchedule": ""}, "highestRevision": 7,
+            "earlierUids": ["first"], "voters": ["db-1", "db-2"], "votersOnClaims": ["db-2"],
             "backups": [{"succeeded": true, "path": "db_1"}], "backedUpTo": "0b", "restoring": restore, "restored": restore,
         });
         let annotations = json!({api::IDENTITY_ANNOTATION: "first"});
         let map = json!({"metadata": {"annotations": annotations}, "data": {"record.json": stored.to_string()}});
         let record = Record::read(&serde_json::from_value(map).unwrap()).unwrap();
         assert_eq!((&*record.identity, json!(record)), ("first", stored));
-        let rendered = serde_json::from_value(record.render(&cluster(json!({})))).unwrap();
+        let rendered = record.render(&cluster(json!({})));
         assert_eq!(Record::read(&rendered), Some(record));
     }
 }

@@ -28,10 +28,16 @@ impl Record {
         }
         let is_own = |metadata: &ObjectMeta| {
             let controller = controller(metadata);
-            controller.map_or(identity_of(metadata) == Some(&record.identity), |uid| uid == meta::uid(resource))
+            controller.map_or(identity_of(metadata) == Some(&record.identity), |uid| {
+                uid == meta::uid(resource)
+            })
         };
         let pods: Vec<_> = objects.pods.values().filter(|pod| is_own(&pod.metadata)).collect();
-        let claims: Vec<_> = objects.claims.values().filter(|claim| is_own(&claim.metadata)).collect();
+        let claims: Vec<_> = objects
+            .claims
+            .values()
+            .filter(|claim| is_own(&claim.metadata))
+            .collect();
         let maps = objects.bootstraps.values().filter(|map| is_own(&map.metadata));
         let bootstraps: Vec<Bootstrap> = maps.map(|map| Bootstrap::read(map)).collect();
         let status = resource.status.clone().unwrap_or_default();
@@ -41,7 +47,9 @@ impl Record {
             record.resource_uid.clear();
             record.has_served |= claims.iter().any(|claim| !Objects::is_unbound(claim));
         }
-        let voters = bootstraps.iter().filter(|bootstrap| bootstrap.standing == Standing::Voter);
+        let voters = bootstraps
+            .iter()
+            .filter(|bootstrap| bootstrap.standing == Standing::Voter);
         let proven = voters.filter_map(|bootstrap| bootstrap.version.clone()).min();
         let version: Option<Version> = proven.or_else(|| pods.iter().filter_map(|pod| pods::version(pod)).min());
         let inherited = (has_served(&status) && resource.spec.version.is_empty()).then(|| INHERITED_VERSION.to_owned());
@@ -76,9 +84,18 @@ fn shared_identity<'a>(resource: &EtcdCluster, objects: &'a Objects) -> Option<&
 }
 
 fn identity_of(metadata: &ObjectMeta) -> Option<&str> {
-    metadata.annotations.as_ref()?.get(api::IDENTITY_ANNOTATION).map(String::as_str)
+    metadata
+        .annotations
+        .as_ref()?
+        .get(api::IDENTITY_ANNOTATION)
+        .map(String::as_str)
 }
 
 fn controller(metadata: &ObjectMeta) -> Option<&str> {
-    metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true)).map(|owner| &*owner.uid)
+    metadata
+        .owner_references
+        .iter()
+        .flatten()
+        .find(|owner| owner.controller == Some(true))
+        .map(|owner| &*owner.uid)
 }

@@ -37,11 +37,17 @@ pub(crate) async fn deliver(
         BufReader::new(stream.take(LONGEST_ANSWER)).read_line(&mut answer).await
     })
     .await?;
-    if answer.trim_end() == ACCEPTED { Ok(()) } else { Err(TransferError::Delivery(answer.trim_end().to_owned())) }
+    if answer.trim_end() == ACCEPTED {
+        Ok(())
+    } else {
+        Err(TransferError::Delivery(answer.trim_end().to_owned()))
+    }
 }
 
 /// Gives up on a peer that has gone silent.
 pub(super) async fn patiently<T>(io: impl Future<Output = io::Result<T>>) -> Result<T, TransferError> {
-    let outcome = tokio::time::timeout(SILENCE, io).await.unwrap_or_else(|elapsed| Err(elapsed.into()));
+    let outcome = tokio::time::timeout(SILENCE, io)
+        .await
+        .unwrap_or_else(|elapsed| Err(elapsed.into()));
     outcome.map_err(|error| TransferError::Delivery(error.to_string()))
 }

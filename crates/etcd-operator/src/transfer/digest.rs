@@ -16,7 +16,11 @@ pub(super) struct Check {
 
 impl Check {
     pub(super) fn new() -> Self {
-        Self { hash: Context::new(&SHA256), hashed: 0, tail: Vec::new() }
+        Self {
+            hash: Context::new(&SHA256),
+            hashed: 0,
+            tail: Vec::new(),
+        }
     }
 
     pub(super) fn feed(&mut self, piece: &[u8]) {
@@ -28,14 +32,18 @@ impl Check {
 
     pub(super) fn finish(self) -> Result<(), TransferError> {
         let is_whole = self.hashed > 0 && self.hashed.is_multiple_of(SECTOR_BYTES);
-        (is_whole && self.hash.finish().as_ref() == self.tail).then_some(()).ok_or(TransferError::Corrupt)
+        (is_whole && self.hash.finish().as_ref() == self.tail)
+            .then_some(())
+            .ok_or(TransferError::Corrupt)
     }
 }
 
 /// The same pieces, followed by an error unless they make a whole snapshot.
 pub(crate) fn verified(pieces: Pieces) -> Pieces {
     let step = |(mut pieces, mut check): (Pieces, Check)| async {
-        let Some(piece) = pieces.try_next().await? else { return check.finish().map(|()| None) };
+        let Some(piece) = pieces.try_next().await? else {
+            return check.finish().map(|()| None);
+        };
         check.feed(&piece);
         Ok(Some((piece, (pieces, check))))
     };
@@ -59,7 +67,11 @@ pub(super) mod tests {
 
     #[test]
     fn a_whole_snapshot_passes_however_it_is_cut() {
-        assert!([1, 31, 32, 33, 512, 5000].into_iter().all(|piece| passes(&snapshot(3), piece)));
+        assert!(
+            [1, 31, 32, 33, 512, 5000]
+                .into_iter()
+                .all(|piece| passes(&snapshot(3), piece))
+        );
     }
 
     #[test]

@@ -10,7 +10,8 @@ const MEMBER: &str = "\"peerURLs\":[";
 
 /// Returns the revision of its last write. With `home`, it fails if all its members are elsewhere.
 pub(crate) async fn inspect(mut pieces: Pieces, home: Option<&Names>) -> Result<Option<i64>, TransferError> {
-    let (mut outline, mut members) = (Outline::default(), home.map(Members::of));
+    let mut outline = Outline::default();
+    let mut members = home.map(Members::of);
     while let Some(piece) = pieces.try_next().await? {
         outline.feed(&piece);
         members.iter_mut().for_each(|members| members.feed(&piece));
@@ -34,8 +35,16 @@ struct Members {
 impl Members {
     fn of(names: &Names) -> Self {
         let namespace = names.namespace();
-        let hosts = [format!(".{}.{namespace}.svc.", names.discovery_service()), format!(".{namespace}.pod.")];
-        Self { hosts, window: Vec::new(), has_any: false, is_home: false }
+        let hosts = [
+            format!(".{}.{namespace}.svc.", names.discovery_service()),
+            format!(".{namespace}.pod."),
+        ];
+        Self {
+            hosts,
+            window: Vec::new(),
+            has_any: false,
+            is_home: false,
+        }
     }
 
     fn feed(&mut self, piece: &[u8]) {
@@ -46,7 +55,8 @@ impl Members {
         let text = String::from_utf8_lossy(&self.window);
         self.has_any |= text.contains(MEMBER);
         self.is_home = self.hosts.iter().any(|host| text.contains(host));
-        self.window.drain(..self.window.len().saturating_sub(self.hosts[0].len()));
+        self.window
+            .drain(..self.window.len().saturating_sub(self.hosts[0].len()));
     }
 }
 
@@ -60,9 +70,18 @@ mod tests {
     async fn only_a_snapshot_whose_members_are_all_elsewhere_is_foreign() {
         let home = Names::new("shop", "db", "cluster.local");
         for (text, is_foreign) in [
-            (r#"{"peerURLs":["https://db-1.db-discovery.shop.svc.cluster.local:2380"]}"#, false),
-            (r#"{"peerURLs":["https://10-0-0-1.shop.pod.cluster.local:2380"]}"#, false),
-            (r#"{"peerURLs":["https://db-1.db-discovery.workshop.svc.cluster.local:2380"]}"#, true),
+            (
+                r#"{"peerURLs":["https://db-1.db-discovery.shop.svc.cluster.local:2380"]}"#,
+                false,
+            ),
+            (
+                r#"{"peerURLs":["https://10-0-0-1.shop.pod.cluster.local:2380"]}"#,
+                false,
+            ),
+            (
+                r#"{"peerURLs":["https://db-1.db-discovery.workshop.svc.cluster.local:2380"]}"#,
+                true,
+            ),
             ("nothing that tells", false),
         ] {
             let pieces = stream::iter(text.as_bytes().chunks(3).map(|piece| Ok(piece.into()))).boxed();

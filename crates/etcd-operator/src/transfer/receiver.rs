@@ -63,19 +63,26 @@ pub(crate) struct Receiver {
 pub(crate) fn main(args: impl Iterator<Item = OsString>) -> ExitCode {
     let run = || {
         let receiver = Receiver::try_parse_from(args)?;
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
-            // As a container's first process, it would otherwise ignore the signal.
-            let mut terminate = signal(SignalKind::terminate())?;
-            let addrs: [SocketAddr; 2] =
-                [(Ipv6Addr::UNSPECIFIED, receiver.port).into(), (Ipv4Addr::UNSPECIFIED, receiver.port).into()];
-            let listener = TcpListener::bind(&addrs[..]).await?;
-            tokio::select! {
-                received = receiver.run(listener) => received,
-                _ = terminate.recv() => Err::<(), Fatal>("stopped before a snapshot came".into()),
-            }
-        })
+        tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?
+            .block_on(async {
+                // As a container's first process, it would otherwise ignore the signal.
+                let mut terminate = signal(SignalKind::terminate())?;
+                let addrs: [SocketAddr; 2] = [
+                    (Ipv6Addr::UNSPECIFIED, receiver.port).into(),
+                    (Ipv4Addr::UNSPECIFIED, receiver.port).into(),
+                ];
+                let listener = TcpListener::bind(&addrs[..]).await?;
+                tokio::select! {
+                    received = receiver.run(listener) => received,
+                    _ = terminate.recv() => Err::<(), Fatal>("stopped before a snapshot came".into()),
+                }
+            })
     };
-    run().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    run()
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }
 
 impl Receiver {
@@ -109,14 +116,22 @@ impl Receiver {
         let mut roots = RootCertStore::empty();
         roots.add(read_pem(&self.trusted_ca_file)?)?;
         let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build()?;
-        let (chain, key) = (read_pem(&self.cert_file)?, read_pem(&self.key_file)?);
+        let chain = read_pem(&self.cert_file)?;
+        let key = read_pem(&self.key_file)?;
         let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(config.with_client_cert_verifier(clients).with_single_cert(vec![chain], key)?).into())
+        Ok(Arc::new(
+            config
+                .with_client_cert_verifier(clients)
+                .with_single_cert(vec![chain], key)?,
+        )
+        .into())
     }
 
     async fn serve(&self, mut stream: TlsStream<TcpStream>) -> Result<(), TransferError> {
         let outcome = self.store(&mut stream).await;
-        let answer = outcome.as_ref().map_or_else(ToString::to_string, |()| ACCEPTED.to_owned());
+        let answer = outcome
+            .as_ref()
+            .map_or_else(ToString::to_string, |()| ACCEPTED.to_owned());
         // If the answer is lost, the operator sees from the Pod how it went.
         let _ = patiently(async {
             stream.write_all(format!("{answer}\n").as_bytes()).await?;
@@ -127,11 +142,14 @@ impl Receiver {
     }
 
     async fn store(&self, stream: &mut (impl AsyncRead + Unpin)) -> Result<(), TransferError> {
-        let (mut file, mut check) = (patiently(fs::File::create(&self.output)).await?, Check::new());
+        let mut file = patiently(fs::File::create(&self.output)).await?;
+        let mut check = Check::new();
         let mut piece = Vec::new();
         while let length @ 1.. = patiently(stream.read_u32()).await? {
             if length > LARGEST_PIECE {
-                return Err(TransferError::Delivery(format!("a piece of {length} bytes is too large")));
+                return Err(TransferError::Delivery(format!(
+                    "a piece of {length} bytes is too large"
+                )));
             }
             piece.resize(length as usize, 0);
             patiently(stream.read_exact(&mut piece)).await?;
@@ -142,8 +160,13 @@ impl Receiver {
         patiently(file.flush()).await?;
         // The restore tool refuses a folder that an interrupted attempt has left.
         let removed = fs::remove_dir_all(&self.data_dir).await;
-        let removed =
-            removed.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) });
+        let removed = removed.or_else(|error| {
+            if error.kind() == io::ErrorKind::NotFound {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        });
         removed.map_err(|error| TransferError::Delivery(format!("remove {}: {error}", self.data_dir.display())))
     }
 }
@@ -168,7 +191,9 @@ mod tests {
 
     #[tokio::test]
     async fn only_a_whole_snapshot_from_a_known_client_displaces_the_data() {
-        let (cluster, now, files) = (cluster(json!({})), jiff::Timestamp::now(), Scratch::new());
+        let cluster = cluster(json!({}));
+        let now = jiff::Timestamp::now();
+        let files = Scratch::new();
         let [ours, theirs] = [(); 2].map(|()| certificates::issue_authority(cluster.names(), now).unwrap());
         let server = Leaf::Server.issue(cluster.names(), &ours, now).unwrap();
         std::fs::create_dir(files.join("data")).unwrap();
@@ -186,15 +211,26 @@ mod tests {
         let addr = listener.local_addr().unwrap();
         let send = async |issuer: &Identity, bytes: &[u8]| {
             let client = Leaf::Client.issue(cluster.names(), issuer, now).unwrap();
-            let secret = serde_json::from_value(Leaf::Client.secret(&cluster, &client, ours.certificate())).unwrap();
+            let secret = Leaf::Client.secret(&cluster, &client, ours.certificate());
             let pieces = stream::iter([Ok(bytes.to_vec().into())]).boxed();
-            deliver(pieces, addr, &Credentials::from_secret(cluster.names(), &secret).unwrap()).await
+            deliver(
+                pieces,
+                addr,
+                &Credentials::from_secret(cluster.names(), &secret).unwrap(),
+            )
+            .await
         };
         let whole = snapshot(300);
         let attempts = async {
             let _silent = TcpStream::connect(addr).await.unwrap();
             send(&theirs, &whole).await.unwrap_err();
-            assert!(send(&ours, &whole[..1056]).await.unwrap_err().to_string().contains("truncated or corrupt"));
+            assert!(
+                send(&ours, &whole[..1056])
+                    .await
+                    .unwrap_err()
+                    .to_string()
+                    .contains("truncated or corrupt")
+            );
             assert!(old_data.exists());
             send(&ours, &whole).await.unwrap();
         };

@@ -49,7 +49,10 @@ impl Outline {
             self.page_size = Some(self.read_meta(&window[REVISION_BYTES..]).unwrap_or(LARGEST_PAGE));
         }
         let mut done = 0;
-        while let Some(part) = self.page_size.and_then(|size| window.get(done..done + REVISION_BYTES + size)) {
+        while let Some(part) = self
+            .page_size
+            .and_then(|size| window.get(done..done + REVISION_BYTES + size))
+        {
             self.note(part);
             done += part.len() - REVISION_BYTES;
         }
@@ -59,25 +62,45 @@ impl Outline {
 
     /// `None` if it has no keys, or is not laid out as expected.
     pub(super) fn last_revision(&self) -> Option<i64> {
-        let lead = |page: usize| self.pages.get(page).copied().filter(|lead| !matches!(lead, Lead::Nowhere));
+        let lead = |page: usize| {
+            self.pages
+                .get(page)
+                .copied()
+                .filter(|lead| !matches!(lead, Lead::Nowhere))
+        };
         let first = self.roots.iter().find_map(|root| lead(*root));
-        let path = std::iter::successors(first, |last| if let Lead::Page(next) = last { lead(*next) } else { None });
-        if let Lead::Revision(revision) = path.take(DEEPEST_TREE).last()? { Some(revision) } else { None }
+        let path = std::iter::successors(
+            first,
+            |last| if let Lead::Page(next) = last { lead(*next) } else { None },
+        );
+        if let Lead::Revision(revision) = path.take(DEEPEST_TREE).last()? {
+            Some(revision)
+        } else {
+            None
+        }
     }
 
     /// Returns the size of a page.
     fn read_meta(&mut self, page: &[u8]) -> Option<usize> {
         let size = number::<4>(page, 24).filter(|size| (SMALLEST_PAGE..=LARGEST_PAGE).contains(size))?;
-        self.roots.extend(number::<8>(page, 32).filter(|_| number::<4>(page, 16) == Some(MAGIC)));
+        self.roots
+            .extend(number::<8>(page, 32).filter(|_| number::<4>(page, 16) == Some(MAGIC)));
         Some(size)
     }
 
     /// Takes the next page, after the last bytes of the one before.
     fn note(&mut self, window: &[u8]) {
-        let (id, page) = (self.pages.len(), &window[REVISION_BYTES..]);
-        let (start, lead) = (id * page.len(), self.read_page(id, page));
+        let id = self.pages.len();
+        let page = &window[REVISION_BYTES..];
+        let start = id * page.len();
+        let lead = self.read_page(id, page);
         self.pages.push(lead.unwrap_or(Lead::Nowhere));
-        while let Some((end, leaf)) = self.awaited.first().copied().filter(|(end, _)| *end <= start + page.len()) {
+        while let Some((end, leaf)) = self
+            .awaited
+            .first()
+            .copied()
+            .filter(|(end, _)| *end <= start + page.len())
+        {
             self.awaited.pop_first();
             self.pages[leaf] = revision(window, end - start).unwrap_or(Lead::Nowhere);
         }
@@ -90,7 +113,10 @@ impl Outline {
             BRANCH if self.roots.first() == Some(&id) => self.roots.extend(elements(page).filter_map(child)),
             BRANCH => return elements(page).next_back().and_then(child).map(Lead::Page),
             LEAF if number::<4>(page, RECORD)? == IS_BUCKET => return key_bucket(page),
-            LEAF => drop(self.awaited.insert((id * page.len() + last_key(page)? + REVISION_BYTES, id))),
+            LEAF => drop(
+                self.awaited
+                    .insert((id * page.len() + last_key(page)? + REVISION_BYTES, id)),
+            ),
             _ => {}
         }
         None
@@ -116,7 +142,10 @@ fn elements(page: &[u8]) -> impl DoubleEndedIterator<Item = usize> {
 
 /// Where the key of a leaf's element starts, and its length.
 fn key_of(leaf: &[u8], element: usize) -> Option<(usize, usize)> {
-    Some((element + number::<4>(leaf, element + 4)?, number::<4>(leaf, element + 8)?))
+    Some((
+        element + number::<4>(leaf, element + 4)?,
+        number::<4>(leaf, element + 8)?,
+    ))
 }
 
 fn last_key(leaf: &[u8]) -> Option<usize> {
@@ -152,11 +181,19 @@ mod tests {
 
     #[tokio::test]
     async fn it_agrees_with_a_real_etcd_and_survives_damage() {
-        let (files, [url, peer]) = (Scratch::new(), [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port())));
+        let files = Scratch::new();
+        let [url, peer] = [(); 2].map(|()| format!("http://127.0.0.1:{}", free_port()));
         let mut command = Command::new(tool("etcd"));
         command.args(["listen-client-urls", "advertise-client-urls"].map(|flag| format!("--{flag}={url}")));
-        let peer_flags = ["listen-peer-urls=", "initial-advertise-peer-urls=", "initial-cluster=default="];
-        command.args(peer_flags.map(|flag| format!("--{flag}{peer}"))).arg("--data-dir").arg(files.join("data"));
+        let peer_flags = [
+            "listen-peer-urls=",
+            "initial-advertise-peer-urls=",
+            "initial-cluster=default=",
+        ];
+        command
+            .args(peer_flags.map(|flag| format!("--{flag}{peer}")))
+            .arg("--data-dir")
+            .arg(files.join("data"));
         let _etcd = Process::spawn(&mut command);
         let call = async |path: &str, body: Value| {
             let post = async || http("POST", &format!("{url}/v3/{path}"), &body.to_string()).await;
@@ -164,23 +201,45 @@ mod tests {
         };
         let snapshot = async || {
             let reply = call("maintenance/snapshot", json!({})).await;
-            let lines = reply.text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+            let lines = reply
+                .text
+                .lines()
+                .map(|line| serde_json::from_str::<Value>(line).unwrap());
             lines
-                .flat_map(|line| BASE64_STANDARD.decode(line["result"]["blob"].as_str().unwrap()).unwrap())
+                .flat_map(|line| {
+                    BASE64_STANDARD
+                        .decode(line["result"]["blob"].as_str().unwrap())
+                        .unwrap()
+                })
                 .collect::<Vec<_>>()
         };
         assert_eq!(read(&snapshot().await, 4096), None);
 
         // A bucket within its parent, a single leaf, leaves of many pages, and three levels.
         let mut last = Vec::new();
-        for (count, size) in [(1, 1), (1, 1), (20, 50), (1, 9000), (1, 4003), (1, 1), (120, 2000), (120, 2000), (1, 1)]
-        {
+        for (count, size) in [
+            (1, 1),
+            (1, 1),
+            (20, 50),
+            (1, 9000),
+            (1, 4003),
+            (1, 1),
+            (120, 2000),
+            (120, 2000),
+            (1, 1),
+        ] {
             let value = BASE64_STANDARD.encode(vec![2; size]);
             let put = |key: u8| json!({"requestPut": {"key": BASE64_STANDARD.encode([key]), "value": value}});
-            let reply = call("kv/txn", json!({"success": (1..=count).map(put).collect::<Vec<_>>()})).await.json();
+            let reply = call("kv/txn", json!({"success": (1..=count).map(put).collect::<Vec<_>>()}))
+                .await
+                .json();
             let revision = reply["header"]["revision"].as_str().unwrap().parse().ok();
             last = snapshot().await;
-            assert_eq!([7, 4096, 100_000].map(|piece| read(&last, piece)), [revision; 3], "{count} of {size} bytes");
+            assert_eq!(
+                [7, 4096, 100_000].map(|piece| read(&last, piece)),
+                [revision; 3],
+                "{count} of {size} bytes"
+            );
         }
 
         let mut rng = fastrand::Rng::with_seed(1);

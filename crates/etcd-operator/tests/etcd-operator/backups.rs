@@ -14,7 +14,8 @@ const HOUR: Duration = Duration::from_hours(1);
 
 pub(crate) fn to_gcs(path: &str, max_backups: u32) -> Value {
     let gcs = json!({"bucket": "vault", "path": path, "credentialSelector": {"name": "key", "serviceAccountJSONKey": "json"}});
-    let (storage, initial_data) = (json!({"gcs": gcs}), json!({"from": "Empty"}));
+    let storage = json!({"gcs": gcs});
+    let initial_data = json!({"from": "Empty"});
     json!({"backup": {"intervalInSeconds": 3600, "maxBackups": max_backups, "storage": storage, "initialData": initial_data}})
 }
 
@@ -38,7 +39,13 @@ pub(crate) async fn next_attempt(shop: &Shop) -> Value {
     shop.clock.advance(HOUR);
     shop.touch().await;
     let is_new = |resource: &Value| {
-        latest(resource)["executeTime"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap().as_second() >= due
+        latest(resource)["executeTime"]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+            .as_second()
+            >= due
     };
     latest(&shop.wait_for(KIND, DB, is_new).await).clone()
 }
@@ -60,20 +67,29 @@ async fn gcs_keeps_the_newest_backups_under_a_leading_slash_and_a_restore_finds_
         "nightly/db_9000000000",
     ]
     .map(str::to_owned);
-    shop.gcs.state().objects.extend(foreign.clone().map(|key| (key, Vec::new())));
+    shop.gcs
+        .state()
+        .objects
+        .extend(foreign.clone().map(|key| (key, Vec::new())));
     store_key(&shop, &format!("\u{feff}{:#}\r\n", shop.gcs.key)).await;
     let first = first_attempt(&shop, &to_gcs("/nightly/", 2)).await;
     let time: jiff::Timestamp = first["executeTime"].as_str().unwrap().parse().unwrap();
     let key = path(&first);
-    assert_eq!(key.strip_prefix(&format!("/nightly/db_{}_", time.as_second())).unwrap().len(), 20);
+    assert_eq!(
+        key.strip_prefix(&format!("/nightly/db_{}_", time.as_second()))
+            .unwrap()
+            .len(),
+        20
+    );
     assert_eq!(
         first,
         json!({"succeeded": true, "executeTime": time, "path": key, "etcdVersion": "v3.5.33", "etcdRevision": 42})
     );
 
     // Large enough for an upload in parts.
-    shop.etcd.state().extra_sectors = 18_000;
-    let (second, third) = (next_attempt(&shop).await, next_attempt(&shop).await);
+    shop.etcd.state().extra_sectors = 10_500;
+    let second = next_attempt(&shop).await;
+    let third = next_attempt(&shop).await;
     let mut kept = [&foreign[..], &[path(&second), path(&third)]].concat();
     kept.sort();
     until("the first backup to be pruned", async || shop.gcs.keys() == kept).await;
@@ -84,17 +100,27 @@ async fn gcs_keeps_the_newest_backups_under_a_leading_slash_and_a_restore_finds_
     shop.gcs.state().objects.remove(&path(&third));
     shop.delete("Pod", "shop/db-1").await;
     // The quorum's loss shows before the search has an answer.
-    let names_it =
-        |db: &Value| condition(db, "Degraded")["message"].as_str().is_some_and(|it| it.contains(&path(&third)));
+    let names_it = |db: &Value| {
+        condition(db, "Degraded")["message"]
+            .as_str()
+            .is_some_and(|it| it.contains(&path(&third)))
+    };
     let stalled = shop.wait_for(KIND, DB, names_it).await;
     assert_eq!(condition(&stalled, "Degraded")["reason"], "QuorumLost");
-    assert_eq!((&stalled["status"]["restored"], shop.get("Pod", "shop/db-1").await), (&Value::Null, None));
+    assert_eq!(
+        (&stalled["status"]["restored"], shop.get("Pod", "shop/db-1").await),
+        (&Value::Null, None)
+    );
 
     shop.clock.advance(3 * HOUR);
     shop.touch().await;
-    shop.wait_for(KIND, DB, |db| condition(db, "BackupHealthy")["reason"] == "BackupMissing").await;
+    shop.wait_for(KIND, DB, |db| {
+        condition(db, "BackupHealthy")["reason"] == "BackupMissing"
+    })
+    .await;
     shop.full_pass(&running).await;
-    let (written, asked) = (running.status_writes(), shop.gcs.state().requests);
+    let written = running.status_writes();
+    let asked = shop.gcs.state().requests;
     until("two more searches", async || {
         shop.clock.advance(HOUR);
         shop.full_pass(&running).await;
@@ -107,12 +133,20 @@ async fn gcs_keeps_the_newest_backups_under_a_leading_slash_and_a_restore_finds_
     until("a restore", async || {
         shop.clock.advance(HOUR);
         shop.full_pass(&running).await;
-        shop.get("Pod", "shop/db-1").await.is_some_and(|pod| pod["spec"]["initContainers"].is_array())
+        shop.get("Pod", "shop/db-1")
+            .await
+            .is_some_and(|pod| pod["spec"]["initContainers"].is_array())
     })
     .await;
     let status = shop.get(KIND, DB).await.unwrap()["status"].take();
-    assert_eq!(status["restored"], json!({"path": second["path"], "backupTime": second["executeTime"]}));
-    assert_eq!((&status["ready"], &status["lastReadyTransitionTime"]), (&json!(false), &Value::Null));
+    assert_eq!(
+        status["restored"],
+        json!({"path": second["path"], "backupTime": second["executeTime"]})
+    );
+    assert_eq!(
+        (&status["ready"], &status["lastReadyTransitionTime"]),
+        (&json!(false), &Value::Null)
+    );
 }
 
 #[tokio::test]
@@ -120,16 +154,29 @@ async fn without_usable_credentials_a_backup_says_why_and_calls_nobody() {
     let shop = Shop::open().await;
     let _running = shop.run().await;
     let attempt = first_attempt(&shop, &to_gcs("", 0)).await;
-    assert_eq!(attempt["message"], "credentialSelector: the Secret shop/key does not exist");
-    shop.wait_for_event("db", "Warning BackupFailure: credentialSelector").await;
-    assert_eq!(condition(&shop.get(KIND, DB).await.unwrap(), "BackupHealthy")["reason"], "BackupFailure");
+    assert_eq!(
+        attempt["message"],
+        "credentialSelector: the Secret shop/key does not exist"
+    );
+    shop.wait_for_event("db", "Warning BackupFailure: credentialSelector")
+        .await;
+    assert_eq!(
+        condition(&shop.get(KIND, DB).await.unwrap(), "BackupHealthy")["reason"],
+        "BackupFailure"
+    );
     for (text, cause) in [
         (" \n", "is missing or empty"),
         (r#"{"type": "external_account"}"#, "is not a service account's JSON key"),
-        (&*shop.gcs.key.to_string().replace("\\n", "\\\\n"), "has no readable private_key"),
+        (
+            &*shop.gcs.key.to_string().replace("\\n", "\\\\n"),
+            "has no readable private_key",
+        ),
     ] {
         store_key(&shop, text).await;
-        assert_eq!(next_attempt(&shop).await["message"], format!("the entry \"json\" of the Secret shop/key {cause}"));
+        assert_eq!(
+            next_attempt(&shop).await["message"],
+            format!("the entry \"json\" of the Secret shop/key {cause}")
+        );
     }
     let keys = json!({"name": "key", "accessKeyIDKey": "json", "secretAccessKeyKey": "secret"});
     for (storage, message) in [
@@ -137,17 +184,23 @@ async fn without_usable_credentials_a_backup_says_why_and_calls_nobody() {
             json!({"minio": {"credentialSelector": keys}}),
             "the entry \"secret\" of the Secret shop/key is missing or empty",
         ),
-        (json!({"minio": {}}), "credentialSelector: \"shop/\" does not name a Secret"),
+        (
+            json!({"minio": {}}),
+            "credentialSelector: \"shop/\" does not name a Secret",
+        ),
         (json!({}), "spec.backup.storage names no store"),
     ] {
-        shop.patch(KIND, DB, json!({"spec": {"backup": {"storage": null}}})).await;
-        shop.patch(KIND, DB, json!({"spec": {"backup": {"storage": storage}}})).await;
+        shop.patch(KIND, DB, json!({"spec": {"backup": {"storage": null}}}))
+            .await;
+        shop.patch(KIND, DB, json!({"spec": {"backup": {"storage": storage}}}))
+            .await;
         shop.wait_for(KIND, DB, |db| latest(db)["message"] == message).await;
     }
     assert_eq!(shop.gcs.state().requests, 0);
 
     // Nor can a key file choose the server, or do without a signature.
-    let (elsewhere, mut key) = (FakeGcs::start().await, shop.gcs.key.clone());
+    let elsewhere = FakeGcs::start().await;
+    let mut key = shop.gcs.key.clone();
     (key["gcs_base_url"], key["disable_oauth"]) = (json!(elsewhere.url), json!(true));
     store_key(&shop, &key.to_string()).await;
     shop.settle(&to_gcs("", 0)).await;
@@ -163,9 +216,14 @@ async fn a_good_backup_is_not_displaced_by_a_broken_one_or_by_doubtful_data() {
     let good = first_attempt(&shop, &to_gcs("", 1)).await;
 
     shop.etcd.state().truncates_snapshots = true;
-    for extra_sectors in [0, 18_000] {
+    for extra_sectors in [0, 10_500] {
         shop.etcd.state().extra_sectors = extra_sectors;
-        assert!(next_attempt(&shop).await["message"].as_str().unwrap().contains("truncated or corrupt"));
+        assert!(
+            next_attempt(&shop).await["message"]
+                .as_str()
+                .unwrap()
+                .contains("truncated or corrupt")
+        );
         assert_eq!(shop.gcs.keys(), [path(&good)]);
     }
 

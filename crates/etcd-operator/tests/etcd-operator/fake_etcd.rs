@@ -1,6 +1,6 @@
 //! Stands in for the members: one answers once its ConfigMap would have let it start.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
@@ -8,10 +8,12 @@ use etcd_operator::etcd::{Alarm, Call, Change, Dialer, Etcd, EtcdError, Health, 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::{Mutex, MutexGuard};
+use testkit::checks::TestClock;
 
 #[derive(Clone)]
 pub(crate) struct FakeEtcd {
     client: kube::Client,
+    clock: TestClock,
     state: Arc<Mutex<State>>,
 }
 
@@ -37,8 +39,12 @@ struct Connection {
 }
 
 impl FakeEtcd {
-    pub(crate) fn new(client: kube::Client) -> Self {
-        Self { client, state: Arc::default() }
+    pub(crate) fn new(client: kube::Client, clock: TestClock) -> Self {
+        Self {
+            client,
+            clock,
+            state: Arc::default(),
+        }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -71,25 +77,40 @@ impl fmt::Debug for FakeEtcd {
 impl Dialer for FakeEtcd {
     fn dial<'a>(&'a self, target: &'a Target) -> Call<'a, Box<dyn Etcd>> {
         Box::pin(async {
-            let (name, down) = (target.pod.name(), || EtcdError::Unreachable("connection refused".to_owned()));
+            let name = target.pod.name();
+            let down = || EtcdError::Unreachable("connection refused".to_owned());
             let maps = kube::Api::<ConfigMap>::namespaced(self.client.clone(), target.pod.namespace().unwrap());
-            let env = maps.get(&format!("{name}-bootstrap")).await.map_err(|_| down())?.data.unwrap();
-            let (token, url) = (&env["ETCD_INITIAL_CLUSTER_TOKEN"], &env["ETCD_INITIAL_ADVERTISE_PEER_URLS"]);
+            let Ok(map) = maps.get(&format!("{name}-bootstrap")).await else {
+                // It is about to join, and the operator gives DNS this long to learn of it.
+                self.clock.advance(Duration::from_secs(2));
+                return Err(down());
+            };
+            let env = map.data.unwrap();
+            let token = &env["ETCD_INITIAL_CLUSTER_TOKEN"];
+            let url = &env["ETCD_INITIAL_ADVERTISE_PEER_URLS"];
             let mut state = self.state();
             if env["ETCD_INITIAL_CLUSTER_STATE"] == "new" && !state.clusters.contains_key(token) {
                 state.add(token, url.clone(), false);
             }
             let members = state.clusters.get_mut(token).ok_or_else(down)?;
-            let member = members.iter_mut().find(|member| member.peer_urls[0] == *url).ok_or_else(down)?;
+            let member = members
+                .iter_mut()
+                .find(|member| member.peer_urls[0] == *url)
+                .ok_or_else(down)?;
             name.clone_into(&mut member.name);
-            Ok(Box::new(Connection { etcd: self.clone(), token: token.clone(), id: member.id }) as Box<dyn Etcd>)
+            Ok(Box::new(Connection {
+                etcd: self.clone(),
+                token: token.clone(),
+                id: member.id,
+            }) as Box<dyn Etcd>)
         })
     }
 }
 
 impl Etcd for Connection {
     fn health(&self) -> Call<'_, Health> {
-        let (state, mut health) = (self.etcd.state(), Health::default());
+        let state = self.etcd.state();
+        let mut health = Health::default();
         let members = &state.clusters[&self.token];
         let leader = if state.is_leaderless { 0 } else { members[0].id };
         (health.member_id, health.leader, health.revision) = (self.id, leader, 42);
@@ -111,7 +132,9 @@ impl Etcd for Connection {
         let members = state.clusters.get_mut(&self.token).unwrap();
         match change {
             Change::AddLearner(url) => state.add(&self.token, url, true),
-            Change::Promote(id) => members.iter_mut().for_each(|member| member.is_learner &= member.id != id),
+            Change::Promote(id) => members
+                .iter_mut()
+                .for_each(|member| member.is_learner &= member.id != id),
             Change::Remove(id) => members.retain(|member| member.id != id),
             Change::MoveLeader(id) => members.sort_by_key(|member| member.id != id),
             other => panic!("no test here calls for {other:?}"),
@@ -127,7 +150,10 @@ impl Etcd for Connection {
         }
         let mut bytes = state.snapshot();
         bytes.truncate(bytes.len() - usize::from(state.truncates_snapshots));
-        let pieces: Vec<_> = bytes.chunks(32 * 1024).map(|piece| Ok(Bytes::copy_from_slice(piece))).collect();
+        let pieces: Vec<_> = bytes
+            .chunks(32 * 1024)
+            .map(|piece| Ok(Bytes::copy_from_slice(piece)))
+            .collect();
         answer(stream::iter(pieces).boxed())
     }
 }

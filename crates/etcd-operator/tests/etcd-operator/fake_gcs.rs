@@ -46,12 +46,22 @@ impl FakeGcs {
         let pair = KeyPair::generate(KeySize::Rsa2048).unwrap();
         let private_key = pem::encode(&pem::Pem::new("PRIVATE KEY", pair.as_der().unwrap().as_ref()));
         let key = json!({"type": "service_account", "client_email": "backup@example.test", "private_key_id": "1", "private_key": private_key});
-        let state = Arc::new(Mutex::new(State { public_key: pair.public_key().as_ref().to_vec(), ..State::default() }));
-        let routes = Router::new().route("/vault", get(list)).route("/vault/{key}", any(object));
+        let state = Arc::new(Mutex::new(State {
+            public_key: pair.public_key().as_ref().to_vec(),
+            ..State::default()
+        }));
+        let routes = Router::new()
+            .route("/vault", get(list))
+            .route("/vault/{key}", any(object));
         let routes = routes.layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&state));
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        Self { url, key, state, _task: Task::spawn(async { axum::serve(listener, routes).await.unwrap() }) }
+        Self {
+            url,
+            key,
+            state,
+            _task: Task::spawn(async { axum::serve(listener, routes).await.unwrap() }),
+        }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -67,28 +77,42 @@ impl State {
     fn admits(&mut self, method: &Method, headers: &HeaderMap) -> bool {
         self.requests += 1;
         let is_signed = || {
-            let (message, signature) =
-                headers.get("authorization")?.to_str().ok()?.strip_prefix("Bearer ")?.rsplit_once('.')?;
+            let (message, signature) = headers
+                .get("authorization")?
+                .to_str()
+                .ok()?
+                .strip_prefix("Bearer ")?
+                .rsplit_once('.')?;
             let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &self.public_key);
-            key.verify(message.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?).ok()
+            key.verify(message.as_bytes(), &BASE64_URL_SAFE_NO_PAD.decode(signature).ok()?)
+                .ok()
         };
         is_signed().is_some() && self.refuses.as_ref() != Some(method)
     }
 }
 
 async fn list(state: Shared, Query(params): Params, headers: HeaderMap) -> Response {
+    const PAGE: usize = 1000;
     let mut state = state.lock();
     if !state.admits(&Method::GET, &headers) {
         return StatusCode::FORBIDDEN.into_response();
     }
     let prefix = params.get("prefix").map_or("", String::as_str);
     let mut xml = "<ListBucketResult>".to_owned();
-    for key in state.objects.keys().filter(|key| key.strip_prefix(prefix).is_some_and(|rest| !rest.contains('/'))) {
+    let start: usize = params
+        .get("continuation-token")
+        .map_or(0, |token| token.parse().unwrap());
+    let is_listed = |key: &&String| key.strip_prefix(prefix).is_some_and(|rest| !rest.contains('/'));
+    let mut keys = state.objects.keys().filter(is_listed).skip(start);
+    for key in keys.by_ref().take(PAGE) {
         write!(
             xml,
             "<Contents><Key>{key}</Key><Size>1</Size><LastModified>2026-01-01T00:00:00Z</LastModified></Contents>"
         )
         .unwrap();
+    }
+    if keys.next().is_some() {
+        write!(xml, "<NextContinuationToken>{}</NextContinuationToken>", start + PAGE).unwrap();
     }
     (xml + "</ListBucketResult>").into_response()
 }
@@ -116,11 +140,18 @@ async fn object(
         }
         ("PUT", true) => drop(state.parts.insert((key, params["partNumber"].parse().unwrap()), body)),
         ("POST", true) => {
-            let whole = std::mem::take(&mut state.parts).into_values().collect::<Vec<_>>().concat();
+            let whole = std::mem::take(&mut state.parts)
+                .into_values()
+                .collect::<Vec<_>>()
+                .concat();
             state.objects.insert(key, whole);
             reply.extend(b"<CompleteMultipartUploadResult><ETag>1</ETag></CompleteMultipartUploadResult>");
         }
         _ => state.parts.clear(),
     }
-    ([("etag", "1"), ("last-modified", "Thu, 01 Jan 2026 00:00:00 GMT")], reply).into_response()
+    (
+        [("etag", "1"), ("last-modified", "Thu, 01 Jan 2026 00:00:00 GMT")],
+        reply,
+    )
+        .into_response()
 }

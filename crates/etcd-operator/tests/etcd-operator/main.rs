@@ -1,18 +1,25 @@
 //! etcd-operator on a real API server, under its chart's RBAC. No container runs here, so etcd is a
-//! stand-in, except in `client`. What matters most is tested with real members, in `e2e`.
+//! stand-in, except in `checks` and `client`. Members run in containers in `e2e`.
 #![cfg(test)]
+#![allow(clippy::too_many_lines, reason = "a test tells one story")]
 
 mod backups;
 mod chart;
+mod checks;
 mod children;
 mod client;
 mod fake_etcd;
 mod fake_gcs;
 mod ownership;
+mod pausing;
 mod process;
+mod real_etcd;
+mod recovery;
 mod refusals;
 mod restores;
 mod retention;
 mod specs;
+mod status;
 mod support;
 mod tenants;
+mod upgrade;

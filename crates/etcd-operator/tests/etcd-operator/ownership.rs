@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use axum::http::Method;
 use serde_json::{Value, json};
-use testkit::{Cluster, until};
+use testkit::until;
 
 use crate::{
     backups::{first_attempt, latest, next_attempt, path, store_key, to_gcs},
@@ -12,7 +12,8 @@ use crate::{
 };
 
 async fn backup_health(shop: &Shop, reason: &str) -> Value {
-    shop.wait_for(KIND, DB, |db| condition(db, "BackupHealthy")["reason"] == reason).await
+    shop.wait_for(KIND, DB, |db| condition(db, "BackupHealthy")["reason"] == reason)
+        .await
 }
 
 #[tokio::test]
@@ -22,10 +23,17 @@ async fn a_new_cluster_waits_while_the_store_has_or_may_have_backups_of_its_name
     let mut spec = to_gcs("", 0);
     spec["backup"]["initialData"] = Value::Null;
     shop.apply(&resource(&spec)).await;
-    assert!(shop.degraded("BackupsUnknown").await.contains("the Secret shop/key does not exist"));
+    assert!(
+        shop.degraded("BackupsUnknown")
+            .await
+            .contains("the Secret shop/key does not exist")
+    );
 
     let snapshot = shop.etcd.state().snapshot();
-    shop.gcs.state().objects.extend(["db_1700000000", "db_1700000060"].map(|key| (key.to_owned(), snapshot.clone())));
+    shop.gcs
+        .state()
+        .objects
+        .extend(["db_1700000000", "db_1700000060"].map(|key| (key.to_owned(), snapshot.clone())));
     store_key(&shop, &shop.gcs.key.to_string()).await;
     shop.later(1).await;
     assert!(shop.degraded("BackupsExist").await.contains("db_1700000060"));
@@ -33,11 +41,41 @@ async fn a_new_cluster_waits_while_the_store_has_or_may_have_backups_of_its_name
     let written = running.status_writes();
     shop.later(1).await;
     shop.full_pass(&running).await;
-    assert_eq!((shop.get("Pod", "shop/db-1").await, running.status_writes()), (None, written));
+    assert_eq!(
+        (shop.get("Pod", "shop/db-1").await, running.status_writes()),
+        (None, written)
+    );
 
-    shop.patch(KIND, DB, json!({"spec": {"backup": {"initialData": {"from": "Backup"}}}})).await;
-    shop.wait_for("Pod", "shop/db-1", |pod| pod["spec"]["initContainers"].is_array()).await;
-    assert_eq!(shop.get(KIND, DB).await.unwrap()["status"]["restored"]["path"], "db_1700000060");
+    shop.patch(
+        KIND,
+        DB,
+        json!({"spec": {"backup": {"initialData": {"from": "Backup"}}}}),
+    )
+    .await;
+    shop.wait_for("Pod", "shop/db-1", |pod| pod["spec"]["initContainers"].is_array())
+        .await;
+    assert_eq!(
+        shop.get(KIND, DB).await.unwrap()["status"]["restored"]["path"],
+        "db_1700000060"
+    );
+}
+
+#[tokio::test]
+async fn a_listing_is_read_page_by_page_and_up_to_a_limit() {
+    let shop = Shop::open().await;
+    let _running = shop.run().await;
+    store_key(&shop, &shop.gcs.key.to_string()).await;
+    let keys = (1000..3500).map(|second| (format!("db_{second}"), Vec::new()));
+    shop.gcs.state().objects.extend(keys);
+    let mut spec = to_gcs("", 0);
+    spec["backup"]["initialData"] = Value::Null;
+    shop.apply(&resource(&spec)).await;
+    assert!(shop.degraded("BackupsExist").await.contains("db_3499"));
+
+    let long = (0..17).map(|number| (format!("db_0{number}{}", "0".repeat(1 << 20)), Vec::new()));
+    shop.gcs.state().objects.extend(long);
+    shop.later(1).await;
+    assert!(shop.degraded("BackupsUnknown").await.contains("more than 16 MiB"));
 }
 
 #[tokio::test]
@@ -49,14 +87,19 @@ async fn the_defaults_are_bounded_and_spare_what_was_there() {
     spec["backup"]["intervalInSeconds"] = json!(0);
     let first = path(&first_attempt(&shop, &spec).await);
     let mark = first.rsplit('_').next().unwrap();
-    let (own, old) = (|second| format!("db_{second}_{mark}"), |second| format!("db_{second}"));
-    shop.gcs
-        .state()
-        .objects
-        .extend((1000..1200).flat_map(|second| [own(second), old(second)]).map(|key| (key, Vec::new())));
+    let own = |second| format!("db_{second}_{mark}");
+    let old = |second| format!("db_{second}");
+    shop.gcs.state().objects.extend(
+        (1000..1200)
+            .flat_map(|second| [own(second), old(second)])
+            .map(|key| (key, Vec::new())),
+    );
     let second = path(&next_attempt(&shop).await);
-    let mut kept: Vec<String> =
-        (1000..1200).map(old).chain((1106..1200).map(own)).chain([first.clone(), second]).collect();
+    let mut kept: Vec<String> = (1000..1200)
+        .map(old)
+        .chain((1106..1200).map(own))
+        .chain([first.clone(), second])
+        .collect();
     kept.sort();
     until("all but 96 of its own to be pruned", async || shop.gcs.keys() == kept).await;
 }
@@ -78,7 +121,12 @@ async fn a_backup_is_healthy_only_while_it_is_in_the_store_and_a_new_store_gets_
     until("a backup in its place", async || shop.etcd.state().stalls == 0).await;
 
     // That one never ends, and the next fails.
-    shop.patch(KIND, DB, json!({"spec": {"backup": {"storage": {"gcs": {"bucket": "valut"}}}}})).await;
+    shop.patch(
+        KIND,
+        DB,
+        json!({"spec": {"backup": {"storage": {"gcs": {"bucket": "valut"}}}}}),
+    )
+    .await;
     backup_health(&shop, "BackupFailure").await;
     shop.patch(KIND, DB, json!({"spec": to_gcs("b", 0)})).await;
     let db = backup_health(&shop, "BackupSuccess").await;
@@ -103,12 +151,21 @@ async fn a_lost_cluster_passes_over_others_backups_and_remembers_its_own_without
         shop.gcs.state().objects.insert(key.to_owned(), snapshot.clone());
         json!({"succeeded": true, "executeTime": own["executeTime"], "path": key})
     });
-    shop.patch_status(KIND, DB, json!({"backup": {"backupStatusHistory": [others[0], others[1], own]}})).await;
+    shop.patch_status(
+        KIND,
+        DB,
+        json!({"backup": {"backupStatusHistory": [others[0], others[1], own]}}),
+    )
+    .await;
     shop.delete("Pod", "shop/db-1").await;
     let running = shop.run().await;
     let request = shop.degraded("RestoreNeedsApproval").await;
     assert!(request.contains(&path(&own)), "{request}");
-    shop.wait_for_event("db", "Warning BackupUnusable: db_9000000000: the snapshot is of a cluster in another").await;
+    shop.wait_for_event(
+        "db",
+        "Warning BackupUnusable: db_9000000000: the snapshot is of a cluster in another",
+    )
+    .await;
 
     drop(running);
     let forgotten =
@@ -116,19 +173,28 @@ async fn a_lost_cluster_passes_over_others_backups_and_remembers_its_own_without
     shop.patch_status(KIND, DB, forgotten).await;
     let _running = shop.run().await;
     assert_eq!(
-        (shop.degraded("RestoreNeedsApproval").await, shop.get("Pod", "shop/db-1").await),
+        (
+            shop.degraded("RestoreNeedsApproval").await,
+            shop.get("Pod", "shop/db-1").await
+        ),
         (request.clone(), None)
     );
     let (key, id) = request.rsplit_once(' ').unwrap().1.split_once('=').unwrap();
-    shop.patch(KIND, DB, json!({"metadata": {"annotations": {key: id}}})).await;
+    shop.patch(KIND, DB, json!({"metadata": {"annotations": {key: id}}}))
+        .await;
     let pod = shop.wait_for("Pod", "shop/db-1", |_| true).await;
-    assert!(pod["spec"]["initContainers"][1]["args"].to_string().contains("--bump-revision=1000000042"));
+    assert!(
+        pod["spec"]["initContainers"][1]["args"]
+            .to_string()
+            .contains("--bump-revision=1000000042")
+    );
 }
 
 #[tokio::test]
 async fn a_copy_of_a_cluster_in_another_kubernetes_cluster_prunes_none_of_the_originals_backups() {
-    let shop = Shop::on(Cluster::private().await).await;
-    let (_collector, _running) = (shop.garbage_collector(), shop.run().await);
+    let shop = Shop::open().await;
+    let _collector = shop.garbage_collector();
+    let _running = shop.run().await;
     store_key(&shop, &shop.gcs.key.to_string()).await;
     let mut spec = to_gcs("", 1);
     (spec["volumeClaimTemplate"], spec["backup"]["initialData"]) = (claim_template(), Value::Null);
@@ -139,7 +205,13 @@ async fn a_copy_of_a_cluster_in_another_kubernetes_cluster_prunes_none_of_the_or
     shop.wait_gone("Pod", "shop/db-1").await;
     shop.clock.advance(Duration::from_secs(5));
     shop.settle(&spec).await;
-    shop.wait_for(KIND, DB, |db| latest(db)["succeeded"] == true && path(latest(db)) != original).await;
+    shop.wait_for(KIND, DB, |db| {
+        latest(db)["succeeded"] == true && path(latest(db)) != original
+    })
+    .await;
     let kept = [original, path(&next_attempt(&shop).await)];
-    until("only its own first backup to be pruned", async || shop.gcs.keys() == kept).await;
+    until("only its own first backup to be pruned", async || {
+        shop.gcs.keys() == kept
+    })
+    .await;
 }

@@ -12,7 +12,8 @@ fn helper_image(pod: &Value) -> &Value {
 
 async fn set_receiver(shop: &Shop, state: Value) {
     let receiver = json!({"name": "receive-backup-file", "state": state});
-    shop.patch_status("Pod", "shop/db-1", json!({"initContainerStatuses": [receiver]})).await;
+    shop.patch_status("Pod", "shop/db-1", json!({"initContainerStatuses": [receiver]}))
+        .await;
 }
 
 #[tokio::test]
@@ -23,14 +24,23 @@ async fn a_new_resource_starts_from_a_named_backup_once_the_helper_image_is_righ
     shop.gcs.state().objects.insert("db_1700000000".to_owned(), snapshot);
     shop.apply(&resource(&to_gcs("", 1))).await;
     let history = json!([{"succeeded": true, "path": "db_1700000000"}]);
-    shop.patch_status(KIND, DB, json!({"ready": false, "backup": {"backupStatusHistory": history}})).await;
+    shop.patch_status(
+        KIND,
+        DB,
+        json!({"ready": false, "backup": {"backupStatusHistory": history}}),
+    )
+    .await;
     let running = shop.run().await;
-    shop.wait_for("Pod", "shop/db-1", |pod| helper_image(pod).is_string()).await;
+    shop.wait_for("Pod", "shop/db-1", |pod| helper_image(pod).is_string())
+        .await;
 
     set_receiver(&shop, json!({"waiting": {"reason": "ImagePullBackOff"}})).await;
-    let db = shop.wait_for(KIND, DB, |db| condition(db, "Degraded")["reason"] == "RestoreFailure").await;
+    let db = shop
+        .wait_for(KIND, DB, |db| condition(db, "Degraded")["reason"] == "RestoreFailure")
+        .await;
     assert_eq!(db["status"]["restored"]["path"], "db_1700000000");
-    shop.wait_for_event("db", "Warning RestoreFailure: db-1 cannot pull an image").await;
+    shop.wait_for_event("db", "Warning RestoreFailure: db-1 cannot pull an image")
+        .await;
     shop.full_pass(&running).await;
     assert!(running.link.writes().iter().all(|write| !write.starts_with("delete")));
 
@@ -38,9 +48,11 @@ async fn a_new_resource_starts_from_a_named_backup_once_the_helper_image_is_righ
     let mut options = shop.options();
     "mirror.example/helper:1".clone_into(&mut options.environment.helper_image);
     let _running = shop.run_with(options).await;
-    shop.wait_for("Pod", "shop/db-1", |pod| helper_image(pod) == "mirror.example/helper:1").await;
+    shop.wait_for("Pod", "shop/db-1", |pod| helper_image(pod) == "mirror.example/helper:1")
+        .await;
     set_receiver(&shop, json!({"running": {}})).await;
-    shop.wait_for_event("db", "Warning RestoreFailure: cannot hand over the snapshot").await;
+    shop.wait_for_event("db", "Warning RestoreFailure: cannot hand over the snapshot")
+        .await;
 }
 
 #[tokio::test]
@@ -55,7 +67,10 @@ async fn a_survivor_whose_backup_does_not_read_back_is_restored_from_directly() 
     shop.gcs.state().refuses = Some(Method::GET);
     shop.etcd.state().is_leaderless = true;
     shop.delete("Pod", "shop/db-1").await;
-    let db = shop.wait_for(KIND, DB, |db| db["status"]["restored"]["path"] == "member:db-2").await;
+    let db = shop
+        .wait_for(KIND, DB, |db| db["status"]["restored"]["path"] == "member:db-2")
+        .await;
     assert_eq!(db["status"]["backup"]["backupStatusHistory"][1], good);
-    shop.wait_for_event("db", "Warning BackupFailure: it does not read back").await;
+    shop.wait_for_event("db", "Warning BackupFailure: it does not read back")
+        .await;
 }

@@ -1,24 +1,47 @@
 use std::{io, net::IpAddr, ops::Deref, sync::Arc};
 
 use etcd_operator::{
-    Controller, Options,
+    Controller, Options, api,
     network::{Network, Route},
 };
-use futures::future::BoxFuture;
+use futures::{
+    StreamExt,
+    future::BoxFuture,
+    stream::{self, BoxStream},
+};
 use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
 use kube::{
     ResourceExt,
     api::{ListParams, Patch, PatchParams},
+    runtime::{WatchStreamExt, watcher},
 };
-use kube_utils::{CancellationToken, Clock, Key};
+use kube_utils::{CancellationToken, Clock, Key, Object};
 use serde_json::{Value, json};
-use testkit::{Account, Chart, Cluster, Link, Task, checks::TestClock, until};
+use testkit::{Account, Chart, Cluster, Link, Task, checks::TestClock, status, until};
 
 use crate::{fake_etcd::FakeEtcd, fake_gcs::FakeGcs};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_etcd-operator");
 pub(crate) const KIND: &str = "EtcdCluster";
+/// That, and the kinds of its children.
+pub(crate) const KINDS: &[&str] = &[
+    KIND,
+    "ConfigMap",
+    "CronJob",
+    "PersistentVolumeClaim",
+    "Pod",
+    "PodDisruptionBudget",
+    "Secret",
+    "Service",
+    "ServiceAccount",
+    "Role",
+    "RoleBinding",
+];
 pub(crate) const DB: &str = "shop/db";
+/// A version whose image cannot be pulled.
+pub(crate) const UNPULLABLE: &str = "v3.5.99";
+/// A label with which a Pod gets no node.
+pub(crate) const UNSCHEDULABLE: &str = "unschedulable";
 
 pub(crate) fn chart() -> Chart {
     Chart::new("etcd-operator", "system")
@@ -40,30 +63,47 @@ pub(crate) fn claim_template() -> Value {
 }
 
 pub(crate) fn condition(resource: &Value, type_: &str) -> Value {
-    let mut conditions = resource["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == type_).cloned().unwrap_or_default()
+    status::condition(resource, type_).clone()
 }
 
+/// It also holds each status that it is shown to the rules for all kinds.
 pub(crate) fn is_settled(resource: &Value) -> bool {
-    resource["status"]["observedGeneration"] == resource["metadata"]["generation"]
+    status::check(resource).unwrap();
+    let progressing = condition(resource, "Progressing");
+    progressing["observedGeneration"] == resource["metadata"]["generation"]
+        && progressing["status"] == "False"
         && resource["status"]["phase"] == "Running"
-        && condition(resource, "Progressing")["status"] == "False"
 }
 
 /// Stands in for the kubelet. Unlike testkit's, it starts no Pod whose ConfigMap is missing, or
 /// whose claim has no class.
 async fn start_pods(client: kube::Client) {
     let pending = ListParams::default().fields("status.phase=Pending");
-    loop {
+    let changes = [
+        changes::<Pod>(&client),
+        changes::<ConfigMap>(&client),
+        changes::<PersistentVolumeClaim>(&client),
+    ];
+    let mut changes = stream::select_all(changes).ready_chunks(100);
+    while changes.next().await.is_some() {
         for pod in kube::Api::<Pod>::all(client.clone()).list(&pending).await.unwrap() {
-            let (namespace, name) = (pod.namespace().unwrap(), pod.name_any());
-            let claim = kube::Api::<PersistentVolumeClaim>::namespaced(client.clone(), &namespace).get(&name).await;
+            let namespace = pod.namespace().unwrap();
+            let name = pod.name_any();
+            let claim = kube::Api::<PersistentVolumeClaim>::namespaced(client.clone(), &namespace)
+                .get(&name)
+                .await;
             if claim.is_ok_and(|claim| claim.spec.unwrap().storage_class_name.is_none()) {
                 continue;
             }
             let maps = kube::Api::<ConfigMap>::namespaced(client.clone(), &namespace);
             let mut status = json!({"podIP": "127.0.0.1"});
-            if maps.get(&format!("{name}-bootstrap")).await.is_ok()
+            if pod.labels().contains_key(UNSCHEDULABLE) {
+                let unplaced = json!({"type": "PodScheduled", "status": "False", "message": "0/0 nodes are available"});
+                status = json!({"conditions": [unplaced]});
+            } else if pod.labels()[api::VERSION_LABEL] == UNPULLABLE {
+                let waiting = json!({"waiting": {"reason": "ImagePullBackOff"}});
+                status = json!({"containerStatuses": [{"name": "etcd", "image": UNPULLABLE, "state": waiting}]});
+            } else if maps.get(&format!("{name}-bootstrap")).await.is_ok()
                 && pod.spec.as_ref().unwrap().init_containers.is_none()
             {
                 let etcd = json!({"name": "etcd", "ready": true, "started": true, "state": {"running": {}}});
@@ -76,8 +116,15 @@ async fn start_pods(client: kube::Client) {
                 .patch_status(&name, &PatchParams::default(), &patch)
                 .await;
         }
-        tokio::time::sleep(std::time::Duration::from_millis(200)).await;
     }
+}
+
+fn changes<K: Object + std::fmt::Debug>(client: &kube::Client) -> BoxStream<'static, ()> {
+    let objects = kube::Api::<K>::all(client.clone());
+    watcher(objects, watcher::Config::default())
+        .default_backoff()
+        .map(drop)
+        .boxed()
 }
 
 /// No Pod really listens, so nothing may be connected to.
@@ -115,18 +162,20 @@ impl Shop {
     }
 
     pub(crate) async fn on(cluster: Cluster) -> Self {
+        let clock = TestClock::default();
         Self {
             account: chart().grant_access(&cluster).await,
-            etcd: FakeEtcd::new(cluster.client()),
+            etcd: FakeEtcd::new(cluster.client(), clock.clone()),
             gcs: FakeGcs::start().await,
-            clock: TestClock::default(),
+            clock,
             _kubelet: Task::spawn(start_pods(cluster.client())),
             cluster,
         }
     }
 
     pub(crate) fn options(&self) -> Options {
-        let (mut options, clock) = (Options::default(), self.clock.clone());
+        let mut options = Options::default();
+        let clock = self.clock.clone();
         options.clock = Clock::from_fn(move || clock.now());
         options.network = Arc::new(Nowhere);
         options.dialer = Some(Arc::new(self.etcd.clone()));
@@ -141,7 +190,10 @@ impl Shop {
     pub(crate) async fn run_with(&self, options: Options) -> Running {
         let link = Link::to(&self.account.client).await;
         let controller = Controller::new(link.client(), options);
-        Running { _task: Task::spawn(async move { controller.run(CancellationToken::new()).await.unwrap() }), link }
+        Running {
+            _task: Task::spawn(async move { controller.run(CancellationToken::new()).await.unwrap() }),
+            link,
+        }
     }
 
     /// Creates or updates the cluster, and waits until nothing is left to do.
@@ -159,8 +211,18 @@ impl Shop {
 
     /// Waits until `Degraded` has this reason, and returns its message.
     pub(crate) async fn degraded(&self, reason: &str) -> String {
-        let db = self.wait_for(KIND, DB, |db| condition(db, "Degraded")["reason"] == reason).await;
+        let db = self
+            .wait_for(KIND, DB, |db| condition(db, "Degraded")["reason"] == reason)
+            .await;
+        status::check(&db).unwrap();
         condition(&db, "Degraded")["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Waits until what the status says of the current spec starts like this, and returns the resource.
+    pub(crate) async fn says(&self, start: &str) -> Value {
+        let db = self.wait_for(KIND, DB, |db| status::state(db).starts_with(start)).await;
+        status::check_at_rest(&db).unwrap();
+        db
     }
 
     /// Moves the clock on, and causes a pass.
@@ -171,12 +233,24 @@ impl Shop {
 
     /// Causes a pass, as a timer would.
     pub(crate) async fn touch(&self) {
-        self.patch(KIND, DB, json!({"metadata": {"annotations": {"touched": jiff::Timestamp::now()}}})).await;
+        self.patch(
+            KIND,
+            DB,
+            json!({"metadata": {"annotations": {"touched": jiff::Timestamp::now()}}}),
+        )
+        .await;
     }
 
     /// Causes passes until two have begun, so that one has run from start to end.
     pub(crate) async fn full_pass(&self, running: &Running) {
-        let passes = || running.link.requests().iter().filter(|request| request.key == "shop/etcd-db-ca").count();
+        let passes = || {
+            running
+                .link
+                .requests()
+                .iter()
+                .filter(|request| request.key == "shop/etcd-db-ca")
+                .count()
+        };
         for _ in 0..2 {
             let before = passes();
             self.touch().await;
@@ -187,7 +261,11 @@ impl Shop {
 
 impl Running {
     pub(crate) fn status_writes(&self) -> usize {
-        self.link.writes().iter().filter(|write| write.contains("etcdclusters")).count()
+        self.link
+            .writes()
+            .iter()
+            .filter(|write| write.contains("etcdclusters"))
+            .count()
     }
 }
 

@@ -4,15 +4,32 @@ use std::net::{IpAddr, SocketAddr};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube::{Resource, ResourceExt, api::ObjectMeta};
-use kube_utils::owner;
+use kube::{Resource, api::ObjectMeta};
+use kube_utils::{
+    Object,
+    children::{Adoption, Child},
+    meta, pod,
+    status::State,
+};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     CapacityGrant,
+    agent::pod::{AGENT_PORT, BARE_NODE_ID},
     api::{GRANT_LABEL, READY_CONDITION},
-    pod::{AGENT_PORT, BARE_NODE_ID},
 };
+
+/// On the Secret: when to mint once more after a change of key.
+pub(super) const REMINT_AT: &str = "issuer.fiberd.io/remint-at";
+
+/// `object` as a child of the grant. One without a controller is adopted if it has the grant's label.
+pub(super) fn child_of(resource: &CapacityGrant, object: &impl Object<Scope: 'static>) -> Child {
+    Child::new(object)
+        .named(&resource.pod_name())
+        .label(GRANT_LABEL, meta::name(resource))
+        .adopting(Adoption::Labelled(GRANT_LABEL))
+        .unrecorded()
+}
 
 #[derive(Clone, Default, Resource, Serialize, Deserialize)]
 #[resource(inherit = Pod)]
@@ -20,7 +37,7 @@ use crate::{
 pub(crate) struct AgentPod {
     metadata: ObjectMeta,
     spec: PodSpec,
-    status: PodStatus,
+    status: pod::Status,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -39,37 +56,16 @@ struct Container {
 
 /// Keeps only the first `-node-id` and its value, which is the one that the Pod was built with.
 fn node_id_flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    Ok(Vec::<String>::deserialize(deserializer)?.into_iter().skip_while(|arg| arg != "-node-id").take(2).collect())
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct PodStatus {
-    phase: String,
-    #[serde(rename = "podIP")]
-    pod_ip: String,
-    #[serde(rename = "podIPs")]
-    pod_ips: Vec<PodIp>,
-    conditions: Vec<PodCondition>,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct PodIp {
-    ip: String,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-struct PodCondition {
-    #[serde(rename = "type")]
-    type_: String,
-    status: String,
+    Ok(Vec::<String>::deserialize(deserializer)?
+        .into_iter()
+        .skip_while(|arg| arg != "-node-id")
+        .take(2)
+        .collect())
 }
 
 /// Where a Pod is in its life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Life {
+pub(super) enum Stage {
     Pending,
     Running,
     /// Failed or succeeded; a node's shutdown can leave either.
@@ -78,23 +74,25 @@ pub(super) enum Life {
 }
 
 impl AgentPod {
-    pub(super) fn life(&self) -> Life {
-        match self.status.phase.as_str() {
-            _ if self.metadata.deletion_timestamp.is_some() => Life::Terminating,
-            "Failed" | "Succeeded" => Life::Dead,
-            "Pending" | "" => Life::Pending,
-            _ => Life::Running,
+    pub(super) fn stage(&self) -> Stage {
+        match &*self.status.phase {
+            _ if self.metadata.deletion_timestamp.is_some() => Stage::Terminating,
+            "Failed" | "Succeeded" => Stage::Dead,
+            "Pending" | "" => Stage::Pending,
+            _ => Stage::Running,
         }
     }
 
     pub(super) fn is_live(&self) -> bool {
-        matches!(self.life(), Life::Pending | Life::Running)
+        matches!(self.stage(), Stage::Pending | Stage::Running)
     }
 
     /// Whether its agent, if it has one that may still run, answers to the Pod's name without the namespace.
     pub(super) fn bare_audience(&self) -> Option<bool> {
         let node_id = self.spec.containers.iter().find_map(|container| container.args.get(1));
-        node_id.filter(|_| self.life() != Life::Dead).map(|node_id| node_id == BARE_NODE_ID)
+        node_id
+            .filter(|_| self.stage() != Stage::Dead)
+            .map(|node_id| node_id == BARE_NODE_ID)
     }
 
     pub(crate) fn has_bare_audience(&self) -> bool {
@@ -102,8 +100,11 @@ impl AgentPod {
     }
 
     pub(super) fn is_ready(&self) -> bool {
-        let mut conditions = self.status.conditions.iter();
-        self.is_live() && conditions.any(|condition| condition.type_ == READY_CONDITION && condition.status == "True")
+        self.is_live() && self.status.holds(READY_CONDITION)
+    }
+
+    pub(super) fn trouble(&self) -> Option<State> {
+        self.status.trouble(meta::name(self)).filter(|_| self.is_live())
     }
 
     pub(super) fn node(&self) -> Option<&str> {
@@ -111,9 +112,9 @@ impl AgentPod {
     }
 
     pub(super) fn endpoint(&self, family: &str) -> Option<SocketAddr> {
-        let mut addresses = self.status.pod_ips.iter().filter_map(|entry| entry.ip.parse::<IpAddr>().ok());
-        let address = addresses.find(|address| address.is_ipv6() == (family == "inet6"));
-        let address = address.or_else(|| self.status.pod_ip.parse().ok()).filter(|_| self.is_live())?;
+        let addresses = || self.status.ips().filter_map(|ip| ip.parse::<IpAddr>().ok());
+        let in_family = addresses().find(|address| address.is_ipv6() == (family == "inet6"));
+        let address = in_family.or_else(|| addresses().next()).filter(|_| self.is_live())?;
         Some(SocketAddr::new(address, AGENT_PORT))
     }
 }
@@ -137,26 +138,5 @@ impl TokenSecret {
     pub(crate) fn token(&self) -> Option<String> {
         let bytes = BASE64_STANDARD.decode(self.data.token.as_ref()?).unwrap_or_default();
         Some(String::from_utf8_lossy(&bytes).into_owned())
-    }
-}
-
-/// What an object with a child's name is to a grant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kinship {
-    Owned,
-    /// It has no controller, and carries the grant's label.
-    Adoptable,
-    Foreign,
-}
-
-pub(super) fn kinship(resource: &CapacityGrant, child: &impl Resource) -> Kinship {
-    if owner::controls(resource, child) {
-        Kinship::Owned
-    } else if owner::controller_of(child).is_none()
-        && child.labels().get(GRANT_LABEL) == resource.metadata.name.as_ref()
-    {
-        Kinship::Adoptable
-    } else {
-        Kinship::Foreign
     }
 }

@@ -6,15 +6,17 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, from_value, json};
 
 use super::{
-    documents,
-    observed::{Observed, Pacing, Stored},
-    wanted::{Unwanted, Wanted},
+    build::{self, Minted},
+    decide::MintReason,
+    desired::{Desired, Refusal},
+    observe::{Observed, StoredToken},
+    remembered::Remembered,
 };
 use crate::{
     CapacityGrant, Issuer, Options,
+    agent::NamespaceAccess,
     api::READY_CONDITION,
     fixtures::{at, issuer, merged, resource},
-    policy::Welcome,
 };
 
 pub(super) struct Case {
@@ -22,7 +24,7 @@ pub(super) struct Case {
     pod: Option<Value>,
     secret: Option<Value>,
     pub(super) options: Options,
-    pub(super) pacing: Pacing,
+    pub(super) remembered: Remembered,
 }
 
 impl Case {
@@ -33,38 +35,63 @@ impl Case {
 
     pub(super) fn under(options: Options) -> Self {
         let resource = resource(&json!({}));
-        let new = Self { resource: json!(resource), pod: None, secret: None, options, pacing: Pacing::default() };
-        let wanted = new.wanted().unwrap();
-        let token = issuer().mint(&wanted.grant, wanted.lease, at("0")).unwrap();
+        let new = Self {
+            resource: json!(resource),
+            pod: None,
+            secret: None,
+            options,
+            remembered: Remembered::default(),
+        };
+        let desired = new.desired().unwrap();
+        let token = issuer().mint(&desired.grant, desired.lease, at("0")).unwrap();
         let running = json!({
             "spec": {"nodeName": "worker"},
-            "status": {"phase": "Running", "podIP": "10.0.0.7", "conditions": [{"type": READY_CONDITION, "status": "True"}]},
+            "status": {"phase": "Running", "podIPs": [{"ip": "10.0.0.7"}], "conditions": [{"type": READY_CONDITION, "status": "True"}]},
         });
+        let minted = Minted {
+            token,
+            reason: MintReason::Missing,
+        };
+        let secret = build::secret(&new.observed(), Some(&minted), at("0")).manifest(&resource);
+        let new = Self {
+            secret: Some(secret),
+            ..new
+        };
+        let pod = build::pod(&new.observed(), Some(&desired)).manifest(&resource);
         Self {
-            pod: Some(merged(
-                documents::new_pod(&resource, &wanted, Stored::new(token.clone()).ok().as_ref()),
-                &running,
-            )),
-            secret: Some(documents::new_secret(&resource, &token)),
+            pod: Some(merged(pod, &running)),
             ..new
         }
     }
 
     pub(super) fn mint(issuer: &Issuer, resource: &CapacityGrant) -> String {
         let terms = issuer.terms(resource).unwrap();
-        issuer.mint(&terms.grant, terms.lease, at("0")).unwrap().as_str().to_owned()
+        issuer
+            .mint(&terms.grant, terms.lease, at("0"))
+            .unwrap()
+            .as_str()
+            .to_owned()
     }
 
     pub(super) fn edit(self, patch: &Value) -> Self {
-        Self { resource: merged(self.resource, patch), ..self }
+        Self {
+            resource: merged(self.resource, patch),
+            ..self
+        }
     }
 
     pub(super) fn pod(self, patch: &Value) -> Self {
-        Self { pod: self.pod.map(|pod| merged(pod, patch)), ..self }
+        Self {
+            pod: self.pod.map(|pod| merged(pod, patch)),
+            ..self
+        }
     }
 
     pub(super) fn secret(self, patch: &Value) -> Self {
-        Self { secret: self.secret.map(|secret| merged(secret, patch)), ..self }
+        Self {
+            secret: self.secret.map(|secret| merged(secret, patch)),
+            ..self
+        }
     }
 
     pub(super) fn token(self, text: &str) -> Self {
@@ -79,20 +106,20 @@ impl Case {
         Self { secret: None, ..self }
     }
 
-    pub(super) fn wanted(&self) -> Result<Wanted, Unwanted> {
-        Wanted::of(&self.observed(), &issuer(), &self.options, at("0"))
+    pub(super) fn desired(&self) -> Result<Desired, Refusal> {
+        Desired::of(&self.observed(), &issuer(), &self.options, at("0"))
     }
 
     pub(super) fn observed(&self) -> Observed {
         let resource: Arc<CapacityGrant> = from_value(self.resource.clone()).unwrap();
         let secret = self.secret.clone().map(|secret| Arc::new(from_value(secret).unwrap()));
         Observed {
-            token: Stored::read(&resource, secret.as_deref(), &issuer()),
+            token: StoredToken::read(&resource, secret.as_deref(), &issuer()),
             pod: self.pod.clone().map(|pod| from_value(pod).unwrap()),
             resource,
             secret,
-            welcome: Welcome::Labelled,
-            pacing: self.pacing,
+            access: NamespaceAccess::Labelled,
+            remembered: self.remembered,
         }
     }
 }

@@ -1,240 +1,233 @@
-//! The reconciler of CapacityGrants: observe, validate, decide, act, report.
+//! The reconciler of CapacityGrants.
 
-mod act;
+mod apply;
+mod build;
 mod children;
 mod decide;
-mod documents;
+mod desired;
 #[cfg(test)]
 mod fixtures;
-mod lost_key;
-mod observed;
+mod observe;
+mod remembered;
 mod status;
-mod wanted;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, atomic::AtomicBool},
-    time::Duration,
-};
+use std::{sync::Once, time::Duration};
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use kube_utils::{
-    Backoff, Cache, Events, Failure, Index, Key, Next, Reconciler, Write, Writer, confinement, time::until,
+    Change, Events, Failure, Key, Loop, Memory, Next, Object, ObjectReconciler, Pass, Runtime, RuntimeError,
+    children::Relation, time::until,
 };
-use parking_lot::Mutex;
 
 use self::{
-    act::during,
-    decide::{Decision, PodStep, decide, renewal_time, resend_time},
-    observed::{Observed, Stored},
-    wanted::{Unwanted, Wanted},
+    apply::Applier,
+    children::AgentPod,
+    decide::{Decision, Steps, backoff, decide, next_deadline},
+    desired::Desired,
+    observe::{Observed, StoredToken},
 };
 pub(crate) use self::{
-    children::{AgentPod, TokenSecret},
-    decide::MintReason,
-    observed::{NamespaceLabels, Pacing},
-    status::expiry,
-    wanted::POLICY,
+    children::TokenSecret, decide::MintReason, desired::POLICY, observe::Caches, remembered::Remembered,
 };
-use crate::{CapacityGrant, Issuer, Options, api::CapacityGrantStatus, metrics::Metrics, policy::Welcome};
+use crate::{
+    CapacityGrant, Issuer, Options,
+    api::{CHILD_SUFFIX, CONTROLLER},
+    metrics::Metrics,
+};
 
 /// Timers run on the monotonic clock and tokens on the wall clock, which can jump.
 const LONGEST_SLEEP: Duration = Duration::from_mins(5);
 
-/// The pacing of each grant, by uid.
-pub(crate) type Memory = Arc<Mutex<HashMap<String, Pacing>>>;
-
-pub(crate) struct Grants {
-    pub(crate) resources: Cache<CapacityGrant>,
-    pub(crate) pods: Cache<AgentPod>,
-    /// By name, the Pods whose audience is that name alone.
-    pub(crate) bare_audiences: Index<AgentPod>,
-    pub(crate) secrets: Cache<TokenSecret>,
-    /// Those that allow privileged Pods.
-    pub(crate) namespaces: Cache<NamespaceLabels>,
-    pub(crate) key_secret: Option<Cache<Secret>>,
-    pub(crate) writer: Writer,
-    pub(crate) events: Events,
-    pub(crate) issuer: Issuer,
-    pub(crate) options: Options,
-    pub(crate) metrics: Metrics,
-    pub(crate) memory: Memory,
-    pub(crate) warned_of_forbidden_patch: AtomicBool,
+struct GrantReconciler {
+    caches: Caches,
+    applier: Applier,
+    issuer: Issuer,
+    events: Events,
+    options: Options,
+    memory: Memory<Remembered>,
 }
 
-/// How a pass went, before it is reported.
-struct Outcome {
-    status: Option<CapacityGrantStatus>,
-    failure: Option<Failure>,
-    wake: Option<Timestamp>,
+pub(crate) fn wakes(caches: &Caches) -> Loop {
+    let by_namespace = caches.grants.index(|grant| Vec::from_iter(grant.namespace()));
+    Loop::new("grants")
+        .concurrency(64)
+        .per_namespace(16)
+        .of(&caches.grants)
+        .on(&caches.pods, grant_of)
+        .on(&caches.secrets, grant_of)
+        .on(&caches.namespaces, move |change| {
+            let grants = by_namespace.get(change.key().name());
+            grants.iter().map(|grant| Key::of(&**grant)).collect()
+        })
 }
 
-impl Reconciler for Grants {
-    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let resource = self.resources.get(key).filter(|resource| resource.metadata.deletion_timestamp.is_none());
-        let Some(resource) = resource else { return Ok(Next::OnChange) };
-        let asked_lease = || self.issuer.terms(&resource).ok().map(|terms| terms.lease);
-        let (outcome, lease) = match self.observe(&resource).await {
-            Ok(mut seen) => {
-                let wanted = Wanted::of(&seen, &self.issuer, &self.options, self.options.clock.now());
-                self.warn(&seen, wanted.as_ref().ok());
-                let outcome = self.pass(&mut seen, &wanted).await;
-                self.remember(key, &seen);
-                let lease = wanted.ok().map(|wanted| wanted.lease).or_else(asked_lease);
-                (outcome, lease.or(seen.token.as_ref().ok().map(Stored::lifetime)))
+/// By name and not by owner, so that a grant also hears when a foreign namesake goes.
+fn grant_of<K: Object>(change: &Change<K>) -> Vec<Key> {
+    let name = change.key().name().strip_suffix(CHILD_SUFFIX);
+    Vec::from_iter(name.map(|name| change.key().sibling(name)))
+}
+
+pub(crate) fn install(
+    runtime: &mut Runtime,
+    wakes: Loop,
+    caches: Caches,
+    issuer: &Issuer,
+    options: Options,
+) -> Result<(), RuntimeError> {
+    let events = runtime.events(CONTROLLER);
+    let memory = Memory::default().follow(&caches.grants);
+    let metrics = Metrics::new(runtime.registry(), &caches.grants, issuer, &memory)?;
+    let errors = metrics.errors.clone();
+    let wakes = wakes.events(events.clone()).observed_by(move |outcome, _| {
+        errors.inc_by(outcome.as_ref().is_err_and(|failure| !failure.is_waiting()).into());
+    });
+    let passes = runtime
+        .passes(&caches.grants, CONTROLLER)
+        .with_clock(options.clock.clone());
+    let applier = Applier {
+        issuer: issuer.clone(),
+        events: events.clone(),
+        metrics,
+        key_secret: caches.key_secret.clone(),
+        forbidden_patch_warning: Once::new(),
+    };
+    let reconciler = GrantReconciler {
+        caches,
+        applier,
+        issuer: issuer.clone(),
+        events,
+        options,
+        memory,
+    };
+    runtime.reconcile(wakes, passes.by(reconciler));
+    Ok(())
+}
+
+impl ObjectReconciler for GrantReconciler {
+    type Object = CapacityGrant;
+
+    async fn reconcile(&self, pass: &mut Pass<CapacityGrant>) -> Result<Next, Failure> {
+        let mut observed = self.observe(pass).await?;
+        let now = pass.now();
+        let desired = Desired::of(&observed, &self.issuer, &self.options, now);
+        self.warn(&observed, desired.as_ref().ok());
+        let decision = decide(&observed, &desired, now);
+        let outcome = match &decision {
+            Decision::Serve(steps) => self.serve(pass, &mut observed, desired.as_ref().ok(), steps, now).await,
+            Decision::Refuse(failure) => {
+                pass.status = status::failed(&observed, failure.message(), now);
+                apply::adopt(pass, &observed).await.and(Err(failure.clone()))
             }
-            Err(failure) => {
-                let status = status::unobserved(&resource, failure.message(), self.options.clock.now());
-                (Outcome { status: Some(status), failure: Some(failure), wake: None }, asked_lease())
+            Decision::Conflict(failure) => {
+                pass.status = status::conflicted(&observed, failure.message(), now);
+                // A namesake may lack the label, so no watch tells when it goes.
+                let failure = self.retried(&observed.resource, None, failure.clone());
+                apply::adopt(pass, &observed).await.and(Err(failure))
+            }
+            Decision::Contested(delay) => {
+                pass.leave_status();
+                Err(Failure::waiting(
+                    "Contested",
+                    "another writer keeps changing the token",
+                    *delay,
+                ))
             }
         };
-        self.report(&resource, outcome, lease).await
+        self.memory.edit(&self.caches.grants, &observed.resource, |kept| {
+            *kept = observed.to_remember();
+        });
+        let steps = if let Decision::Serve(steps) = &decision {
+            Some(steps)
+        } else {
+            None
+        };
+        let wake = self.wake(pass, next_deadline(&observed, steps, now));
+        outcome
+            .map(|()| wake.into())
+            .map_err(|failure| failure.waking_within(wake))
     }
 
-    async fn begin_term(&self) {
-        self.memory.lock().clear();
+    /// Nothing is renewed, so the token runs out, and `ready` has to say so.
+    async fn while_paused(&self, pass: &mut Pass<CapacityGrant>) -> Result<Next, Failure> {
+        let mut observed = self.observe(pass).await?;
+        apply::adopt(pass, &observed).await?;
+        observed.pod = observed
+            .pod
+            .clone()
+            .filter(|pod| observed.relation(&**pod) != Relation::Foreign);
+        let now = pass.now();
+        pass.status = status::mirrored(&observed, Some("paused: the token is not renewed".to_owned()), now);
+        Ok(self.wake(pass, next_deadline(&observed, None, now)).into())
     }
 }
 
-impl Grants {
-    /// The caches hold only labelled children, so a miss is confirmed with a live read.
-    async fn observe(&self, resource: &Arc<CapacityGrant>) -> Result<Observed, Failure> {
-        let child = Key::of(&**resource).sibling(&resource.pod_name());
-        let (pod, secret) = tokio::join!(self.pods.get_or_fetch(&child), self.secrets.get_or_fetch(&child));
-        let (pod, secret) = (pod.map_err(during("get pod"))?, secret.map_err(during("get secret"))?);
-        let mut pacing =
-            resource.metadata.uid.as_ref().and_then(|uid| self.memory.lock().get(uid).copied()).unwrap_or_default();
-        if pod.as_deref().is_some_and(AgentPod::is_ready) {
-            pacing.pod_is_ready();
-        }
-        let token = Stored::read(resource, secret.as_deref(), &self.issuer);
-        let welcome = self.welcome(&resource.namespace().unwrap_or_default()).await;
-        Ok(Observed { resource: Arc::clone(resource), pod, secret, token, welcome, pacing })
+impl GrantReconciler {
+    async fn observe(&self, pass: &mut Pass<CapacityGrant>) -> Result<Observed, Failure> {
+        let resource = pass.object().clone();
+        let remembered = self.memory.get(&*resource);
+        let observed = self
+            .caches
+            .observe(&resource, &self.issuer, &self.options.policy, remembered)
+            .await;
+        observed.map_err(|failure| {
+            pass.status = status::unobserved(&resource, failure.message(), pass.now());
+            self.retried(&resource, None, failure)
+        })
     }
 
-    async fn welcome(&self, namespace: &str) -> Welcome {
-        if self.options.policy.names_namespace(namespace) {
-            return Welcome::Labelled;
+    async fn serve(
+        &self,
+        pass: &mut Pass<CapacityGrant>,
+        observed: &mut Observed,
+        desired: Option<&Desired>,
+        steps: &Steps,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        let pending = status::update_pending(&observed.resource, steps.pod);
+        self.events.standing(&*observed.resource, "UpdatePending", pending);
+        if let Err(failure) = self.applier.apply(pass, observed, desired, steps, now).await {
+            pass.status = status::failed(observed, failure.message(), now);
+            return Err(self.retried(&observed.resource, observed.token.as_ref().ok(), failure));
         }
-        if !self.namespaces.is_available() {
-            return Welcome::Unknown;
-        }
-        // The label may have come just before the grant. If the read fails, the watch will tell.
-        let found = self.namespaces.get_or_fetch(&Key::cluster(namespace)).await.ok().flatten();
-        if found.as_deref().is_some_and(confinement::is_waived_in) { Welcome::Labelled } else { Welcome::Unlabelled }
+        let problem = steps
+            .fault
+            .as_ref()
+            .map(Into::into)
+            .or_else(|| status::problem(observed, steps.pod));
+        pass.status = status::mirrored(observed, problem.clone().map(|problem| problem.message), now);
+        pass.report(problem.unwrap_or_else(|| status::state(observed, steps.pod, now)));
+        steps.fault.clone().map_or(Ok(()), Err)
     }
 
-    fn warn(&self, seen: &Observed, wanted: Option<&Wanted>) {
-        let resource = &*seen.resource;
-        self.events.standing(resource, "ShortLease", wanted.and_then(Wanted::short_lease));
-        self.events.standing(resource, "WarmExceedsMax", wanted.and_then(Wanted::warm_exceeds_max));
+    fn warn(&self, observed: &Observed, desired: Option<&Desired>) {
+        let resource = &*observed.resource;
+        self.events
+            .standing(resource, "ShortLease", desired.and_then(Desired::short_lease));
+        self.events
+            .standing(resource, "WarmExceedsMax", desired.and_then(Desired::warm_exceeds_max));
 
         let name = resource.pod_name();
         let is_shared = self.options.namespaced_audience
-            && seen.pod.as_deref().is_some_and(AgentPod::has_bare_audience)
-            && self.bare_audiences.count(&name) > 1;
+            && observed.pod.as_deref().is_some_and(AgentPod::has_bare_audience)
+            && self.caches.bare_audiences.count(&name) > 1;
         let message = || format!("another namespace's tokens open this agent; delete pod {name} to end that");
-        self.events.standing(resource, "SharedAudience", is_shared.then(message));
+        self.events
+            .standing(resource, "SharedAudience", is_shared.then(message));
     }
 
-    async fn pass(&self, seen: &mut Observed, wanted: &Result<Wanted, Unwanted>) -> Outcome {
-        let now = self.options.clock.now();
-        let service = match decide(seen, wanted, now) {
-            Decision::Serve(service) => service,
-            Decision::Refuse(failure) => return Outcome::failed(status::failed, seen, failure, now),
-            Decision::Conflict(failure) => return Outcome::failed(status::conflicted, seen, failure, now),
-            Decision::Pause(delay) => {
-                let failure = Failure::waiting("Contested", "another writer keeps changing the token", delay);
-                return Outcome { status: None, failure: Some(failure), wake: None };
-            }
-        };
-        let pending = (service.pod == PodStep::KeepOutdated)
-            .then(|| format!("spec changed: delete pod {} to apply it", seen.resource.pod_name()));
-        self.events.standing(&*seen.resource, "UpdatePending", pending.clone());
-
-        let acted = self.act(seen, wanted.as_ref().ok(), &service, now).await;
-        let renewal = seen.token.as_ref().ok().map(|stored| renewal_time(stored, service.lease));
-        let next_pod = if let PodStep::Wait(at) = service.pod { Some(at) } else { None };
-        // What is overdue has just failed, and waits for its backoff.
-        let wake =
-            [renewal, resend_time(seen), next_pod, seen.expiry()].into_iter().flatten().filter(|at| now < *at).min();
-        if let Err(failure) = acted {
-            return Outcome { wake, ..Outcome::failed(status::failed, seen, failure, now) };
+    /// `failure`, to be retried at the pace of the grant's lease.
+    fn retried(&self, resource: &CapacityGrant, stored: Option<&StoredToken>, failure: Failure) -> Failure {
+        if failure.is_waiting() {
+            return failure;
         }
-        let message = service.fault.as_ref().map(Failure::to_string).or(pending);
-        Outcome { status: Some(status::mirrored(seen, message, now)), failure: service.fault, wake }
+        let asked = self.issuer.terms(resource).ok().map(|terms| terms.lease);
+        failure.backing_off(backoff(asked.or(stored.map(StoredToken::lifetime))))
     }
 
-    /// Writes the status, and says when the next pass is due.
-    async fn report(
-        &self,
-        resource: &CapacityGrant,
-        outcome: Outcome,
-        lease: Option<Duration>,
-    ) -> Result<Next, Failure> {
-        let Outcome { status, mut failure, wake } = outcome;
-        if let Some(status) = status
-            && let Err(error) = self.writer.send(Write::status(resource, &status)).await
-            && !error.is_not_found()
-        {
-            failure = failure.filter(Failure::is_transient).or_else(|| Some(during("update status")(error)));
-        }
-        let wake = wake.map(|at| until(at, self.options.clock.now()).min(LONGEST_SLEEP));
-        let poll = (!self.pods.is_available() || !self.secrets.is_available()).then(|| self.options.poll_interval());
-        let Some(failure) = failure else { return Ok(wake.into_iter().chain(poll).min().into()) };
-
-        if !failure.is_waiting() {
-            self.metrics.errors.inc();
-        }
-        Err(if failure.is_transient() { failure.backing_off(backoff(lease)) } else { failure.waking_within(poll) }
-            .waking_within(wake))
-    }
-
-    fn remember(&self, key: &Key, seen: &Observed) {
-        // Under the lock, so that a deletion either is seen here or removes the entry afterwards.
-        let mut memory = self.memory.lock();
-        if let Some(uid) = self.resources.get(key).and_then(|current| current.metadata.uid.clone())
-            && Some(&uid) == seen.resource.metadata.uid.as_ref()
-        {
-            let mut pacing = seen.pacing;
-            pacing.expiry = seen.expiry();
-            if let Ok(stored) = &seen.token {
-                pacing.verified(&stored.token);
-            }
-            memory.insert(uid, pacing);
-        }
-    }
-}
-
-impl Outcome {
-    /// A wait, such as a lost race for a write, is retried at once and is not worth a message.
-    fn failed(
-        status: fn(&Observed, &str, Timestamp) -> CapacityGrantStatus,
-        seen: &Observed,
-        failure: Failure,
-        now: Timestamp,
-    ) -> Self {
-        let status = (!failure.is_waiting()).then(|| status(seen, failure.message(), now));
-        Self { status, failure: Some(failure), wake: seen.expiry().filter(|at| now < *at) }
-    }
-}
-
-/// Short enough for four attempts between a failed renewal and the token's expiry.
-fn backoff(lease: Option<Duration>) -> Backoff {
-    let first = Duration::from_secs(1);
-    Backoff::new(first, lease.map_or(Duration::MAX, |lease| lease / 8).clamp(first, Duration::from_mins(1)))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn retries_slow_down_to_an_eighth_of_the_lease_or_a_minute() {
-        let range =
-            |seconds| [1, 99].map(|failures| backoff(Some(Duration::from_secs(seconds))).after(failures).as_secs());
-        assert_eq!([range(2), range(80), range(3_600)], [[1, 1], [1, 10], [1, 60]]);
+    fn wake(&self, pass: &Pass<CapacityGrant>, deadline: Option<Timestamp>) -> Option<Duration> {
+        let timer = deadline.map(|at| until(at, pass.now()).min(LONGEST_SLEEP));
+        let poll = (!self.caches.watch_children()).then(|| self.options.poll_interval());
+        timer.into_iter().chain(poll).min()
     }
 }

@@ -2,61 +2,88 @@
 
 use jiff::Timestamp;
 use kube::ResourceExt;
-use kube_utils::time::rfc3339;
+use kube_utils::{status::State, time::rfc3339};
 
-use super::{children::AgentPod, observed::Observed};
+use super::{children::AgentPod, decide::PodStep, observe::Observed};
 use crate::{CapacityGrant, api::CapacityGrantStatus};
 
 /// The status that mirrors the Pod and the stored token.
-pub(super) fn mirrored(seen: &Observed, message: Option<String>, now: Timestamp) -> CapacityGrantStatus {
-    let (pod, stored) = (seen.pod.as_deref(), seen.token.as_ref().ok());
+pub(super) fn mirrored(observed: &Observed, message: Option<String>, now: Timestamp) -> CapacityGrantStatus {
+    let pod = observed.pod.as_deref();
+    let stored = observed.token.as_ref().ok();
     let node = pod.and_then(AgentPod::node);
+    let endpoint = pod.and_then(|pod| pod.endpoint(observed.resource.spec.pod.effective_family()));
     CapacityGrantStatus {
-        grant_uid: seen.resource.uid(),
-        pod_name: Some(seen.resource.pod_name()),
         placed: Some(node.is_some()),
         node: node.map(str::to_owned),
-        ready: Some(pod.is_some_and(AgentPod::is_ready) && stored.is_some_and(|stored| now < stored.expires_at)),
-        endpoint: pod.and_then(|pod| Some(pod.endpoint(seen.resource.spec.pod.effective_family())?.to_string())),
+        ready: Some(is_serving(observed, now)),
+        endpoint: endpoint.map(|endpoint| endpoint.to_string()),
         issued_at: stored.map(|stored| rfc3339(stored.issued_at)),
         expires_at: stored.map(|stored| rfc3339(stored.expires_at)),
-        message,
+        ..as_before(&observed.resource, message, false)
     }
 }
 
 /// The status after an error: as it was, with the message. Only `ready` cannot stay true wrongly.
-pub(super) fn failed(seen: &Observed, message: &str, now: Timestamp) -> CapacityGrantStatus {
-    as_before(&seen.resource, message, mirrored(seen, None, now).ready == Some(true))
+pub(super) fn failed(observed: &Observed, message: &str, now: Timestamp) -> CapacityGrantStatus {
+    as_before(&observed.resource, Some(message.to_owned()), is_serving(observed, now))
 }
 
 /// The same when not even the children could be read, so that only the old status tells the expiry.
 pub(super) fn unobserved(resource: &CapacityGrant, message: &str, now: Timestamp) -> CapacityGrantStatus {
-    as_before(resource, message, expiry(resource).is_some_and(|expiry| now < expiry))
-}
-
-/// The expiry that the resource's status shows.
-pub(crate) fn expiry(resource: &CapacityGrant) -> Option<Timestamp> {
-    resource.status.as_ref()?.expires_at.as_ref()?.parse().ok()
+    let is_unexpired = resource.token_expiry().is_some_and(|expiry| now < expiry);
+    as_before(resource, Some(message.to_owned()), is_unexpired)
 }
 
 /// The status while a child's name is taken. It must not send callers to someone else's Pod.
-pub(super) fn conflicted(seen: &Observed, message: &str, now: Timestamp) -> CapacityGrantStatus {
+pub(super) fn conflicted(observed: &Observed, message: &str, now: Timestamp) -> CapacityGrantStatus {
     CapacityGrantStatus {
         placed: Some(false),
         node: None,
         ready: Some(false),
         endpoint: None,
-        ..failed(seen, message, now)
+        ..failed(observed, message, now)
     }
 }
 
-fn as_before(resource: &CapacityGrant, message: &str, may_be_ready: bool) -> CapacityGrantStatus {
+/// What to say while a Pod runs on a spec that has moved on.
+pub(super) fn update_pending(resource: &CapacityGrant, step: PodStep) -> Option<String> {
+    (step == PodStep::KeepOutdated).then(|| format!("spec changed: delete pod {} to apply it", resource.pod_name()))
+}
+
+/// What is wrong although every step has succeeded.
+pub(super) fn problem(observed: &Observed, step: PodStep) -> Option<State> {
+    let pending = update_pending(&observed.resource, step).map(|message| State::stalled("UpdatePending", message));
+    pending.or_else(|| observed.pod.as_deref()?.trouble())
+}
+
+/// How a grant without a problem is doing.
+pub(super) fn state(observed: &Observed, step: PodStep, now: Timestamp) -> State {
+    let name = observed.resource.pod_name();
+    match (step, observed.pod.as_deref()) {
+        (PodStep::Wait(_) | PodStep::DeleteDead, _) => {
+            State::reconciling("PodEnded", format!("Pod {name} has ended, and will be replaced"))
+        }
+        _ if is_serving(observed, now) => State::ready("Serving", "the agent is warm, and its token is current"),
+        (_, Some(pod)) if pod.is_live() => State::reconciling(
+            "AgentNotReady",
+            format!("the agent in Pod {name} has not reported its template warm"),
+        ),
+        _ => State::reconciling("PodTerminating", format!("Pod {name} is going, and will be replaced")),
+    }
+}
+
+fn is_serving(observed: &Observed, now: Timestamp) -> bool {
+    observed.pod.as_deref().is_some_and(AgentPod::is_ready) && observed.expiry().is_some_and(|expiry| now < expiry)
+}
+
+fn as_before(resource: &CapacityGrant, message: Option<String>, may_be_ready: bool) -> CapacityGrantStatus {
     let before = resource.status.clone().unwrap_or_default();
     CapacityGrantStatus {
         grant_uid: resource.uid(),
         pod_name: Some(resource.pod_name()),
         ready: before.ready.map(|ready| ready && may_be_ready),
-        message: Some(message.to_owned()),
+        message,
         ..before
     }
 }
@@ -91,8 +118,16 @@ mod tests {
             (Case::settled(), "9m59s", json!({})),
             (Case::settled(), "10m", json!({"ready": false})),
             (Case::settled().pod(&unready), "0", json!({"ready": false})),
-            (Case::settled().pod(&terminating), "0", json!({"ready": false, "endpoint": null})),
-            (Case::settled().no_pod(), "0", json!({"ready": false, "endpoint": null, "placed": false, "node": null})),
+            (
+                Case::settled().pod(&terminating),
+                "0",
+                json!({"ready": false, "endpoint": null}),
+            ),
+            (
+                Case::settled().no_pod(),
+                "0",
+                json!({"ready": false, "endpoint": null, "placed": false, "node": null}),
+            ),
         ] {
             assert_eq!(status(&case, now), healthy_but(&difference));
         }
@@ -102,7 +137,13 @@ mod tests {
     fn the_endpoint_is_in_the_wanted_family_if_the_pod_has_it() {
         let endpoint = |family: &str, ips: &[&str]| {
             let pod = json!({"status": {"podIP": ips[0], "podIPs": ips.iter().map(|ip| json!({"ip": ip})).collect::<Vec<_>>()}});
-            status(&Case::settled().edit(&json!({"spec": {"pod": {"endpointFamily": family}}})).pod(&pod), "0")["endpoint"].take()
+            status(
+                &Case::settled()
+                    .edit(&json!({"spec": {"pod": {"endpointFamily": family}}}))
+                    .pod(&pod),
+                "0",
+            )["endpoint"]
+                .take()
         };
         assert_eq!(endpoint("inet6", &["10.0.0.7", "fd00::7"]), "[fd00::7]:8484");
         assert_eq!(endpoint("", &["fd00::7", "10.0.0.7"]), "10.0.0.7:8484");
@@ -117,11 +158,19 @@ mod tests {
             json!({"grantUID": UID, "podName": "web-grant", "message": "why"})
         );
 
-        let seen = Case::settled().edit(&json!({"status": healthy_but(&json!({}))})).observed();
-        assert_eq!(json!(failed(&seen, "why", at("0"))), healthy_but(&json!({"message": "why"})));
-        assert_eq!(json!(failed(&seen, "why", at("10m"))), healthy_but(&json!({"message": "why", "ready": false})));
+        let observed = Case::settled()
+            .edit(&json!({"status": healthy_but(&json!({}))}))
+            .observed();
         assert_eq!(
-            json!(conflicted(&seen, "why", at("0"))),
+            json!(failed(&observed, "why", at("0"))),
+            healthy_but(&json!({"message": "why"}))
+        );
+        assert_eq!(
+            json!(failed(&observed, "why", at("10m"))),
+            healthy_but(&json!({"message": "why", "ready": false}))
+        );
+        assert_eq!(
+            json!(conflicted(&observed, "why", at("0"))),
             healthy_but(&json!({"message": "why", "ready": false, "placed": false, "node": null, "endpoint": null}))
         );
     }

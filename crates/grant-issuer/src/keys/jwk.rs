@@ -102,7 +102,14 @@ impl PublicKey {
         if jwk.kid.is_empty() {
             return Err(KeyError::Missing("kid"));
         }
-        let key = Self { jwk: Jwk { alg: alg.to_owned(), d: String::new(), ..jwk }, algorithm };
+        let key = Self {
+            jwk: Jwk {
+                alg: alg.to_owned(),
+                d: String::new(),
+                ..jwk
+            },
+            algorithm,
+        };
         key.point().map(|_| key)
     }
 
@@ -112,14 +119,20 @@ impl PublicKey {
             _ => DecodingKey::from_ec_der(&point),
         });
         // Naming the provider keeps us independent of the one that a linking program may choose.
-        let verifier = key.ok().and_then(|key| (DEFAULT_PROVIDER.verifier_factory)(&self.algorithm, &key).ok());
+        let verifier = key
+            .ok()
+            .and_then(|key| (DEFAULT_PROVIDER.verifier_factory)(&self.algorithm, &key).ok());
         verifier.is_some_and(|verifier| verifier.verify(message, signature).is_ok())
     }
 
     /// The raw public key; for P-256, an uncompressed point.
     fn point(&self) -> Result<Vec<u8>, KeyError> {
         let x = part("x", &self.jwk.x)?;
-        Ok(if self.algorithm == Algorithm::EdDSA { x } else { [vec![4], x, part("y", &self.jwk.y)?].concat() })
+        Ok(if self.algorithm == Algorithm::EdDSA {
+            x
+        } else {
+            [vec![4], x, part("y", &self.jwk.y)?].concat()
+        })
     }
 }
 
@@ -138,7 +151,11 @@ impl PrivateKey {
 
     /// The JWK, private part included.
     pub fn to_jwk(&self) -> String {
-        serde_json::to_string(&Jwk { d: self.secret.clone(), ..self.public.jwk.clone() }).unwrap_or_default()
+        serde_json::to_string(&Jwk {
+            d: self.secret.clone(),
+            ..self.public.jwk.clone()
+        })
+        .unwrap_or_default()
     }
 
     /// The half that may be published.
@@ -147,20 +164,39 @@ impl PrivateKey {
     }
 
     pub(crate) fn sign(&self, message: &[u8]) -> Option<Vec<u8>> {
-        (DEFAULT_PROVIDER.signer_factory)(&self.public.algorithm, &self.encoding).ok()?.try_sign(message).ok()
+        (DEFAULT_PROVIDER.signer_factory)(&self.public.algorithm, &self.encoding)
+            .ok()?
+            .try_sign(message)
+            .ok()
     }
 
     fn from_seed(seed: &[u8]) -> Result<Self, KeyError> {
-        let x = BASE64.encode(Ed25519KeyPair::from_seed_unchecked(seed).map_err(|_| KeyError::Generate)?.public_key());
-        let thumbprint = digest(&SHA256, format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#).as_bytes());
+        let x = BASE64.encode(
+            Ed25519KeyPair::from_seed_unchecked(seed)
+                .map_err(|_| KeyError::Generate)?
+                .public_key(),
+        );
+        let thumbprint = digest(
+            &SHA256,
+            format!(r#"{{"crv":"Ed25519","kty":"OKP","x":"{x}"}}"#).as_bytes(),
+        );
         let [use_, kty, crv] = ["sig", "OKP", "Ed25519"].map(str::to_owned);
-        Self::new(Jwk { use_, kty, crv, kid: BASE64.encode(thumbprint), x, d: BASE64.encode(seed), ..Jwk::default() })
+        Self::new(Jwk {
+            use_,
+            kty,
+            crv,
+            kid: BASE64.encode(thumbprint),
+            x,
+            d: BASE64.encode(seed),
+            ..Jwk::default()
+        })
     }
 
     fn new(jwk: Jwk) -> Result<Self, KeyError> {
         let secret = jwk.d.clone();
         let public = PublicKey::new(jwk)?;
-        let (d, point) = (part("d", &secret)?, public.point()?);
+        let d = part("d", &secret)?;
+        let point = public.point()?;
         let encoding = if public.algorithm == Algorithm::EdDSA {
             let pair = Ed25519KeyPair::from_seed_and_public_key(&d, &point).ok();
             pair.and_then(|pair| Some(EncodingKey::from_ed_der(pair.to_pkcs8v1().ok()?.as_ref())))
@@ -168,7 +204,11 @@ impl PrivateKey {
             let pair = EcdsaKeyPair::from_private_key_and_public_key(&ECDSA_P256_SHA256_FIXED_SIGNING, &d, &point).ok();
             pair.and_then(|pair| Some(EncodingKey::from_ec_der(pair.to_pkcs8v1().ok()?.as_ref())))
         };
-        Ok(Self { public, secret, encoding: encoding.ok_or(KeyError::Mismatch)? })
+        Ok(Self {
+            public,
+            secret,
+            encoding: encoding.ok_or(KeyError::Mismatch)?,
+        })
     }
 }
 
@@ -193,7 +233,11 @@ impl fmt::Debug for PrivateKey {
 /// Reports only where the JSON is wrong, since serde's own message may quote it.
 pub(super) fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, KeyError> {
     serde_json::from_slice(json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)).map_err(|error| {
-        let fault = if error.classify() == Category::Data { "unexpected value" } else { "not valid UTF-8 JSON" };
+        let fault = if error.classify() == Category::Data {
+            "unexpected value"
+        } else {
+            "not valid UTF-8 JSON"
+        };
         KeyError::Syntax(format!("{fault} at line {}, column {}", error.line(), error.column()))
     })
 }
@@ -202,7 +246,11 @@ fn part(name: &'static str, text: &str) -> Result<Vec<u8>, KeyError> {
     if text.is_empty() {
         return Err(KeyError::Missing(name));
     }
-    BASE64.decode(text).ok().filter(|bytes| bytes.len() == PART_LENGTH).ok_or(KeyError::Malformed(name))
+    BASE64
+        .decode(text)
+        .ok()
+        .filter(|bytes| bytes.len() == PART_LENGTH)
+        .ok_or(KeyError::Malformed(name))
 }
 
 #[cfg(test)]

@@ -5,8 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use kube_utils::time::later;
 
-use super::record::Record;
-use crate::{KeyError, PrivateKey};
+use crate::{KeyError, PrivateKey, keys::record::Record};
 
 /// An agent fetches keys at most once a minute, and the JWKS may be cached for another.
 const MARGIN: Duration = Duration::from_mins(2);
@@ -25,7 +24,8 @@ impl Record {
         if self.promote_at.is_some_and(|at| at <= now)
             && let Some(next) = keys.next.take()
         {
-            keys.retired.extend(keys.signing.replace(next).map(|old| old.public().clone()));
+            keys.retired
+                .extend(keys.signing.replace(next).map(|old| old.public().clone()));
         }
         // An operator may have moved a key back into use by hand.
         let signing = keys.signing.as_ref().map(|key| key.public().kid());
@@ -63,7 +63,11 @@ impl Record {
     }
 
     pub(super) fn next_deadline(&self, period: Option<Duration>) -> Option<Timestamp> {
-        self.retire_at.values().copied().chain(self.promote_at.or(self.next_rotation(period))).min()
+        self.retire_at
+            .values()
+            .copied()
+            .chain(self.promote_at.or(self.next_rotation(period)))
+            .min()
     }
 
     fn next_rotation(&self, period: Option<Duration>) -> Option<Timestamp> {
@@ -87,23 +91,27 @@ mod tests {
     use crate::{
         api::ROTATE_ANNOTATION,
         fixtures::{EC_KEY, KEY, at, key, merged},
-        rotation::record::new_secret,
+        keys::record::new_secret,
     };
 
     /// The key Secret, which every step reads afresh as a new leader would.
-    struct Vault {
+    struct KeySecret {
         secret: Value,
         period: Option<Duration>,
         last_expiry: Option<Timestamp>,
     }
 
-    impl Vault {
+    impl KeySecret {
         fn new(patch: &Value) -> Self {
             let secret = merged(
-                new_secret(&Key::new("system", "key"), &key()),
+                json!(new_secret(&Key::new("system", "key"), &key())),
                 &json!({"metadata": {"creationTimestamp": at("0")}}),
             );
-            Self { secret: merged(secret, patch), period: None, last_expiry: None }
+            Self {
+                secret: merged(secret, patch),
+                period: None,
+                last_expiry: None,
+            }
         }
 
         fn requested() -> Self {
@@ -137,74 +145,95 @@ mod tests {
 
     #[test]
     fn nothing_happens_unasked() {
-        let mut vault = Vault::new(&json!({}));
-        assert_eq!(vault.step("9000h"), ("signing", 1));
-        assert_eq!((&vault.secret, vault.record().next_deadline(None)), (&Vault::new(&json!({})).secret, None));
+        let mut secret = KeySecret::new(&json!({}));
+        assert_eq!(secret.step("9000h"), ("signing", 1));
+        assert_eq!(
+            (&secret.secret, secret.record().next_deadline(None)),
+            (&KeySecret::new(&json!({})).secret, None)
+        );
     }
 
     #[test]
     fn a_key_is_published_before_it_signs_and_after_its_last_token() {
-        let mut vault = Vault { last_expiry: Some(at("10m")), ..Vault::requested() };
-        assert_eq!([vault.step("500ms"), vault.step("2m")], [("signing", 2); 2]);
-        assert_eq!(vault.record().next_deadline(None), Some(at("2m1s")));
-        assert_eq!([vault.step("2m1s"), vault.step("11m59s")], [("retired", 2); 2]);
-        assert_eq!(vault.record().next_deadline(None), Some(at("12m")));
-        assert_eq!([vault.step("12m"), vault.step("24h")], [("gone", 1); 2]);
-        assert_eq!(vault.secret["data"].as_object().unwrap().keys().collect::<Vec<_>>(), ["key.json"]);
+        let mut secret = KeySecret {
+            last_expiry: Some(at("10m")),
+            ..KeySecret::requested()
+        };
+        assert_eq!([secret.step("500ms"), secret.step("2m")], [("signing", 2); 2]);
+        assert_eq!(secret.record().next_deadline(None), Some(at("2m1s")));
+        assert_eq!([secret.step("2m1s"), secret.step("11m59s")], [("retired", 2); 2]);
+        assert_eq!(secret.record().next_deadline(None), Some(at("12m")));
+        assert_eq!([secret.step("12m"), secret.step("24h")], [("gone", 1); 2]);
+        assert_eq!(
+            secret.secret["data"].as_object().unwrap().keys().collect::<Vec<_>>(),
+            ["key.json"]
+        );
     }
 
     #[test]
     fn a_token_found_late_extends_the_deadline() {
-        let mut vault = Vault::requested();
-        assert_eq!([vault.step("0"), vault.step("2m")], [("signing", 2), ("retired", 2)]);
-        vault.last_expiry = Some(at("1h"));
+        let mut secret = KeySecret::requested();
+        assert_eq!([secret.step("0"), secret.step("2m")], [("signing", 2), ("retired", 2)]);
+        secret.last_expiry = Some(at("1h"));
         assert_eq!(
-            [vault.step("4m"), vault.step("1h1m59s"), vault.step("1h2m")],
+            [secret.step("4m"), secret.step("1h1m59s"), secret.step("1h2m")],
             [("retired", 2), ("retired", 2), ("gone", 1)]
         );
     }
 
     #[test]
     fn a_request_during_a_rotation_waits_its_turn() {
-        let mut vault = Vault::requested();
-        vault.step("0");
-        json_patch::merge(&mut vault.secret, &request("2"));
+        let mut secret = KeySecret::requested();
+        secret.step("0");
+        json_patch::merge(&mut secret.secret, &request("2"));
         assert_eq!(
-            [vault.step("1m"), vault.step("2m"), vault.step("3m59s")],
+            [secret.step("1m"), secret.step("2m"), secret.step("3m59s")],
             [("signing", 2), ("retired", 3), ("retired", 3)]
         );
-        assert_eq!(vault.record().promote_at, Some(at("4m")));
+        assert_eq!(secret.record().promote_at, Some(at("4m")));
     }
 
     #[test]
     fn a_period_counts_from_the_last_rotation() {
-        let mut vault = Vault { period: Some(Duration::from_hours(1)), ..Vault::new(&json!({})) };
-        let steps = ["59m", "1h", "1h2m", "1h59m", "2h"].map(|now| vault.step(now));
-        assert_eq!(steps, [("signing", 1), ("signing", 2), ("retired", 2), ("gone", 1), ("gone", 2)]);
+        let mut secret = KeySecret {
+            period: Some(Duration::from_hours(1)),
+            ..KeySecret::new(&json!({}))
+        };
+        let steps = ["59m", "1h", "1h2m", "1h59m", "2h"].map(|now| secret.step(now));
+        assert_eq!(
+            steps,
+            [("signing", 1), ("signing", 2), ("retired", 2), ("gone", 1), ("gone", 2)]
+        );
     }
 
     #[test]
     fn a_next_key_added_by_hand_gets_its_time_and_keeps_its_id() {
-        let mut vault = Vault::new(&json!({"data": {"next.json": BASE64_STANDARD.encode(EC_KEY)}}));
-        assert_eq!([vault.step("1h"), vault.step("1h2m")], [("signing", 2), ("retired", 2)]);
-        assert_eq!(vault.record().keys.published()[0].kid(), "mine");
+        let mut secret = KeySecret::new(&json!({"data": {"next.json": BASE64_STANDARD.encode(EC_KEY)}}));
+        assert_eq!(
+            [secret.step("1h"), secret.step("1h2m")],
+            [("signing", 2), ("retired", 2)]
+        );
+        assert_eq!(secret.record().keys.published()[0].kid(), "mine");
     }
 
     #[test]
     fn a_next_key_with_the_signing_keys_id_is_refused_and_not_lost() {
-        let vault = Vault::new(
+        let secret = KeySecret::new(
             &json!({"data": {"next.json": BASE64_STANDARD.encode(EC_KEY.replace("mine", key().public().kid()))}}),
         );
-        let error = Record::read(&serde_json::from_value(vault.secret).unwrap()).unwrap_err();
-        assert_eq!(error.to_string(), "secret system/key next.json: its kid is that of a different key");
+        let error = Record::read(&serde_json::from_value(secret.secret).unwrap()).unwrap_err();
+        assert_eq!(
+            error.to_string(),
+            "secret system/key next.json: its kid is that of a different key"
+        );
     }
 
     #[test]
     fn a_retired_key_put_back_by_hand_is_no_longer_retired() {
-        let mut vault = Vault::requested();
-        vault.step("0");
-        vault.step("2m");
-        vault.secret["data"]["key.json"] = BASE64_STANDARD.encode(KEY).into();
-        assert_eq!(vault.step("3m"), ("signing", 1));
+        let mut secret = KeySecret::requested();
+        secret.step("0");
+        secret.step("2m");
+        secret.secret["data"]["key.json"] = BASE64_STANDARD.encode(KEY).into();
+        assert_eq!(secret.step("3m"), ("signing", 1));
     }
 }

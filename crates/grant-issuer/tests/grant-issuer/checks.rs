@@ -7,11 +7,11 @@ use kube_utils::{CancellationToken, Clock, Key};
 use serde_json::{Value, json};
 use testkit::{
     Account, Cluster,
-    checks::{Scenario, Step, Subject, TestClock, World},
-    secret_entry,
+    checks::{Scenario, Step, Subject, TestClock, World, Worth},
+    key_of, secret_entry,
 };
 
-use crate::support::{GRANT, KEY_SECRET, URL, chart, entry, grant, is_ready, part, welcome_agents};
+use crate::support::{GRANT, KEY_SECRET, URL, allow_agents, chart, entry, grant, is_ready, part};
 
 const WEB: &str = "shop/web";
 const CHILD: &str = "shop/web-grant";
@@ -20,9 +20,10 @@ struct GrantIssuer;
 
 impl Subject for GrantIssuer {
     const KINDS: &[&str] = &[GRANT, "Pod", "Secret"];
+    const REPORTED: &[&str] = &[GRANT];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
-        welcome_agents(cluster, "shop").await;
+        allow_agents(cluster, "shop").await;
         chart().grant_access(cluster).await
     }
 
@@ -31,8 +32,17 @@ impl Subject for GrantIssuer {
         options.clock = Clock::from_fn(move || clock.now());
         options.key_secret = Some(Key::new("system", "grant-issuer-key"));
         async move {
-            let keys = load_or_create_keys(client.clone(), "system", "grant-issuer-key").await.unwrap();
-            Controller::new(client, Issuer::new(keys, URL), options).run(CancellationToken::new()).await.unwrap();
+            let keys = loop {
+                match load_or_create_keys(client.clone(), "system", "grant-issuer-key").await {
+                    Ok(keys) => break keys,
+                    // The program ends, and the kubelet starts it again.
+                    Err(_) => tokio::time::sleep(Duration::from_secs(1)).await,
+                }
+            };
+            Controller::new(client, Issuer::new(keys, URL), options)
+                .run(CancellationToken::new())
+                .await
+                .unwrap();
         }
     }
 
@@ -40,7 +50,9 @@ impl Subject for GrantIssuer {
         if kind == "Secret" {
             let claims = secret_entry(object, "grant.jwt").map(|token| part(&token, 1));
             let entries: Vec<_> = object["data"].as_object().unwrap().keys().cloned().collect();
-            let lifetime = claims.as_ref().and_then(|claims| Some(claims["exp"].as_i64()? - claims["iat"].as_i64()?));
+            let lifetime = claims
+                .as_ref()
+                .and_then(|claims| Some(claims["exp"].as_i64()? - claims["iat"].as_i64()?));
             object["data"] = json!({"entries": entries, "lifetime": lifetime, "grant": claims.map(|mut claims| claims["grant"].take())});
         }
         // These two depend on a uid and a random key.
@@ -51,8 +63,25 @@ impl Subject for GrantIssuer {
         }
     }
 
+    /// Children that are made anew have the current lease, and no token to send again.
+    fn normalize_restored(&self, kind: &str, object: &mut Value) {
+        if kind == "Pod" {
+            object["spec"]["containers"][0]["args"][5].take();
+        }
+        object["metadata"]["annotations"]["issuer.fiberd.io/remint-at"].take();
+    }
+
+    fn worth(&self, _: &str, object: &Value, _: &World) -> Worth {
+        if key_of(object) == KEY_SECRET {
+            Worth::Prerequisite
+        } else {
+            Worth::Replaceable
+        }
+    }
+
     fn invariant(&self, world: &World) -> Result<(), String> {
-        let (pod, token) = (world.get("Pod", CHILD), token(world));
+        let pod = world.get("Pod", CHILD);
+        let token = token(world);
         if !pod.is_null() && token.is_none() {
             return Err("a Pod has no token".into());
         }
@@ -63,7 +92,9 @@ impl Subject for GrantIssuer {
             return Err(format!("a running agent was given other terms: {fibers} fibers"));
         }
         let verdict = Issuer::new(published(world), URL).verify(&token, "web-grant.shop");
-        verdict.map(drop).map_err(|error| format!("the stored token does not verify: {error}"))
+        verdict
+            .map(drop)
+            .map_err(|error| format!("the stored token does not verify: {error}"))
     }
 }
 
@@ -79,14 +110,18 @@ fn published(world: &World) -> Keys {
 }
 
 fn sized(fibers: u32, more: &Value) -> Value {
-    let mut grant = grant("web", json!({"fibers": {"max": fibers}, "pod": {"image": format!("agent:{fibers}")}}));
+    let mut grant = grant(
+        "web",
+        json!({"fibers": {"max": fibers}, "pod": {"image": format!("agent:{fibers}")}}),
+    );
     json_patch::merge(&mut grant, more);
     grant
 }
 
 /// Whether the grant is ready with this many fibers, and status and Pod know the stored token.
 fn serves(world: &World, fibers: u32) -> bool {
-    let (grant, claims) = (world.get(GRANT, WEB), part(&token(world).unwrap_or_default(), 1));
+    let grant = world.get(GRANT, WEB);
+    let claims = part(&token(world).unwrap_or_default(), 1);
     let expiry = &claims["grant"]["leaseExpiry"];
     is_ready(grant)
         && claims["grant"]["fibers"]["max"] == fibers
@@ -104,53 +139,41 @@ fn renewed_after(world: &World, minutes: i64) -> bool {
     serves(world, 4) && issued > Some(jiff::Timestamp::now().as_second() + (minutes - 1) * 60)
 }
 
-#[tokio::test]
-async fn creation() {
-    Scenario::new(GrantIssuer).when(created(4, &json!({"spec": {"lease": "2m", "fibers": {"warm": 5}}}))).check().await;
+fn creation() -> Scenario<GrantIssuer> {
+    Scenario::new(GrantIssuer).when(created(4, &json!({"spec": {"lease": "2m", "fibers": {"warm": 5}}})))
 }
 
-#[tokio::test]
-async fn first_start() {
+fn first_start() -> Scenario<GrantIssuer> {
     // The grant is there before the controller has a key.
-    Scenario::new(GrantIssuer).starting_late().when(created(4, &json!({}))).check().await;
+    Scenario::new(GrantIssuer).starting_late().when(created(4, &json!({})))
 }
 
-#[tokio::test]
-async fn renewal() {
+fn renewal() -> Scenario<GrantIssuer> {
     Scenario::new(GrantIssuer)
         .given(created(4, &json!({})))
         .when(Step::advance(Duration::from_mins(6), GRANT, WEB).until(|world| renewed_after(world, 6)))
         .same_as([created(4, &json!({}))], |_, _| {})
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_change_of_spec_under_recreate() {
+fn a_change_of_spec_under_recreate() -> Scenario<GrantIssuer> {
     let recreate = json!({"metadata": {"annotations": {"issuer.fiberd.io/update-policy": "Recreate"}}});
     Scenario::new(GrantIssuer)
         .given(created(4, &recreate))
         .when(created(8, &recreate))
         .same_as([created(8, &recreate)], |_, _| {})
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_change_of_spec_under_on_delete() {
+fn a_change_of_spec_under_on_delete() -> Scenario<GrantIssuer> {
     let is_pending =
         |world: &World| world.get(GRANT, WEB)["status"]["message"] == "spec changed: delete pod web-grant to apply it";
     Scenario::new(GrantIssuer)
         .given(created(4, &json!({})))
-        .when(Step::apply(sized(8, &json!({}))).until(is_pending))
+        .when(Step::apply(sized(8, &json!({}))).until(is_pending).passing())
         .when(Step::delete("Pod", CHILD).until(|world| serves(world, 8)))
         .same_as([created(8, &json!({}))], |_, _| {})
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_change_of_lease_and_labels() {
+fn a_change_of_lease_and_labels() -> Scenario<GrantIssuer> {
     let with = |lease, label: &str| json!({"spec": {"lease": lease, "pod": {"labels": {label: "yes"}}}});
     let has_changed = |world: &World| {
         let claims = part(&token(world).unwrap_or_default(), 1);
@@ -166,16 +189,13 @@ async fn a_change_of_lease_and_labels() {
         .given(created(4, &with("10m", "old")))
         .when(Step::apply(sized(4, &with("1h", "new"))).until(has_changed))
         .same_as([created(4, &with("1h", "new"))], kept)
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn rotation() {
+fn rotation() -> Scenario<GrantIssuer> {
     let has = |entry: &'static str| move |world: &World| world.get("Secret", KEY_SECRET)["data"][entry].is_string();
     let signs_anew = |world: &World| {
         let signing = secret_entry(world.get("Secret", KEY_SECRET), "key.json").unwrap();
-        renewed_after(world, 6) && part(&token(world).unwrap(), 0)["kid"] == signing.parse::<Value>().unwrap()["kid"]
+        renewed_after(world, 9) && part(&token(world).unwrap(), 0)["kid"] == signing.parse::<Value>().unwrap()["kid"]
     };
     let annotations = |kind: &str, object: &mut Value| {
         if kind == "Secret" {
@@ -186,18 +206,20 @@ async fn rotation() {
     Scenario::new(GrantIssuer)
         .given(created(4, &json!({})))
         .when(
-            Step::patch("Secret", KEY_SECRET, json!({"metadata": {"annotations": {ROTATE_ANNOTATION: "1"}}}))
-                .until(has("next.json")),
+            Step::patch(
+                "Secret",
+                KEY_SECRET,
+                json!({"metadata": {"annotations": {ROTATE_ANNOTATION: "1"}}}),
+            )
+            .until(has("next.json")),
         )
         .when(Step::advance(minutes(3), "Secret", KEY_SECRET).until(has("retired.json")))
-        .when(Step::advance(minutes(3), GRANT, WEB).until(signs_anew))
+        .when(Step::advance(minutes(6), GRANT, WEB).until(signs_anew))
         .when(
             Step::advance(minutes(7), "Secret", KEY_SECRET)
-                .until(move |world| !has("retired.json")(world) && renewed_after(world, 13)),
+                .until(move |world| !has("retired.json")(world) && renewed_after(world, 16)),
         )
         .same_as([created(4, &json!({}))], annotations)
-        .check()
-        .await;
 }
 
 /// The operator's own edit makes the stored token unverifiable, so the usual invariant cannot hold.
@@ -205,6 +227,7 @@ struct AfterReplacement;
 
 impl Subject for AfterReplacement {
     const KINDS: &[&str] = GrantIssuer::KINDS;
+    const REPORTED: &[&str] = &[GRANT];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
         GrantIssuer.prepare(cluster).await
@@ -217,19 +240,35 @@ impl Subject for AfterReplacement {
     fn normalize(&self, kind: &str, object: &mut Value) {
         GrantIssuer.normalize(kind, object);
     }
+
+    fn normalize_restored(&self, kind: &str, object: &mut Value) {
+        GrantIssuer.normalize_restored(kind, object);
+    }
+
+    fn worth(&self, kind: &str, object: &Value, world: &World) -> Worth {
+        GrantIssuer.worth(kind, object, world)
+    }
 }
 
-#[tokio::test]
-async fn a_key_replaced_by_hand() {
+fn a_key_replaced_by_hand() -> Scenario<AfterReplacement> {
     let key = PrivateKey::generate().unwrap();
     let replace = Step::patch("Secret", KEY_SECRET, entry("key.json", &key.to_jwk()));
     let is_reminted =
         move |world: &World| serves(world, 4) && part(&token(world).unwrap(), 0)["kid"] == key.public().kid();
     Scenario::new(AfterReplacement)
         .given(created(4, &json!({})))
-        .when(replace.until(is_reminted))
+        .when(replace.until(is_reminted).passing())
         .when(Step::advance(Duration::from_mins(2), GRANT, WEB).until(|world| renewed_after(world, 2)))
         .same_as([created(4, &json!({}))], |_, _| {})
-        .check()
-        .await;
 }
+
+testkit::standard_checks!(
+    creation,
+    first_start,
+    renewal,
+    a_change_of_spec_under_recreate,
+    a_change_of_spec_under_on_delete,
+    a_change_of_lease_and_labels,
+    rotation,
+    a_key_replaced_by_hand
+);

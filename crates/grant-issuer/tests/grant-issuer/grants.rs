@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use testkit::{Fault, Kubelet, Watches, documents, eventually, key_of, repository, run, until};
+use testkit::{Fault, Kubelet, Watches, documents, eventually, key_of, repository, run, status::own_fields, until};
 
 use crate::support::{GRANT, Shop, command, entry, grant, is_ready, part};
 
@@ -27,13 +27,15 @@ fn stranger(kind: &str, name: &str, metadata: &Value) -> Value {
 async fn a_grant_gets_its_secret_then_its_pod_and_then_costs_nothing() {
     let shop = Shop::open().await;
     let replica = shop.replica(&[]).await;
-    let grant = shop.serve("web", json!({"pod": {"resources": {"limits": {"cpu": 2}}}})).await;
+    let grant = shop
+        .serve("web", json!({"pod": {"resources": {"limits": {"cpu": 2}}}}))
+        .await;
     replica.link.settle(CALM).await;
 
     let token = replica.verify(&shop.token("web").await.unwrap(), "web").await.unwrap();
     let pod = shop.pod("web").await.unwrap();
     assert_eq!(
-        grant["status"],
+        own_fields(&grant["status"]),
         json!({
             "grantUID": grant["metadata"]["uid"], "podName": "web-grant", "placed": true, "node": Kubelet::NODE, "ready": true,
             "endpoint": format!("{}:8484", pod["status"]["podIP"].as_str().unwrap()),
@@ -46,7 +48,10 @@ async fn a_grant_gets_its_secret_then_its_pod_and_then_costs_nothing() {
         (&secret["type"], &secret["metadata"]["labels"]),
         (&json!("Opaque"), &json!({"fiberd.io/grant": "web"}))
     );
-    assert_eq!(secret["metadata"]["ownerReferences"], pod["metadata"]["ownerReferences"]);
+    assert_eq!(
+        secret["metadata"]["ownerReferences"],
+        pod["metadata"]["ownerReferences"]
+    );
 
     let mut writes = replica.link.writes();
     writes.dedup();
@@ -59,7 +64,10 @@ async fn a_grant_gets_its_secret_then_its_pod_and_then_costs_nothing() {
     assert_eq!(writes, expected);
     assert_eq!(
         shop.events("web").await,
-        ["Normal GrantIssued: issued a token, because there was none", "Normal PodCreated: created pod web-grant"]
+        [
+            "Normal GrantIssued: issued a token, because there was none",
+            "Normal PodCreated: created pod web-grant"
+        ]
     );
 
     let requests = replica.link.requests();
@@ -68,9 +76,13 @@ async fn a_grant_gets_its_secret_then_its_pod_and_then_costs_nothing() {
         .filter(|request| ["list", "watch"].contains(&request.verb) && request.resource != "capacitygrants")
     {
         assert!(
-            ["labelSelector=fiberd.io%2Fgrant", "labelSelector=pod-security", "grant-issuer-key"]
-                .iter()
-                .any(|part| request.query.contains(part)),
+            [
+                "labelSelector=fiberd.io%2Fgrant",
+                "labelSelector=pod-security",
+                "grant-issuer-key"
+            ]
+            .iter()
+            .any(|part| request.query.contains(part)),
             "{request:?}"
         );
     }
@@ -84,7 +96,11 @@ async fn a_grant_gets_its_secret_then_its_pod_and_then_costs_nothing() {
         ("published_keys", 1),
         ("reconcile_errors_total", 0),
     ] {
-        assert_eq!(replica.program.metric(&format!("grant_issuer_{series}")).await, Some(value), "{series}");
+        assert_eq!(
+            replica.program.metric(&format!("grant_issuer_{series}")).await,
+            Some(value),
+            "{series}"
+        );
     }
 }
 
@@ -107,33 +123,61 @@ async fn the_examples_are_served() {
 #[ignore = "needs a folder of upstream's manifests in SEXTET_SAMPLES"]
 async fn upstream_samples_have_their_outcomes() {
     let shop = Shop::open().await;
-    let replica = shop.replica(&["-allowed-namespaces=*", "-allowed-nodes=*", "-namespaced-audience=false"]).await;
+    let replica = shop
+        .replica(&[
+            "-allowed-namespaces=*",
+            "-allowed-nodes=*",
+            "-namespaced-audience=false",
+        ])
+        .await;
     for (file, yaml) in testkit::samples("grant-issuer") {
         shop.apply_yaml(&yaml).await;
         let sample = documents(&yaml).remove(0);
-        let (key, name) = (key_of(&sample), sample["metadata"]["name"].as_str().unwrap());
+        let key = key_of(&sample);
+        let name = sample["metadata"]["name"].as_str().unwrap();
         let child = format!("{key}-grant");
         if sample["spec"]["isolation"].is_null() {
-            let refused = shop.wait_for(GRANT, &key, |grant| grant["status"]["message"].is_string()).await;
+            let refused = shop
+                .wait_for(GRANT, &key, |grant| grant["status"]["message"].is_string())
+                .await;
             assert!(
                 refused["status"]["message"]
                     .as_str()
                     .unwrap()
                     .starts_with("spec.isolation UNTRUSTED needs an isolating runtime")
             );
-            assert_eq!((shop.get("Pod", &child).await, shop.get("Secret", &child).await), (None, None));
+            assert_eq!(
+                (shop.get("Pod", &child).await, shop.get("Secret", &child).await),
+                (None, None)
+            );
         } else {
             let status = shop.wait_for(GRANT, &key, is_ready).await["status"].take();
-            assert_eq!(status["node"], sample["spec"]["pod"]["nodeName"].as_str().unwrap_or(Kubelet::NODE), "{file}");
+            assert_eq!(
+                status["node"],
+                sample["spec"]["pod"]["nodeName"].as_str().unwrap_or(Kubelet::NODE),
+                "{file}"
+            );
             let token = testkit::secret_entry(&shop.get("Secret", &child).await.unwrap(), "grant.jwt").unwrap();
             assert_eq!(
-                replica.verify_for(&token, &format!("{name}-grant")).await.unwrap().grant().template_digest,
+                replica
+                    .verify_for(&token, &format!("{name}-grant"))
+                    .await
+                    .unwrap()
+                    .grant()
+                    .template_digest,
                 sample["spec"]["template"]
             );
             let agent = shop.get("Pod", &child).await.unwrap()["spec"]["containers"][0].take();
-            assert_eq!(agent["securityContext"]["privileged"], sample["spec"]["pod"]["runtime"] != "proc", "{file}");
+            assert_eq!(
+                agent["securityContext"]["privileged"],
+                sample["spec"]["pod"]["runtime"] != "proc",
+                "{file}"
+            );
             assert!(
-                agent["args"].as_array().unwrap().ends_with(sample["spec"]["pod"]["args"].as_array().unwrap()),
+                agent["args"]
+                    .as_array()
+                    .unwrap()
+                    .ends_with(sample["spec"]["pod"]["args"].as_array().unwrap()),
                 "{file}"
             );
         }
@@ -165,9 +209,16 @@ async fn a_timer_renews_in_place_and_nudges_the_pod() {
         assert_eq!(after.pointer(field), before.pointer(field));
     }
     assert!(replica.minted("renewal").await > 0);
-    let reasons: Vec<_> =
-        shop.events("web").await.iter().map(|event| event.split(':').next().unwrap().to_owned()).collect();
-    assert_eq!(reasons, ["Warning ShortLease", "Normal GrantIssued", "Normal PodCreated"]);
+    let reasons: Vec<_> = shop
+        .events("web")
+        .await
+        .iter()
+        .map(|event| event.split(':').next().unwrap().to_owned())
+        .collect();
+    assert_eq!(
+        reasons,
+        ["Warning ShortLease", "Normal GrantIssued", "Normal PodCreated"]
+    );
 }
 
 #[tokio::test]
@@ -178,15 +229,23 @@ async fn a_bad_spec_is_reported_and_holds_up_no_other() {
     shop.apply(&grant("huge", json!({"template": "t".repeat(9_000)}))).await;
     shop.serve("good", json!({"fibers": {"warm": 5}})).await;
 
-    let message = r#"spec.lease "1d": want a positive duration"#;
+    let message = r#"spec.lease "1d": want a positive duration, in units of h, m or s, such as 24h"#;
     assert_eq!(
-        shop.message("bad", "spec").await,
+        own_fields(&shop.message("bad", "spec").await),
         json!({"grantUID": bad["metadata"]["uid"], "podName": "bad-grant", "message": message})
     );
-    shop.wait_for_event("bad", &format!("Warning InvalidSpec: {message}")).await;
+    shop.wait_for_event("bad", &format!("Warning InvalidSpec: {message}"))
+        .await;
     shop.wait_for_event("good", "Warning WarmExceedsMax").await;
     shop.message("huge", "mint: ").await;
-    assert_eq!((shop.list("Pod").await.len(), shop.token("bad").await, shop.token("huge").await), (1, None, None));
+    assert_eq!(
+        (
+            shop.list("Pod").await.len(),
+            shop.token("bad").await,
+            shop.token("huge").await
+        ),
+        (1, None, None)
+    );
     assert!(replica.program.metric("grant_issuer_reconcile_errors_total").await >= Some(2));
 
     shop.serve("bad", json!({})).await;
@@ -197,11 +256,15 @@ async fn a_spec_that_breaks_under_a_running_pod_keeps_its_renewals() {
     let shop = Shop::open().await;
     let _replica = shop.replica(&[]).await;
     shop.serve("web", json!({"lease": "4s"})).await;
-    shop.apply(&grant("web", json!({"lease": "soon", "fibers": {"max": 9}}))).await;
+    shop.apply(&grant("web", json!({"lease": "soon", "fibers": {"max": 9}})))
+        .await;
     shop.message("web", "spec.lease").await;
     let claims = part(&shop.renewal("web").await, 1);
     assert_eq!(
-        (&claims["grant"]["fibers"]["max"], claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap()),
+        (
+            &claims["grant"]["fibers"]["max"],
+            claims["exp"].as_i64().unwrap() - claims["iat"].as_i64().unwrap()
+        ),
         (&json!(4), 4)
     );
     shop.wait_for(GRANT, "shop/web", |grant| {
@@ -216,8 +279,12 @@ async fn foreign_namesakes_are_left_alone_until_they_go() {
     let pod = shop.apply(&stranger("Pod", "a", &json!({}))).await;
     let earlier =
         json!([{"apiVersion": "fiberd.io/v1alpha1", "kind": GRANT, "name": "b", "uid": "earlier", "controller": true}]);
-    shop.apply(&stranger("Secret", "b", &json!({"labels": {"fiberd.io/grant": "b"}, "ownerReferences": earlier})))
-        .await;
+    shop.apply(&stranger(
+        "Secret",
+        "b",
+        &json!({"labels": {"fiberd.io/grant": "b"}, "ownerReferences": earlier}),
+    ))
+    .await;
     let replica = shop.replica(&[]).await;
     for name in ["a", "b"] {
         shop.apply(&grant(name, json!({}))).await;
@@ -231,9 +298,16 @@ async fn foreign_namesakes_are_left_alone_until_they_go() {
             (&status["message"], &status["placed"], &status["endpoint"]),
             (&json!(message), &json!(false), &Value::Null)
         );
-        shop.wait_for_event(name, &format!("Warning NameConflict: {message}")).await;
+        shop.wait_for_event(name, &format!("Warning NameConflict: {message}"))
+            .await;
     }
-    assert!(!replica.link.writes().iter().any(|write| write.ends_with("a-grant") || write.ends_with("b-grant")));
+    assert!(
+        !replica
+            .link
+            .writes()
+            .iter()
+            .any(|write| write.ends_with("a-grant") || write.ends_with("b-grant"))
+    );
     assert_eq!(uid(shop.pod("a").await), pod["metadata"]["uid"]);
 
     shop.delete("Pod", "shop/a-grant").await;
@@ -249,12 +323,20 @@ async fn labelled_orphans_are_adopted_and_a_removed_label_is_restored() {
     for kind in ["Pod", "Secret"] {
         shop.apply(&stranger(kind, "web", &label)).await;
     }
-    let (orphan, _replica) = (uid(shop.pod("web").await), shop.replica(&[]).await);
+    let orphan = uid(shop.pod("web").await);
+    let _replica = shop.replica(&[]).await;
     let owner = shop.apply(&grant("web", json!({}))).await["metadata"]["uid"].take();
     for kind in ["Secret", "Pod"] {
-        shop.wait_for(kind, "shop/web-grant", |child| child["metadata"]["ownerReferences"][0]["uid"] == owner).await;
-        shop.patch(kind, "shop/web-grant", json!({"metadata": {"labels": null}})).await;
-        shop.wait_for(kind, "shop/web-grant", |child| child["metadata"]["labels"] == label["labels"]).await;
+        shop.wait_for(kind, "shop/web-grant", |child| {
+            child["metadata"]["ownerReferences"][0]["uid"] == owner
+        })
+        .await;
+        shop.patch(kind, "shop/web-grant", json!({"metadata": {"labels": null}}))
+            .await;
+        shop.wait_for(kind, "shop/web-grant", |child| {
+            child["metadata"]["labels"] == label["labels"]
+        })
+        .await;
     }
     assert_eq!(uid(shop.pod("web").await), orphan);
 }
@@ -264,15 +346,25 @@ async fn children_that_were_orphaned_on_purpose_are_not_taken_back() {
     let shop = Shop::open().await;
     let replica = shop.replica(&[]).await;
     shop.serve("web", json!({})).await;
-    replica.link.watches(Watches::Lagging("capacitygrants".into(), testkit::PATIENCE));
+    replica
+        .link
+        .watches(Watches::Lagging("capacitygrants".into(), testkit::PATIENCE));
     shop.delete(GRANT, "shop/web").await;
-    shop.patch("Pod", "shop/web-grant", json!({"metadata": {"ownerReferences": null}})).await;
+    shop.patch("Pod", "shop/web-grant", json!({"metadata": {"ownerReferences": null}}))
+        .await;
     until("a live read", async || {
-        replica.link.requests().iter().any(|request| request.to_string() == "get capacitygrants shop/web")
+        replica
+            .link
+            .requests()
+            .iter()
+            .any(|request| request.to_string() == "get capacitygrants shop/web")
     })
     .await;
     replica.link.settle(CALM).await;
-    assert_eq!(shop.pod("web").await.unwrap()["metadata"]["ownerReferences"], Value::Null);
+    assert_eq!(
+        shop.pod("web").await.unwrap()["metadata"]["ownerReferences"],
+        Value::Null
+    );
 }
 
 #[tokio::test]
@@ -282,12 +374,22 @@ async fn a_grant_that_is_deleted_behind_a_lagging_watch_gets_no_new_token() {
     shop.serve("web", json!({})).await;
     replica.link.settle(CALM).await;
     let writes = replica.link.writes();
-    replica.link.watches(Watches::Lagging("capacitygrants".into(), testkit::PATIENCE));
-    for (kind, key) in [(GRANT, "shop/web"), ("Secret", "shop/web-grant"), ("Pod", "shop/web-grant")] {
+    replica
+        .link
+        .watches(Watches::Lagging("capacitygrants".into(), testkit::PATIENCE));
+    for (kind, key) in [
+        (GRANT, "shop/web"),
+        ("Secret", "shop/web-grant"),
+        ("Pod", "shop/web-grant"),
+    ] {
         shop.delete(kind, key).await;
     }
     until("a live read", async || {
-        replica.link.requests().iter().any(|request| request.to_string() == "get capacitygrants shop/web")
+        replica
+            .link
+            .requests()
+            .iter()
+            .any(|request| request.to_string() == "get capacitygrants shop/web")
     })
     .await;
     replica.link.settle(CALM).await;
@@ -312,7 +414,10 @@ async fn a_namespace_whose_writes_hang_holds_up_no_other() {
     }
     shop.serve("web", json!({})).await;
     let timed_out = replica.program.stderr().contains("timed out");
-    assert!(!timed_out, "it was served only after a stuck pass had run into its deadline");
+    assert!(
+        !timed_out,
+        "it was served only after a stuck pass had run into its deadline"
+    );
 }
 
 #[tokio::test]
@@ -321,10 +426,21 @@ async fn a_lost_status_write_causes_no_second_mint() {
     let replica = shop.replica(&[]).await;
     let mut faults = [Fault::Refuse(500); 2].into_iter();
     replica.link.intercept(move |request| {
-        (request.resource == "capacitygrants/status").then(|| faults.next()).flatten().unwrap_or(Fault::None)
+        (request.resource == "capacitygrants/status")
+            .then(|| faults.next())
+            .flatten()
+            .unwrap_or(Fault::None)
     });
     shop.serve("web", json!({})).await;
-    assert_eq!(replica.link.writes().iter().filter(|write| write.ends_with("secrets shop/web-grant")).count(), 1);
+    assert_eq!(
+        replica
+            .link
+            .writes()
+            .iter()
+            .filter(|write| write.ends_with("secrets shop/web-grant"))
+            .count(),
+        1
+    );
 }
 
 #[tokio::test]
@@ -339,8 +455,14 @@ async fn each_allow_list_is_wired_to_its_flag() {
     for (flag, refusal) in [
         ("-allowed-namespaces=other", "may not have grants"),
         ("-privileged-namespaces=", "may not have privileged pods"),
-        ("-allowed-service-accounts=a,b", r#"service account "mine" is not allowed"#),
-        ("-allowed-agent-flags=template", r#"agent flag "verifier" is not allowed"#),
+        (
+            "-allowed-service-accounts=a,b",
+            r#"service account "mine" is not allowed"#,
+        ),
+        (
+            "-allowed-agent-flags=template",
+            r#"agent flag "verifier" is not allowed"#,
+        ),
         ("-allowed-nodes=", r#"node "a" is not allowed"#),
         ("-allowed-annotations=", r#"annotation "mounts.nri.io" is not allowed"#),
         ("-namespace=shop", r#"service account "mine" can read the signing key"#),
@@ -356,23 +478,54 @@ async fn a_token_that_is_corrupted_emptied_or_deleted_is_replaced() {
     let replica = shop.replica(&[]).await;
     shop.serve("web", json!({})).await;
     let pod = uid(shop.pod("web").await);
-    let repaired =
-        async || eventually("a repair", async || replica.verify(&shop.token("web").await?, "web").await).await;
+    let repaired = async || {
+        eventually("a repair", async || {
+            replica.verify(&shop.token("web").await?, "web").await
+        })
+        .await
+    };
 
     let mut forged = shop.token("web").await.unwrap();
     forged.replace_range(forged.len() - 20..forged.len() - 10, "AAAAAAAAAA");
-    for damage in [entry("grant.jwt", &forged), json!({"data": {"grant.jwt": "/w=="}}), json!({"data": null})] {
+    for damage in [
+        entry("grant.jwt", &forged),
+        json!({"data": {"grant.jwt": "/w=="}}),
+        json!({"data": null}),
+    ] {
         shop.patch("Secret", "shop/web-grant", damage).await;
         repaired().await;
     }
     shop.delete("Secret", "shop/web-grant").await;
     let expiry = json!(repaired().await.expires_at());
-    shop.wait_for(GRANT, "shop/web", |grant| is_ready(grant) && grant["status"]["expiresAt"] == expiry).await;
+    shop.wait_for(GRANT, "shop/web", |grant| {
+        is_ready(grant) && grant["status"]["expiresAt"] == expiry
+    })
+    .await;
     assert_eq!(
-        [replica.minted("key").await, replica.minted("invalid").await, replica.minted("missing").await],
+        [
+            replica.minted("key").await,
+            replica.minted("invalid").await,
+            replica.minted("missing").await
+        ],
         [1, 1, 3]
     );
     assert_eq!(uid(shop.pod("web").await), pod);
+}
+
+#[tokio::test]
+async fn a_duel_over_the_token_is_reported_with_the_other_writer() {
+    let shop = Shop::open().await;
+    let _replica = shop.replica(&[]).await;
+    shop.serve("web", json!({})).await;
+    let metadata = json!({"namespace": "shop", "name": "web-grant"});
+    let theirs = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"grant.jwt": "eA=="}});
+    let warning = eventually("the duel to be reported", async || {
+        shop.apply(&theirs).await;
+        let mut events = shop.events("web").await.into_iter();
+        events.find(|event| event.starts_with("Warning Contested"))
+    })
+    .await;
+    assert!(warning.contains(r#"the field manager "test""#), "{warning}");
 }
 
 #[tokio::test]
@@ -385,7 +538,10 @@ async fn a_dead_or_deleted_pod_is_replaced_with_the_same_token() {
         let old = uid(shop.pod("web").await);
         match end {
             "deleted" => shop.delete("Pod", "shop/web-grant").await,
-            phase => drop(shop.patch_status("Pod", "shop/web-grant", json!({"phase": phase})).await),
+            phase => drop(
+                shop.patch_status("Pod", "shop/web-grant", json!({"phase": phase}))
+                    .await,
+            ),
         }
         shop.wait_for("Pod", "shop/web-grant", |pod| {
             pod["metadata"]["uid"] != old && pod["status"]["phase"] == "Running"
@@ -405,11 +561,16 @@ async fn a_dead_or_deleted_pod_is_replaced_with_the_same_token() {
 async fn pods_that_keep_dying_are_replaced_more_slowly() {
     let shop = Shop::open().await;
     let _replica = shop.replica(&[]).await;
-    shop.apply(&grant("web", json!({"pod": {"image": Kubelet::UNPULLABLE}}))).await;
+    shop.apply(&grant("web", json!({"pod": {"image": Kubelet::UNPULLABLE}})))
+        .await;
     let mut dead = Value::Null;
     for wait in ["0s", "1s", "2s"] {
-        shop.wait_for("Pod", "shop/web-grant", |pod| pod["metadata"]["uid"] != dead).await;
-        dead = uid(Some(shop.patch_status("Pod", "shop/web-grant", json!({"phase": "Failed"})).await));
+        shop.wait_for("Pod", "shop/web-grant", |pod| pod["metadata"]["uid"] != dead)
+            .await;
+        dead = uid(Some(
+            shop.patch_status("Pod", "shop/web-grant", json!({"phase": "Failed"}))
+                .await,
+        ));
         shop.wait_for_event(
             "web",
             &format!("Normal PodReplaced: deleted pod web-grant, because it has ended; the next starts in {wait}"),
@@ -417,7 +578,8 @@ async fn pods_that_keep_dying_are_replaced_more_slowly() {
         .await;
     }
     // A Pod that never started holds no fibers, so it goes as soon as the spec is mended.
-    shop.wait_for("Pod", "shop/web-grant", |pod| pod["metadata"]["uid"] != dead).await;
+    shop.wait_for("Pod", "shop/web-grant", |pod| pod["metadata"]["uid"] != dead)
+        .await;
     shop.serve("web", json!({})).await;
 }
 
@@ -432,11 +594,17 @@ async fn the_token_is_renewed_while_the_pod_is_refused() {
     guarded["metadata"]["namespace"] = "guarded".into();
     shop.apply(&guarded).await;
 
-    let refused = shop.wait_for(GRANT, "guarded/web", |grant| grant["status"]["message"].is_string()).await;
+    let refused = shop
+        .wait_for(GRANT, "guarded/web", |grant| grant["status"]["message"].is_string())
+        .await;
     let message = refused["status"]["message"].as_str().unwrap();
-    assert!(message.starts_with("create pod: kube: 403 ") && message.contains("PodSecurity"), "{message}");
+    assert!(
+        message.starts_with("create pod: kube: 403 ") && message.contains("PodSecurity"),
+        "{message}"
+    );
     let first = shop.get("Secret", "guarded/web-grant").await.unwrap();
-    shop.wait_for("Secret", "guarded/web-grant", |secret| secret["data"] != first["data"]).await;
+    shop.wait_for("Secret", "guarded/web-grant", |secret| secret["data"] != first["data"])
+        .await;
 
     shop.patch(
         "Namespace",
@@ -453,10 +621,18 @@ async fn each_api_error_names_its_step_and_is_retried() {
     let replica = shop.replica(&[]).await;
     let fail = async |verb: &'static str, resource: &'static str, step: &str| {
         replica.link.intercept(move |request| {
-            if (request.verb, request.resource.as_str()) == (verb, resource) { Fault::Refuse(500) } else { Fault::None }
+            if (request.verb, request.resource.as_str()) == (verb, resource) {
+                Fault::Refuse(500)
+            } else {
+                Fault::None
+            }
         });
         // Wakes the grant, and makes the writes of a renewal due.
-        shop.apply(&grant("web", json!({"lease": format!("{}m", 10 + replica.link.requests().len())}))).await;
+        shop.apply(&grant(
+            "web",
+            json!({"lease": format!("{}m", 10 + replica.link.requests().len())}),
+        ))
+        .await;
         shop.message("web", &format!("{step}: kube: 500 injected fault")).await;
     };
     fail("get", "pods", "get pod").await;
@@ -480,11 +656,19 @@ async fn a_label_that_is_invalid_or_refused_does_not_keep_a_token_from_the_agent
     let shop = Shop::open().await;
     let replica = shop.replica(&[]).await;
     replica.link.intercept(|request| {
-        if request.body["metadata"]["labels"]["banned"].is_string() { Fault::Refuse(403) } else { Fault::None }
+        if request.body["metadata"]["labels"]["banned"].is_string() {
+            Fault::Refuse(403)
+        } else {
+            Fault::None
+        }
     });
     shop.serve("web", json!({})).await;
     for (lease, label, code) in [("1h", "no spaces", 422), ("2h", "banned", 403)] {
-        shop.apply(&grant("web", json!({"lease": lease, "pod": {"labels": {label: "yes"}}}))).await;
+        shop.apply(&grant(
+            "web",
+            json!({"lease": lease, "pod": {"labels": {label: "yes"}}}),
+        ))
+        .await;
         shop.message("web", &format!("patch pod: kube: {code}")).await;
         let claims = part(&shop.token("web").await.unwrap(), 1);
         assert_eq!(
@@ -492,7 +676,10 @@ async fn a_label_that_is_invalid_or_refused_does_not_keep_a_token_from_the_agent
             claims["grant"]["leaseExpiry"]
         );
         assert_eq!(
-            replica.program.metric("grant_issuer_earliest_expiry_timestamp_seconds").await,
+            replica
+                .program
+                .metric("grant_issuer_earliest_expiry_timestamp_seconds")
+                .await,
             claims["exp"].as_u64()
         );
     }
@@ -503,7 +690,8 @@ async fn a_policy_refusal_creates_nothing_deletes_nothing_and_lets_the_token_lap
     let shop = Shop::open().await;
     let replica = shop.replica(&["-allowed-images", "agent:1, trusted/*"]).await;
     shop.serve("web", json!({"lease": "4s"})).await;
-    shop.apply(&grant("web", json!({"lease": "4s", "pod": {"image": "other"}}))).await;
+    shop.apply(&grant("web", json!({"lease": "4s", "pod": {"image": "other"}})))
+        .await;
     let mut insider = grant("insider", json!({"pod": {"serviceAccountName": "grant-issuer"}}));
     insider["metadata"]["namespace"] = "system".into();
     shop.apply(&insider).await;
@@ -515,9 +703,16 @@ async fn a_policy_refusal_creates_nothing_deletes_nothing_and_lets_the_token_lap
     .await;
     shop.message("web", r#"policy: image "other" is not allowed"#).await;
     let token = shop.token("web").await;
-    shop.wait_for(GRANT, "shop/web", |grant| grant["status"]["ready"] == false).await;
+    shop.wait_for(GRANT, "shop/web", |grant| grant["status"]["ready"] == false)
+        .await;
     assert_eq!((shop.token("web").await, shop.list("Pod").await.len()), (token, 1));
-    assert!(!replica.link.writes().iter().any(|write| write.contains("insider-grant")));
+    assert!(
+        !replica
+            .link
+            .writes()
+            .iter()
+            .any(|write| write.contains("insider-grant"))
+    );
 }
 
 #[tokio::test]
@@ -526,13 +721,23 @@ async fn switches_for_other_agents_reach_the_token_and_the_pod() {
     let first = shop.replica(&[]).await;
     shop.serve("web", json!({})).await;
     drop(first);
-    let flags = ["-tenant-claim=false", "-apparmor-unconfined", "-namespaced-audience=false"];
+    let flags = [
+        "-tenant-claim=false",
+        "-apparmor-unconfined",
+        "-namespaced-audience=false",
+    ];
     let second = shop.replica(&flags).await;
-    shop.wait_for_event("web", "Warning UpdatePending: spec changed: delete pod web-grant to apply it").await;
+    shop.wait_for_event(
+        "web",
+        "Warning UpdatePending: spec changed: delete pod web-grant to apply it",
+    )
+    .await;
     assert_eq!(part(&shop.token("web").await.unwrap(), 1)["aud"], "web-grant.shop");
 
     drop(second);
-    let _third = shop.replica(&[flags.as_slice(), &["-update-policy=Recreate"]].concat()).await;
+    let _third = shop
+        .replica(&[flags.as_slice(), &["-update-policy=Recreate"]].concat())
+        .await;
     let token = shop.token_where("web", |claims| claims["aud"] == "web-grant").await;
     assert_eq!(part(&token, 1)["grant"]["tenant"], Value::Null);
     shop.ready("web").await;
@@ -546,16 +751,24 @@ async fn switches_for_other_agents_reach_the_token_and_the_pod() {
 #[tokio::test]
 async fn a_deleted_grant_is_left_to_the_garbage_collector() {
     let shop = Shop::open().await;
-    let (replica, _collector) = (shop.replica(&[]).await, shop.garbage_collector());
+    let replica = shop.replica(&[]).await;
+    let _collector = shop.garbage_collector();
     shop.serve("web", json!({})).await;
-    shop.patch(GRANT, "shop/web", json!({"metadata": {"finalizers": ["example.test/hold"]}})).await;
+    shop.patch(
+        GRANT,
+        "shop/web",
+        json!({"metadata": {"finalizers": ["example.test/hold"]}}),
+    )
+    .await;
     shop.delete(GRANT, "shop/web").await;
     replica.link.settle(CALM).await;
     let writes = replica.link.writes();
-    shop.patch("Secret", "shop/web-grant", entry("grant.jwt", "spoiled")).await;
+    shop.patch("Secret", "shop/web-grant", entry("grant.jwt", "spoiled"))
+        .await;
     replica.link.settle(CALM * 2).await;
 
-    shop.patch(GRANT, "shop/web", json!({"metadata": {"finalizers": null}})).await;
+    shop.patch(GRANT, "shop/web", json!({"metadata": {"finalizers": null}}))
+        .await;
     shop.wait_gone("Pod", "shop/web-grant").await;
     shop.wait_gone("Secret", "shop/web-grant").await;
     assert_eq!(replica.link.writes(), writes);

@@ -30,11 +30,18 @@ async fn another_library_verifies_live_tokens_through_discovery() {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/grant-issuer/verify.py");
 
     for algorithm in ["EdDSA", "ES256"] {
-        let token =
-            eventually(algorithm, async || shop.token("web").await.filter(|token| part(token, 0)["alg"] == algorithm))
-                .await;
+        let token = eventually(algorithm, async || {
+            shop.token("web")
+                .await
+                .filter(|token| part(token, 0)["alg"] == algorithm)
+        })
+        .await;
         let (code, claims) = run(python().args([script, &url, "web-grant.shop", &token])).await;
-        assert_eq!((code, claims.parse::<Value>().ok()), (0, Some(part(&token, 1))), "{claims}");
+        assert_eq!(
+            (code, claims.parse::<Value>().ok()),
+            (0, Some(part(&token, 1))),
+            "{claims}"
+        );
         let (code, error) = run(python().args([script, &url, "web-grant.lab", &token])).await;
         assert!(code != 0 && error.contains("InvalidAudienceError"), "{error}");
         shop.patch("Secret", KEY_SECRET, entry("key.json", EC_KEY)).await;
@@ -49,24 +56,49 @@ async fn the_documents_answer_get_and_head_at_the_root() {
     for path in ["/.well-known/openid-configuration", "/openid/v1/jwks"] {
         let [get, head, post] = [ask("GET", path).await, ask("HEAD", path).await, ask("POST", path).await];
         assert_eq!([get.code, head.code, post.code], [200, 200, 405]);
-        assert_eq!((get.headers["content-type"].to_str().unwrap(), head.text.as_str()), ("application/json", ""));
+        assert_eq!(
+            (get.headers["content-type"].to_str().unwrap(), head.text.as_str()),
+            ("application/json", "")
+        );
     }
-    assert_eq!(ask("GET", "/openid/v1/jwks").await.headers["cache-control"], "public, max-age=60");
-    assert_eq!([ask("GET", "/path/openid/v1/jwks").await.code, ask("GET", "/metrics").await.code], [404, 404]);
+    assert_eq!(
+        ask("GET", "/openid/v1/jwks").await.headers["cache-control"],
+        "public, max-age=60"
+    );
+    assert_eq!(
+        [
+            ask("GET", "/path/openid/v1/jwks").await.code,
+            ask("GET", "/metrics").await.code
+        ],
+        [404, 404]
+    );
 }
 
 #[tokio::test]
 async fn replicas_that_race_for_the_first_key_agree() {
     let shop = Shop::open().await;
     let link = Link::to(&shop.account.client).await;
-    link.intercept(|request| if request.is_write() { Fault::Delay(Duration::from_millis(500)) } else { Fault::None });
-    let load = async || load_or_create_keys(link.client(), "system", "grant-issuer-key").await.unwrap();
+    link.intercept(|request| {
+        if request.is_write() {
+            Fault::Delay(Duration::from_millis(500))
+        } else {
+            Fault::None
+        }
+    });
+    let load = async || {
+        load_or_create_keys(link.client(), "system", "grant-issuer-key")
+            .await
+            .unwrap()
+    };
     let (first, second) = tokio::join!(load(), load());
     assert_eq!(first, second);
     assert!(link.requests().iter().any(|request| request.code() == Some(409)));
 
     let secret = shop.get("Secret", KEY_SECRET).await.unwrap();
-    assert_eq!((&secret["type"], secret["data"].as_object().unwrap().len()), (&json!("Opaque"), 1));
+    assert_eq!(
+        (&secret["type"], secret["data"].as_object().unwrap().len()),
+        (&json!("Opaque"), 1)
+    );
     assert!(secret["metadata"]["labels"].is_null() && secret["metadata"]["ownerReferences"].is_null());
 }
 
@@ -78,8 +110,14 @@ async fn an_unusable_key_is_fatal_and_never_overwritten() {
     let public = json!(PrivateKey::generate().unwrap().public()).to_string();
     for (entries, message) in [
         (json!({"other": ""}), "secret system/grant-issuer-key has no key.json"),
-        (json!({"key.json": "{"}), "secret system/grant-issuer-key key.json: not valid"),
-        (json!({"key.json": public}), "secret system/grant-issuer-key key.json: the JWK has no d"),
+        (
+            json!({"key.json": "{"}),
+            "secret system/grant-issuer-key key.json: not valid",
+        ),
+        (
+            json!({"key.json": public}),
+            "secret system/grant-issuer-key key.json: the JWK has no d",
+        ),
     ] {
         shop.apply(&key_secret(&entries)).await;
         let (code, log) = run(&mut command(&link)).await;
@@ -95,22 +133,30 @@ async fn a_key_secret_that_breaks_or_vanishes_changes_nothing() {
     let shop = Shop::open().await;
     let replica = shop.replica(&["-key-rotation=24h", "-log-level=trace"]).await;
     shop.serve("web", json!({"lease": "4s"})).await;
-    let (jwks, key) =
-        (replica.jwks().await, secret_entry(&shop.get("Secret", KEY_SECRET).await.unwrap(), "key.json").unwrap());
+    let jwks = replica.jwks().await;
+    let key = secret_entry(&shop.get("Secret", KEY_SECRET).await.unwrap(), "key.json").unwrap();
 
-    shop.patch("Secret", KEY_SECRET, entry("key.json", &json!(key).to_string())).await;
+    shop.patch("Secret", KEY_SECRET, entry("key.json", &json!(key).to_string()))
+        .await;
     shop.patch("Secret", KEY_SECRET, rotate()).await;
     shop.wait_for_event("grant-issuer-key", "Warning InvalidKey").await;
     shop.delete("Secret", KEY_SECRET).await;
     until("an error in the log", async || {
-        replica.program.stderr().lines().any(|line| line.contains(r#""ERROR""#) && line.contains("is gone"))
+        replica
+            .program
+            .stderr()
+            .lines()
+            .any(|line| line.contains(r#""ERROR""#) && line.contains("is gone"))
     })
     .await;
 
     shop.serve("later", json!({})).await;
     let token = shop.renewal("web").await;
     assert!(replica.verify(&token, "web").await.is_some());
-    assert_eq!((replica.jwks().await, shop.get("Secret", KEY_SECRET).await), (jwks, None));
+    assert_eq!(
+        (replica.jwks().await, shop.get("Secret", KEY_SECRET).await),
+        (jwks, None)
+    );
 
     let everything = json!([
         replica.program.stderr(),
@@ -119,7 +165,10 @@ async fn a_key_secret_that_breaks_or_vanishes_changes_nothing() {
         shop.list("CapacityGrant").await
     ])
     .to_string();
-    for secret in [key.parse::<Value>().unwrap()["d"].as_str().unwrap(), token.rsplit('.').next().unwrap()] {
+    for secret in [
+        key.parse::<Value>().unwrap()["d"].as_str().unwrap(),
+        token.rsplit('.').next().unwrap(),
+    ] {
         assert!(!everything.contains(secret));
     }
 }
@@ -134,14 +183,18 @@ async fn a_period_starts_a_rotation_that_every_replica_publishes() {
     }
     assert_eq!(replicas[0].jwks().await, replicas[1].jwks().await);
     shop.serve("web", json!({})).await;
-    assert_eq!(part(&shop.token("web").await.unwrap(), 0)["kid"], replicas[0].kids().await[0]);
+    assert_eq!(
+        part(&shop.token("web").await.unwrap(), 0)["kid"],
+        replicas[0].kids().await[0]
+    );
 }
 
 const LOAD: usize = 25;
 
 async fn apply_load(shop: &Shop) {
     for number in 0..LOAD {
-        shop.apply(&grant(&format!("load-{number}"), json!({"lease": "4s"}))).await;
+        shop.apply(&grant(&format!("load-{number}"), json!({"lease": "4s"})))
+            .await;
     }
     until("every token", async || shop.list("Secret").await.len() > LOAD).await;
 }
@@ -152,10 +205,16 @@ async fn verify_all(shop: &Shop, documents: impl AsyncFn() -> Vec<String>) -> BT
     let mut kids = BTreeSet::new();
     for jwks in documents().await {
         let agent = Issuer::new(Keys::from_jwks(jwks.as_bytes()).unwrap(), URL);
-        for (secret, token) in secrets.iter().filter_map(|secret| Some((secret, secret_entry(secret, "grant.jwt")?))) {
+        for (secret, token) in secrets
+            .iter()
+            .filter_map(|secret| Some((secret, secret_entry(secret, "grant.jwt")?)))
+        {
             kids.insert(
                 agent
-                    .verify(&token, &format!("{}.shop", secret["metadata"]["name"].as_str().unwrap()))
+                    .verify(
+                        &token,
+                        &format!("{}.shop", secret["metadata"]["name"].as_str().unwrap()),
+                    )
                     .unwrap()
                     .kid()
                     .to_owned(),
@@ -167,15 +226,24 @@ async fn verify_all(shop: &Shop, documents: impl AsyncFn() -> Vec<String>) -> BT
 
 #[tokio::test]
 async fn a_rotation_under_load_never_strands_a_token() {
-    let (shop, clock) = (Shop::open().await, TestClock::default());
+    let shop = Shop::open().await;
+    let clock = TestClock::default();
     // The leader runs here, so that its clock can skip the waits. The binary stands by.
     let holder = json!({"holderIdentity": "the test", "leaseDurationSeconds": 3_600});
     shop.apply(&json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": {"namespace": "system", "name": "grant-issuer"}, "spec": holder})).await;
     let standby = shop.replica(&["-leader-elect"]).await;
-    let issuer = Issuer::new(load_or_create_keys(shop.client(), "system", "grant-issuer-key").await.unwrap(), URL);
-    let (mut options, time) = (Options::default(), clock.clone());
-    (options.clock, options.key_secret) =
-        (Clock::from_fn(move || time.now()), Some(Key::new("system", "grant-issuer-key")));
+    let issuer = Issuer::new(
+        load_or_create_keys(shop.client(), "system", "grant-issuer-key")
+            .await
+            .unwrap(),
+        URL,
+    );
+    let mut options = Options::default();
+    let time = clock.clone();
+    (options.clock, options.key_secret) = (
+        Clock::from_fn(move || time.now()),
+        Some(Key::new("system", "grant-issuer-key")),
+    );
     let leader = Controller::new(shop.account.client.clone(), issuer.clone(), options);
     let _leader = Task::spawn(async move { leader.run(CancellationToken::new()).await });
     apply_load(&shop).await;
@@ -183,16 +251,27 @@ async fn a_rotation_under_load_never_strands_a_token() {
     let signers = async || verify_all(&shop, async || vec![issuer.jwks_document(), standby.jwks().await]).await;
     let skip = async |seconds| {
         clock.advance(Duration::from_secs(seconds));
-        shop.patch("Secret", KEY_SECRET, json!({"metadata": {"labels": {"woken": seconds.to_string()}}})).await;
+        shop.patch(
+            "Secret",
+            KEY_SECRET,
+            json!({"metadata": {"labels": {"woken": seconds.to_string()}}}),
+        )
+        .await;
     };
     let old = signers().await;
     shop.patch("Secret", KEY_SECRET, rotate()).await;
-    until("the next key", async || signers().await == old && standby.kids().await.len() == 2).await;
+    until("the next key", async || {
+        signers().await == old && standby.kids().await.len() == 2
+    })
+    .await;
     skip(121).await;
     until("every token to move over", async || signers().await.is_disjoint(&old)).await;
     assert_eq!(standby.kids().await.len(), 2);
     skip(130).await;
-    until("the old key to go", async || signers().await.len() == standby.kids().await.len()).await;
+    until("the old key to go", async || {
+        signers().await.len() == standby.kids().await.len()
+    })
+    .await;
     let events = shop.list("Event").await;
     assert!(
         !json!(events).to_string().contains("not signed by a published key"),
@@ -212,12 +291,17 @@ async fn a_rotation_in_real_time_survives_a_failover() {
     shop.patch("Secret", KEY_SECRET, rotate()).await;
 
     let is_done = async |replicas: &[Replica], done: &dyn Fn(&[String]) -> bool| {
-        verify_all(&shop, async || futures::future::join_all(replicas.iter().map(Replica::jwks)).await).await;
+        verify_all(&shop, async || {
+            futures::future::join_all(replicas.iter().map(Replica::jwks)).await
+        })
+        .await;
         done(&replicas[0].kids().await).then_some(())
     };
     let patience = Duration::from_mins(3);
-    testkit::eventually_within(patience, "the promotion", async || is_done(&replicas, &|kids| kids[0] != old).await)
-        .await;
+    testkit::eventually_within(patience, "the promotion", async || {
+        is_done(&replicas, &|kids| kids[0] != old).await
+    })
+    .await;
     replicas.remove(0);
     testkit::eventually_within(patience, "the old key to go", async || {
         is_done(&replicas, &|kids| !kids.contains(&old)).await

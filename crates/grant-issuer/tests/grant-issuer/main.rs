@@ -8,6 +8,8 @@ mod keys;
 mod library;
 mod process;
 mod rewind;
+mod status;
 mod support;
 mod takeover;
 mod tenants;
+mod upgrade;

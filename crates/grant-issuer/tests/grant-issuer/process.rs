@@ -10,26 +10,47 @@ use crate::support::{BINARY, Replica, Shop, command, entry, grant};
 #[tokio::test]
 async fn usage_needs_no_cluster() {
     let outcome = async |args: &[&str]| run(Command::new(BINARY).args(args)).await;
-    assert_eq!(outcome(&["-version"]).await, (0, format!("grant-issuer {}\n", env!("CARGO_PKG_VERSION"))));
+    assert_eq!(
+        outcome(&["-version"]).await,
+        (0, format!("grant-issuer {}\n", env!("CARGO_PKG_VERSION")))
+    );
     let (code, help) = outcome(&["-help"]).await;
-    assert!(code == 0 && help.starts_with("Issues signed capacity grants") && help.contains("--key-secret"), "{help}");
-    for mistake in [&["-unknown"][..], &["-poll", "1d"], &["plan", "-output=xml"], &["-update-policy=Never"]] {
+    assert!(
+        code == 0 && help.starts_with("Issues signed capacity grants") && help.contains("--key-secret"),
+        "{help}"
+    );
+    for mistake in [
+        &["-unknown"][..],
+        &["-poll", "1d"],
+        &["plan", "-output=xml"],
+        &["-update-policy=Never"],
+    ] {
         assert_eq!(outcome(mistake).await.0, 1, "{mistake:?}");
     }
     let (code, log) = outcome(&["plan"]).await;
-    assert!(code == 1 && log.lines().count() == 1 && log.contains("pass --kubeconfig"), "{log}");
+    assert!(
+        code == 1 && log.lines().count() == 1 && log.contains("pass --kubeconfig"),
+        "{log}"
+    );
 }
 
 #[tokio::test]
 async fn a_kubeconfig_that_does_not_parse_is_not_quoted() {
     let scratch = testkit::Scratch::new();
-    for user in
-        ["{token: hunter2", "{token: *hunter2}", "hunter2", "{token: [hunter2]}", "\n    token: hunter2\n   as: x"]
-    {
+    for user in [
+        "{token: hunter2",
+        "{token: *hunter2}",
+        "hunter2",
+        "{token: [hunter2]}",
+        "\n    token: hunter2\n   as: x",
+    ] {
         let file = scratch.write("kubeconfig", format!("users:\n- name: me\n  user: {user}\n"));
         for verb in [&[][..], &["plan"]] {
             let (code, log) = run(Command::new(BINARY).args(verb).env("KUBECONFIG", &file)).await;
-            assert!(code == 1 && log.contains("cannot parse the kubeconfig") && log.contains("at line"), "{log}");
+            assert!(
+                code == 1 && log.contains("cannot parse the kubeconfig") && log.contains("at line"),
+                "{log}"
+            );
             assert!(!log.contains("hunter2"), "{log}");
         }
     }
@@ -40,7 +61,11 @@ async fn credentials_that_do_not_work_are_not_quoted() {
     let scratch = testkit::Scratch::new();
     let plugin = |script| json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "sh", "args": ["-c", script]}});
     for (user, proxy, cause) in [
-        (plugin(r#"echo '{"status": "hunter2"}'"#), None, "cannot parse the output"),
+        (
+            plugin(r#"echo '{"status": "hunter2"}'"#),
+            None,
+            "cannot parse the output",
+        ),
         (plugin("echo hunter2; exit 3"), None, "exit status: 3"),
         (json!({"token": "hunter2\nmore"}), None, "control character"),
         (json!({"token": "hunter2\n"}), None, "no answer from the API server"),
@@ -66,7 +91,10 @@ async fn a_signal_closes_the_listener_and_releases_the_lease() {
         replica.program.signal(signal);
         assert_eq!(replica.program.wait().await.code(), Some(0));
         assert!(http_get(&replica.url).await.is_none());
-        assert_eq!(shop.get("Lease", "system/grant-issuer").await.unwrap()["spec"]["holderIdentity"], "");
+        assert_eq!(
+            shop.get("Lease", "system/grant-issuer").await.unwrap()["spec"]["holderIdentity"],
+            ""
+        );
         assert!(
             replica
                 .program
@@ -80,9 +108,13 @@ async fn a_signal_closes_the_listener_and_releases_the_lease() {
 #[tokio::test]
 async fn flags_name_the_cluster_the_key_the_lease_and_the_log_format() {
     let shop = Shop::open().await;
-    let (named, unused) = (Link::to(&shop.client()).await, Link::to(&shop.client()).await);
+    let named = Link::to(&shop.client()).await;
+    let unused = Link::to(&shop.client()).await;
     let mut command = command(&unused);
-    command.arg("--kubeconfig").arg(named.kubeconfig()).arg(format!("--addr=127.0.0.1:{}", free_port()));
+    command
+        .arg("--kubeconfig")
+        .arg(named.kubeconfig())
+        .arg(format!("--addr=127.0.0.1:{}", free_port()));
     command.args([
         "-key-secret=mine",
         "-leader-elect",
@@ -105,7 +137,8 @@ async fn flags_name_the_cluster_the_key_the_lease_and_the_log_format() {
 async fn a_busy_port_is_fatal_before_any_token_is_minted() {
     let shop = Shop::open().await;
     shop.apply(&grant("web", json!({}))).await;
-    let (link, busy) = (Link::to(&shop.account.client).await, TcpListener::bind("127.0.0.1:0").unwrap());
+    let link = Link::to(&shop.account.client).await;
+    let busy = TcpListener::bind("127.0.0.1:0").unwrap();
     let (code, log) = run(command(&link).arg(format!("-addr={}", busy.local_addr().unwrap()))).await;
     assert!(code == 1 && log.contains("cannot listen on"), "{log}");
     assert_eq!(link.writes(), ["create secrets system/grant-issuer-key"]);
@@ -117,18 +150,30 @@ async fn a_missing_crd_permission_or_cluster_is_one_line_with_a_remedy() {
     let says = async |command: &mut Command, parts: [&str; 2]| {
         let (code, log) = run(command.arg("plan")).await;
         let errors: Vec<_> = log.lines().filter(|line| line.contains("ERROR")).collect();
-        assert!(code == 1 && errors.len() == 1 && parts.iter().all(|part| errors[0].contains(part)), "{log}");
+        assert!(
+            code == 1 && errors.len() == 1 && parts.iter().all(|part| errors[0].contains(part)),
+            "{log}"
+        );
     };
     let link = Link::to(&cluster.client()).await;
-    says(&mut command(&link), ["the CRD capacitygrants.fiberd.io is not installed", "`crds`"]).await;
+    says(
+        &mut command(&link),
+        ["the CRD capacitygrants.fiberd.io is not installed", "`crds`"],
+    )
+    .await;
 
     let nobody = Link::to(&cluster.account("system/nobody", &[]).await.client).await;
-    says(&mut command(&nobody), [r#"cannot get resource "secrets""#, "grant that permission"]).await;
+    says(
+        &mut command(&nobody),
+        [r#"cannot get resource "secrets""#, "grant that permission"],
+    )
+    .await;
 
     let scratch = testkit::Scratch::new();
-    let elsewhere = std::fs::read_to_string(link.kubeconfig())
-        .unwrap()
-        .replace(link.config().cluster_url.port().unwrap().as_str(), &free_port().to_string());
+    let elsewhere = std::fs::read_to_string(link.kubeconfig()).unwrap().replace(
+        link.config().cluster_url.port().unwrap().as_str(),
+        &free_port().to_string(),
+    );
     says(
         command(&link).env("KUBECONFIG", scratch.write("kubeconfig", elsewhere)),
         ["Connection refused", "check that the cluster is up"],
@@ -142,11 +187,20 @@ async fn plan_names_the_writes_that_follow_and_makes_none() {
     shop.apply(&grant("web", json!({}))).await;
     shop.apply(&grant("bad", json!({"wBudget": "lots"}))).await;
     let reader = shop
-        .account_with("system/reader", &["fiberd.io capacitygrants get,list", "core namespaces,pods,secrets get,list"])
+        .account_with(
+            "system/reader",
+            &[
+                "fiberd.io capacitygrants get,list",
+                "core namespaces,pods,secrets get,list",
+            ],
+        )
         .await;
     let link = Link::to(&reader.client).await;
     let busy = TcpListener::bind("127.0.0.1:0").unwrap();
-    let flags = ["-leader-elect".to_owned(), format!("-addr={}", busy.local_addr().unwrap())];
+    let flags = [
+        "-leader-elect".to_owned(),
+        format!("-addr={}", busy.local_addr().unwrap()),
+    ];
     let plan = async |output: &str| run(command(&link).args(["plan", "-output", output]).args(&flags)).await;
 
     let (code, text) = plan("text").await;
@@ -179,14 +233,21 @@ async fn plan_names_the_writes_that_follow_and_makes_none() {
     assert_eq!(planned, replica.link.writes().into_iter().collect());
     drop(replica);
     let (code, text) = plan("text").await;
-    assert!(code == 1 && text.starts_with("No writes are due.") && text.contains("shop/bad: InvalidSpec"), "{text}");
+    assert!(
+        code == 1 && text.starts_with("No writes are due.") && text.contains("shop/bad: InvalidSpec"),
+        "{text}"
+    );
     shop.delete("CapacityGrant", "shop/bad").await;
     assert_eq!(plan("text").await, (0, "No writes are due.\n".to_owned()));
 
     let token = shop.token("web").await.unwrap();
-    shop.patch("Secret", "shop/web-grant", entry("grant.jwt", &format!("{token}!"))).await;
+    shop.patch("Secret", "shop/web-grant", entry("grant.jwt", &format!("{token}!")))
+        .await;
     let (code, text) = plan("text").await;
-    assert!(code == 2 && text.contains("-  grant.jwt: (hidden)\n+  grant.jwt: (hidden, new)"), "{text}");
+    assert!(
+        code == 2 && text.contains("-  grant.jwt: (hidden)\n+  grant.jwt: (hidden, new)"),
+        "{text}"
+    );
     assert!(link.requests().iter().all(|request| !request.is_write()));
 }
 
@@ -199,7 +260,9 @@ async fn two_replicas(shop: &Shop) -> [Replica; 2] {
 
 /// Fails, when joined, if the replica has ever not served the same JWKS.
 fn keep_asking(replica: &Replica, jwks: &str, stop: &kube_utils::CancellationToken) -> Task {
-    let (url, jwks, stop) = (format!("{}/openid/v1/jwks", replica.url), jwks.to_owned(), stop.clone());
+    let url = format!("{}/openid/v1/jwks", replica.url);
+    let jwks = jwks.to_owned();
+    let stop = stop.clone();
     Task::spawn(async move {
         while !stop.is_cancelled() {
             assert_eq!(http_get(&url).await.map(|reply| reply.text).as_ref(), Some(&jwks));
@@ -231,13 +294,20 @@ async fn the_standby_takes_over_from_a_killed_leader() {
 async fn a_leader_that_is_cut_off_stops_writing_and_keeps_serving() {
     let shop = Shop::open().await;
     let [leader, standby] = two_replicas(&shop).await;
-    let (stop, jwks) = (kube_utils::CancellationToken::new(), leader.jwks().await);
+    let stop = kube_utils::CancellationToken::new();
+    let jwks = leader.jwks().await;
     let asking = [keep_asking(&leader, &jwks, &stop), keep_asking(&standby, &jwks, &stop)];
 
     // Refusals instead of silence, so that the old leader keeps trying to write.
     leader.link.intercept(|_| testkit::Fault::Refuse(502));
     until("a renewal by the standby", async || standby.minted("renewal").await > 0).await;
-    assert_eq!(http_get(&format!("{}/readyz", leader.program.admin_url())).await.unwrap().code, 200);
+    assert_eq!(
+        http_get(&format!("{}/readyz", leader.program.admin_url()))
+            .await
+            .unwrap()
+            .code,
+        200
+    );
     leader.link.intercept(|_| testkit::Fault::None);
     shop.renewal("web").await;
     until("the old leader to see the new", async || {
@@ -254,8 +324,18 @@ async fn a_leader_that_is_cut_off_stops_writing_and_keeps_serving() {
         })
         .unwrap()
         .arrived;
-    let last_write = requests.iter().rfind(|request| request.changes_state()).unwrap().arrived;
-    let takeover = standby.link.requests().iter().find(|request| request.is_write()).unwrap().arrived;
+    let last_write = requests
+        .iter()
+        .rfind(|request| request.changes_state())
+        .unwrap()
+        .arrived;
+    let takeover = standby
+        .link
+        .requests()
+        .iter()
+        .find(|request| request.is_write())
+        .unwrap()
+        .arrived;
     // The trust lasts 10 s. A write is tried each second, so the slack for its way here is less.
     assert!(
         last_renewal < last_write && last_write < last_renewal + Duration::from_millis(10_900) && last_write < takeover

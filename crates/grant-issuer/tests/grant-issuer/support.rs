@@ -33,8 +33,13 @@ pub(crate) fn entry(name: &str, text: &str) -> Value {
 
 /// The header (0) or the claims (1) of a token, unchecked.
 pub(crate) fn part(token: &str, index: usize) -> Value {
-    let bytes = token.split('.').nth(index).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
-    bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+    let bytes = token
+        .split('.')
+        .nth(index)
+        .and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part).ok());
+    bytes
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default()
 }
 
 pub(crate) fn is_ready(grant: &Value) -> bool {
@@ -42,10 +47,12 @@ pub(crate) fn is_ready(grant: &Value) -> bool {
 }
 
 /// What an administrator does for a namespace that may have agents.
-pub(crate) async fn welcome_agents(cluster: &Cluster, namespace: &str) {
+pub(crate) async fn allow_agents(cluster: &Cluster, namespace: &str) {
     cluster.ensure_namespace(namespace).await;
     let labels = json!({"pod-security.kubernetes.io/enforce": "privileged"});
-    cluster.patch("Namespace", namespace, json!({"metadata": {"labels": labels}})).await;
+    cluster
+        .patch("Namespace", namespace, json!({"metadata": {"labels": labels}}))
+        .await;
 }
 
 /// A cluster with the chart's CRD and RBAC, and a simulated kubelet.
@@ -61,8 +68,12 @@ impl Shop {
     }
 
     pub(crate) async fn on(cluster: Cluster) -> Self {
-        welcome_agents(&cluster, "shop").await;
-        Self { account: chart().grant_access(&cluster).await, _kubelet: Kubelet::start(&cluster), cluster }
+        allow_agents(&cluster, "shop").await;
+        Self {
+            account: chart().grant_access(&cluster).await,
+            _kubelet: Kubelet::start(&cluster),
+            cluster,
+        }
     }
 
     pub(crate) async fn replica(&self, flags: &[&str]) -> Replica {
@@ -81,8 +92,11 @@ impl Shop {
 
     /// Waits for a message with this start, and returns the status.
     pub(crate) async fn message(&self, name: &str, start: &str) -> Value {
-        let has_message =
-            |grant: &Value| grant["status"]["message"].as_str().is_some_and(|message| message.starts_with(start));
+        let has_message = |grant: &Value| {
+            grant["status"]["message"]
+                .as_str()
+                .is_some_and(|message| message.starts_with(start))
+        };
         self.wait_for(GRANT, &format!("shop/{name}"), has_message).await["status"].take()
     }
 
@@ -96,7 +110,10 @@ impl Shop {
 
     /// Waits for a stored token whose claims satisfy `holds`.
     pub(crate) async fn token_where(&self, name: &str, holds: impl Fn(&Value) -> bool) -> String {
-        eventually("a token", async || self.token(name).await.filter(|token| holds(&part(token, 1)))).await
+        eventually("a token", async || {
+            self.token(name).await.filter(|token| holds(&part(token, 1)))
+        })
+        .await
     }
 
     /// Waits until the stored token has been replaced by a later one.
@@ -129,11 +146,18 @@ impl Replica {
     pub(crate) async fn start_on(link: Link, flags: &[&str]) -> Self {
         let addr = format!("127.0.0.1:{}", free_port());
         let program = Program::start(command(&link).args(["-addr", &addr]).args(flags)).await;
-        Self { program, link, url: format!("http://{addr}") }
+        Self {
+            program,
+            link,
+            url: format!("http://{addr}"),
+        }
     }
 
     pub(crate) async fn jwks(&self) -> String {
-        http_get(&format!("{}/openid/v1/jwks", self.url)).await.expect("the JWKS should be served").text
+        http_get(&format!("{}/openid/v1/jwks", self.url))
+            .await
+            .expect("the JWKS should be served")
+            .text
     }
 
     pub(crate) async fn kids(&self) -> Vec<String> {
@@ -151,11 +175,16 @@ impl Replica {
     }
 
     pub(crate) async fn verify_for(&self, token: &str, audience: &str) -> Option<Token> {
-        Issuer::new(Keys::from_jwks(self.jwks().await.as_bytes()).unwrap(), URL).verify(token, audience).ok()
+        Issuer::new(Keys::from_jwks(self.jwks().await.as_bytes()).unwrap(), URL)
+            .verify(token, audience)
+            .ok()
     }
 
     pub(crate) async fn minted(&self, reason: &str) -> u64 {
-        self.program.metric(&format!(r#"grant_issuer_tokens_minted_total{{reason="{reason}"}}"#)).await.unwrap()
+        self.program
+            .metric(&format!(r#"grant_issuer_tokens_minted_total{{reason="{reason}"}}"#))
+            .await
+            .unwrap()
     }
 }
 

@@ -46,7 +46,10 @@ impl BodyError {
 }
 
 pub(super) fn is_json(headers: &HeaderMap) -> bool {
-    headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.split(';').next()) == Some("application/json")
+    headers
+        .get(CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok()?.split(';').next())
+        == Some("application/json")
 }
 
 pub(super) struct Budget {
@@ -63,20 +66,31 @@ pub(super) struct Held<'a> {
 
 impl Budget {
     pub(super) fn new() -> Self {
-        Self { bytes: Semaphore::new(BUDGET), bodies: Semaphore::new(BODY_LIMIT) }
+        Self {
+            bytes: Semaphore::new(BUDGET),
+            bodies: Semaphore::new(BODY_LIMIT),
+        }
     }
 
     pub(super) async fn read(&self, body: Body) -> Result<Held<'_>, BodyError> {
-        timeout(DEADLINE, self.collect(body)).await.unwrap_or(Err(BodyError::Stalled))
+        timeout(DEADLINE, self.collect(body))
+            .await
+            .unwrap_or(Err(BodyError::Stalled))
     }
 
     async fn collect(&self, body: Body) -> Result<Held<'_>, BodyError> {
-        let declared = usize::try_from(body.size_hint().lower()).ok().filter(|size| *size < SIZE_LIMIT);
+        let declared = usize::try_from(body.size_hint().lower())
+            .ok()
+            .filter(|size| *size < SIZE_LIMIT);
         let declared = declared.ok_or(BodyError::TooLarge)?;
         let place = self.bodies.try_acquire().map_err(|_| BodyError::Busy)?;
         // Drawn at once, or many large bodies would each get part of the way and then fail.
         let share = self.draw(declared.saturating_sub(ALLOWANCE))?;
-        let mut held = Held { bytes: Vec::with_capacity(declared), share, _place: place };
+        let mut held = Held {
+            bytes: Vec::with_capacity(declared),
+            share,
+            _place: place,
+        };
         let mut chunks = body.into_data_stream();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| BodyError::Broken)?;
@@ -84,14 +98,18 @@ impl Budget {
             if size >= SIZE_LIMIT {
                 return Err(BodyError::TooLarge);
             }
-            held.share.merge(self.draw(size.saturating_sub(ALLOWANCE + held.share.num_permits()))?);
+            held.share
+                .merge(self.draw(size.saturating_sub(ALLOWANCE + held.share.num_permits()))?);
             held.bytes.extend_from_slice(&chunk);
         }
         Ok(held)
     }
 
     fn draw(&self, bytes: usize) -> Result<SemaphorePermit<'_>, BodyError> {
-        u32::try_from(bytes).ok().and_then(|bytes| self.bytes.try_acquire_many(bytes).ok()).ok_or(BodyError::Busy)
+        u32::try_from(bytes)
+            .ok()
+            .and_then(|bytes| self.bytes.try_acquire_many(bytes).ok())
+            .ok_or(BodyError::Busy)
     }
 }
 
@@ -111,9 +129,13 @@ mod tests {
 
     #[tokio::test]
     async fn a_body_without_a_length_draws_as_it_grows() {
-        let (budget, chunks) = (Budget::new(), [ALLOWANCE, 1, 2].map(|size| io::Result::Ok(vec![0; size])));
+        let budget = Budget::new();
+        let chunks = [ALLOWANCE, 1, 2].map(|size| io::Result::Ok(vec![0; size]));
         let held = budget.read(Body::from_stream(stream::iter(chunks))).await.unwrap();
-        assert_eq!((held.bytes.len(), budget.bytes.available_permits()), (ALLOWANCE + 3, BUDGET - 3));
+        assert_eq!(
+            (held.bytes.len(), budget.bytes.available_permits()),
+            (ALLOWANCE + 3, BUDGET - 3)
+        );
     }
 
     #[tokio::test]
@@ -132,6 +154,9 @@ mod tests {
     async fn only_so_many_bodies_are_held_at_once() {
         let budget = Budget::new();
         let reads = futures::future::join_all((0..=BODY_LIMIT).map(|_| budget.read("{}".into()))).await;
-        assert_eq!(reads.iter().filter(|read| matches!(read, Err(BodyError::Busy))).count(), 1);
+        assert_eq!(
+            reads.iter().filter(|read| matches!(read, Err(BodyError::Busy))).count(),
+            1
+        );
     }
 }

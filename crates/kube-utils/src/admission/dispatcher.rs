@@ -49,12 +49,26 @@ impl Dispatcher {
     ///
     /// If `path` does not start with a slash.
     pub fn routes(self, path: &str, registry: &Registry) -> prometheus::Result<Router> {
-        let requests = Opts::new("controller_runtime_webhook_requests_total", "Admission requests, by HTTP status.");
-        let requests = register(registry, IntCounterVec::new(requests.const_label("webhook", path), &["code"]))?;
+        let requests = Opts::new(
+            "controller_runtime_webhook_requests_total",
+            "Admission requests, by HTTP status.",
+        );
+        let requests = register(
+            registry,
+            IntCounterVec::new(requests.const_label("webhook", path), &["code"]),
+        )?;
         requests.with_label_values(&["200"]);
-        let latency = HistogramOpts::new("controller_runtime_webhook_latency_seconds", "Time to answer a request.");
+        let latency = HistogramOpts::new(
+            "controller_runtime_webhook_latency_seconds",
+            "Time to answer a request.",
+        );
         let latency = register(registry, Histogram::with_opts(latency.const_label("webhook", path)))?;
-        let endpoint = Endpoint { dispatcher: self, budget: Budget::new(), requests, latency };
+        let endpoint = Endpoint {
+            dispatcher: self,
+            budget: Budget::new(),
+            requests,
+            latency,
+        };
         Ok(Router::new().route(path, any(handle)).with_state(Arc::new(endpoint)))
     }
 

@@ -23,7 +23,10 @@ pub fn json_route(answer: impl Fn(&[u8]) -> Result<Value, String> + Send + Sync 
             return (StatusCode::BAD_REQUEST, "the Content-Type must be application/json").into_response();
         }
         match budget.read(request.into_body()).await {
-            Ok(body) => answer(&body.bytes).map(Json).map_err(|error| (StatusCode::BAD_REQUEST, error)).into_response(),
+            Ok(body) => answer(&body.bytes)
+                .map(Json)
+                .map_err(|error| (StatusCode::BAD_REQUEST, error))
+                .into_response(),
             Err(error) => (error.status(), error.to_string()).into_response(),
         }
     })
@@ -47,7 +50,11 @@ mod tests {
             ("POST", "application/json", " ".repeat(8 << 20), 413),
         ] {
             let request = Request::builder().method(method).header("content-type", content_type);
-            let response = echo.clone().oneshot(request.body(Body::from(body)).unwrap()).await.unwrap();
+            let response = echo
+                .clone()
+                .oneshot(request.body(Body::from(body)).unwrap())
+                .await
+                .unwrap();
             assert_eq!(response.status(), code, "{method} {content_type}");
         }
     }

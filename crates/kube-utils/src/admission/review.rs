@@ -74,9 +74,19 @@ impl<'a> Request<'a> {
         if review.request.uid.len() > UID_LIMIT {
             return Err(ReviewError(format!("the uid is longer than {UID_LIMIT} bytes")));
         }
-        match VERSIONS.into_iter().find(|version| *version == review.api_version && review.kind == KIND) {
-            Some(version) => Ok(Self { version, ..review.request }),
-            None => Err(ReviewError(format!("got {} of {}", excerpt(&review.kind), excerpt(&review.api_version)))),
+        match VERSIONS
+            .into_iter()
+            .find(|version| *version == review.api_version && review.kind == KIND)
+        {
+            Some(version) => Ok(Self {
+                version,
+                ..review.request
+            }),
+            None => Err(ReviewError(format!(
+                "got {} of {}",
+                excerpt(&review.kind),
+                excerpt(&review.api_version)
+            ))),
         }
     }
 
@@ -141,12 +151,18 @@ pub struct Decision {
 impl Decision {
     /// Lets the request through.
     pub fn allow() -> Self {
-        Self { denial: None, warnings: Vec::new() }
+        Self {
+            denial: None,
+            warnings: Vec::new(),
+        }
     }
 
     /// Refuses the request, and tells the user why.
     pub fn deny(message: impl Into<String>) -> Self {
-        Self { denial: Some(message.into()), ..Self::allow() }
+        Self {
+            denial: Some(message.into()),
+            ..Self::allow()
+        }
     }
 
     /// Adds lines that kubectl shows as warnings.

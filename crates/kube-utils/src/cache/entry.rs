@@ -1,16 +1,11 @@
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use serde::{
-    Deserialize, Deserializer,
-    de::{Error, value::MapDeserializer},
+
+use crate::{
+    ApiError, Key, Object,
+    client::{MetadataOnly, decode, trim},
 };
-use serde_json::value::RawValue;
-
-use crate::{ApiError, Key, Object, client::decode};
-
-/// A full copy of the object as last applied: large, and on a Secret as secret as the data.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// A resource version. Those of one kind may be compared as numbers (KEP-5504).
 pub(super) type Version = u128;
@@ -32,34 +27,22 @@ pub(super) struct Undecodable {
     pub(super) error: ApiError,
 }
 
-#[derive(Deserialize)]
-pub(crate) struct MetadataOnly {
-    #[serde(default, deserialize_with = "without_managed_fields")]
-    pub(crate) metadata: ObjectMeta,
-}
-
-/// Managed fields mirror the rest of the object, so they too can be nested too deeply to parse.
-fn without_managed_fields<'de, D: Deserializer<'de>>(metadata: D) -> Result<ObjectMeta, D::Error> {
-    let fields = BTreeMap::<String, Box<RawValue>>::deserialize(metadata)?;
-    let kept =
-        fields.iter().map(|(name, value)| (name.as_str(), &**value)).filter(|(name, _)| *name != "managedFields");
-    ObjectMeta::deserialize(MapDeserializer::new(kept)).map_err(D::Error::custom)
-}
-
 impl<K: Object> Entry<K> {
     /// Fails only if not even the metadata can be read.
     pub(super) fn decode(json: &[u8]) -> Result<Self, ApiError> {
-        Ok(match decode::<K>(json) {
+        match decode::<K>(json) {
             Ok(mut object) => {
                 trim(object.meta_mut());
-                Self::Decoded(Arc::new(object))
+                Ok(Self::Decoded(Arc::new(object)))
             }
-            Err(error) => {
-                let MetadataOnly { mut metadata } = decode(json)?;
-                trim(&mut metadata);
-                Self::Undecodable(Arc::new(Undecodable { metadata, error }))
-            }
-        })
+            Err(error) => Self::set_aside(json, error),
+        }
+    }
+
+    pub(super) fn set_aside(json: &[u8], error: ApiError) -> Result<Self, ApiError> {
+        let MetadataOnly { mut metadata } = decode(json)?;
+        trim(&mut metadata);
+        Ok(Self::Undecodable(Arc::new(Undecodable { metadata, error })))
     }
 
     pub(super) fn meta(&self) -> &ObjectMeta {
@@ -70,7 +53,10 @@ impl<K: Object> Entry<K> {
     }
 
     pub(super) fn key(&self) -> Key {
-        Key::scoped(self.meta().namespace.as_deref(), self.meta().name.as_deref().unwrap_or_default())
+        Key::scoped(
+            self.meta().namespace.as_deref(),
+            self.meta().name.as_deref().unwrap_or_default(),
+        )
     }
 
     pub(super) fn uid(&self) -> &str {
@@ -101,17 +87,6 @@ impl<K: Object> Entry<K> {
             Self::Undecodable(object) => Err(object.error.clone()),
         }
     }
-}
-
-/// Drops the bookkeeping that is often larger than the rest of the object.
-pub(crate) fn trim(meta: &mut ObjectMeta) {
-    meta.managed_fields = None;
-    // A decoded list has room for four, and nearly always holds one.
-    meta.owner_references.iter_mut().for_each(Vec::shrink_to_fit);
-    if let Some(annotations) = &mut meta.annotations {
-        annotations.remove(LAST_APPLIED);
-    }
-    meta.annotations.take_if(|annotations| annotations.is_empty());
 }
 
 /// What happened to one object. The cache already shows it.
@@ -151,9 +126,17 @@ impl<K: Object> Change<K> {
 
     /// Whether spec and metadata are as they were. Never so for a kind without generations.
     pub fn is_status_only(&self) -> bool {
-        let (Some(old), Some(new)) = (&self.old, &self.new) else { return false };
-        let (old, new) = (old.meta(), new.meta());
-        new.generation.is_some() && *new == ObjectMeta { resource_version: new.resource_version.clone(), ..old.clone() }
+        let (Some(old), Some(new)) = (&self.old, &self.new) else {
+            return false;
+        };
+        let old = old.meta();
+        let new = new.meta();
+        new.generation.is_some()
+            && *new
+                == ObjectMeta {
+                    resource_version: new.resource_version.clone(),
+                    ..old.clone()
+                }
     }
 }
 

@@ -58,14 +58,14 @@ impl Feed {
         self.health.borrow().problem.clone()
     }
 
-    pub(super) async fn filled(&self) {
-        self.until(|health| health.mode != Mode::Filling).await;
+    pub(super) fn ask_for_list(&self) {
+        self.wanted.send_modify(|wanted| *wanted += 1);
     }
 
-    pub(super) async fn catch_up(&self) {
-        self.wanted.send_modify(|wanted| *wanted += 1);
+    pub(super) async fn current(&self) {
         let ticket = *self.wanted.borrow();
-        self.until(|health| health.served >= ticket).await;
+        self.until(|health| health.mode != Mode::Filling && health.served >= ticket)
+            .await;
     }
 
     pub(super) fn report(&self) -> Report {
@@ -107,6 +107,7 @@ impl Feed {
 
     /// Returns whether the mode is new.
     pub(super) fn enter(&self, mode: Mode) -> bool {
-        self.health.send_if_modified(|health| std::mem::replace(&mut health.mode, mode) != mode)
+        self.health
+            .send_if_modified(|health| std::mem::replace(&mut health.mode, mode) != mode)
     }
 }

@@ -22,7 +22,11 @@ pub(super) struct Packed {
 
 impl<K: Object> Held<K> {
     pub(super) fn new(entry: Entry<K>, packed: bool) -> Self {
-        match entry.object().filter(|_| packed).and_then(|object| serde_json::to_vec(object).ok()) {
+        match entry
+            .object()
+            .filter(|_| packed)
+            .and_then(|object| serde_json::to_vec(object).ok())
+        {
             // Copied, since shrinking it in place would leave a hole in the heap.
             Some(json) => Self::Packed(Arc::new(Packed {
                 uid: entry.uid().into(),
@@ -37,7 +41,10 @@ impl<K: Object> Held<K> {
         match self {
             Self::Plain(entry) => entry.clone(),
             Self::Packed(packed) => Entry::decode(&packed.json).unwrap_or_else(|error| {
-                Entry::Undecodable(Arc::new(Undecodable { metadata: ObjectMeta::default(), error }))
+                Entry::Undecodable(Arc::new(Undecodable {
+                    metadata: ObjectMeta::default(),
+                    error,
+                }))
             }),
         }
     }

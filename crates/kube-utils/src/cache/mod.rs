@@ -3,19 +3,23 @@
 mod entry;
 mod feed;
 mod held;
+mod intake;
 mod reader;
 mod sink;
+mod size;
 mod store;
 mod watch;
 
-use std::{any::Any, sync::Arc};
+use std::{
+    any::Any,
+    sync::{Arc, OnceLock},
+};
 
 use futures::future::BoxFuture;
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 
-pub(crate) use self::entry::{MetadataOnly, trim};
 pub use self::{entry::Change, watch::Watch};
 use self::{
     entry::Entry,
@@ -44,8 +48,10 @@ struct Inner<K> {
     store: RwLock<Store<K>>,
     /// Locked for the whole of a commit, so that listeners hear of changes in order.
     listeners: Mutex<Vec<Listener<K>>>,
-    /// What clears each [`Ledger`](crate::Ledger) that follows this cache.
+    /// What clears each [`Memory`](crate::Memory) that follows this cache.
     erasers: Mutex<Vec<Box<dyn Fn() + Send>>>,
+    /// The number of the index by owner, which is made when it is first used.
+    by_owner: OnceLock<usize>,
 }
 
 impl<K> Clone for Cache<K> {
@@ -64,6 +70,7 @@ impl<K: Object> Cache<K> {
             rewinds,
             listeners: Mutex::default(),
             erasers: Mutex::default(),
+            by_owner: OnceLock::new(),
         }))
     }
 
@@ -86,12 +93,25 @@ impl<K: Object> Cache<K> {
     /// The keys of what [`list`](Self::list) gives, without unpacking anything.
     pub fn keys(&self) -> Vec<Key> {
         let store = self.0.store.read();
-        store.entries.iter().filter(|(_, held)| !held.is_undecodable()).map(|(key, _)| key.clone()).collect()
+        store
+            .entries
+            .iter()
+            .filter(|(_, held)| !held.is_undecodable())
+            .map(|(key, _)| key.clone())
+            .collect()
     }
 
     /// Why the object does not decode, if it exists and does not.
     pub fn undecodable(&self, key: &Key) -> Option<ApiError> {
-        self.0.store.read().entries.get(key).filter(|held| held.is_undecodable())?.entry().error().cloned()
+        self.0
+            .store
+            .read()
+            .entries
+            .get(key)
+            .filter(|held| held.is_undecodable())?
+            .entry()
+            .error()
+            .cloned()
     }
 
     /// Whether any object is set aside as [undecodable](Self::undecodable).
@@ -102,13 +122,16 @@ impl<K: Object> Cache<K> {
     /// Fails with [`ApiError::OwnerGone`] unless the API server still has `owner`, and is not deleting
     /// it. Its children can be seen to go before it is seen to go itself.
     pub async fn confirm(&self, owner: &K) -> Result<(), ApiError> {
-        self.0.client.confirm(&Kind::of::<K>(), &Key::of(owner), crate::meta::uid(owner)).await
+        self.0
+            .client
+            .confirm(&Kind::of::<K>(), &Key::of(owner), crate::meta::uid(owner))
+            .await
     }
 
     /// Reads the object from the API server, whether or not the watch selects it.
     pub async fn fetch(&self, key: &Key) -> Result<Option<Arc<K>>, ApiError> {
         let json = self.0.client.get_raw(&Kind::of::<K>(), key).await?;
-        json.map(|json| Entry::decode(&json)?.into_result()).transpose()
+        json.map(|json| self.entry_of(&json)?.into_result()).transpose()
     }
 
     /// The cached object, else the live one: `None` means that it really does not exist.
@@ -117,6 +140,36 @@ impl<K: Object> Cache<K> {
             Some(object) => Ok(Some(object)),
             None => self.fetch(key).await,
         }
+    }
+
+    /// Like [`get_or_fetch`](Self::get_or_fetch), but it reads live only if the watch would not show the
+    /// object. One that does not decode is an error.
+    pub async fn find(&self, key: &Key) -> Result<Option<Arc<K>>, ApiError> {
+        match (self.get(key), self.undecodable(key)) {
+            (Some(object), _) => Ok(Some(object)),
+            (None, Some(error)) => Err(error),
+            (None, None) if self.0.watch.covers(key) && self.is_available() => Ok(None),
+            (None, None) => self.fetch(key).await,
+        }
+    }
+
+    /// The objects that have a reference to `owner`.
+    pub fn owned_by(&self, owner: &impl kube::Resource) -> Vec<Arc<K>> {
+        let owners = |object: &K| {
+            object
+                .meta()
+                .owner_references
+                .iter()
+                .flatten()
+                .map(|it| it.uid.clone())
+                .collect()
+        };
+        let number = *self.0.by_owner.get_or_init(|| self.index(owners).number);
+        Index {
+            cache: self.clone(),
+            number,
+        }
+        .get(crate::meta::uid(owner))
     }
 
     /// False while an [optional](Watch::optional) cache cannot list, and so holds nothing. To trust that
@@ -133,7 +186,10 @@ impl<K: Object> Cache<K> {
 
     /// Indexes the objects by the terms that `terms` gives for each.
     pub fn index(&self, terms: impl Fn(&K) -> Vec<String> + Send + Sync + 'static) -> Index<K> {
-        Index { cache: self.clone(), number: self.0.store.write().add_index(Box::new(terms)) }
+        Index {
+            cache: self.clone(),
+            number: self.0.store.write().add_index(Box::new(terms)),
+        }
     }
 
     /// Calls `listener` after each change, in order, on standbys too.
@@ -152,14 +208,20 @@ impl<K: Object> Cache<K> {
     /// Tells `listener` of every object held, as if it had just been added. No change comes between.
     pub(crate) fn replay(&self, listener: impl Fn(&Change<K>)) {
         let _in_order = self.0.listeners.lock();
-        let added = |(key, held): (&Key, &Held<K>)| Pending { key: key.clone(), old: None, new: Some(held.clone()) };
+        let added = |(key, held): (&Key, &Held<K>)| Pending {
+            key: key.clone(),
+            old: None,
+            new: Some(held.clone()),
+        };
         let changes: Vec<Pending<K>> = self.0.store.read().entries.iter().map(added).collect();
         changes.iter().for_each(|pending| listener(&pending.change()));
     }
 
     /// How an Event refers to the object, decodable or not.
     pub(crate) fn reference(&self, key: &Key) -> Option<ObjectReference> {
-        Some(crate::events::reference::<K>(self.0.store.read().entries.get(key)?.entry().meta()))
+        Some(crate::object::reference::<K>(
+            self.0.store.read().entries.get(key)?.entry().meta(),
+        ))
     }
 
     pub(crate) fn watch(&self) -> &Watch {
@@ -167,8 +229,21 @@ impl<K: Object> Cache<K> {
     }
 
     fn reader(&self) -> Reader<'_> {
-        let Inner { client, watch, feed, rewinds, .. } = &*self.0;
-        Reader { client, kind: Kind::of::<K>(), watch, feed, rewinds, sink: self }
+        let Inner {
+            client,
+            watch,
+            feed,
+            rewinds,
+            ..
+        } = &*self.0;
+        Reader {
+            client,
+            kind: Kind::of::<K>(),
+            watch,
+            feed,
+            rewinds,
+            sink: self,
+        }
     }
 
     /// Changes the store, and only then tells the listeners.
@@ -197,7 +272,10 @@ pub struct Index<K> {
 
 impl<K> Clone for Index<K> {
     fn clone(&self) -> Self {
-        Self { cache: self.cache.clone(), number: self.number }
+        Self {
+            cache: self.cache.clone(),
+            number: self.number,
+        }
     }
 }
 
@@ -207,10 +285,18 @@ impl<K: Object> Index<K> {
         self.cache.0.store.read().indexed_count(self.number, term)
     }
 
+    /// The keys of the objects that have `term`, in order.
+    pub fn keys(&self, term: &str) -> Vec<Key> {
+        self.cache.0.store.read().indexed(self.number, term).cloned().collect()
+    }
+
     /// The objects that have `term`, in the order of their keys.
     pub fn get(&self, term: &str) -> Vec<Arc<K>> {
         let store = self.cache.0.store.read();
-        store.indexed(self.number, term).filter_map(|key| store.entries.get(key)?.object()).collect()
+        store
+            .indexed(self.number, term)
+            .filter_map(|key| store.entries.get(key)?.object())
+            .collect()
     }
 }
 
@@ -220,10 +306,10 @@ pub(crate) trait AnyCache: Any + Send + Sync {
     fn run(&self) -> BoxFuture<'static, ()>;
     /// Fills a cache that is not running, once.
     fn fill(&self) -> BoxFuture<'_, Result<(), String>>;
-    /// Waits until a running cache has been filled for the first time.
-    fn filled(&self) -> BoxFuture<'_, ()>;
-    /// Waits until a running cache holds a consistent read that began after this call.
-    fn catch_up(&self) -> BoxFuture<'_, ()>;
+    /// Makes a running cache list again.
+    fn ask_for_list(&self);
+    /// Waits until a running cache holds a consistent read that began after the last call for one.
+    fn current(&self) -> BoxFuture<'_, ()>;
     /// What keeps the cache from being ready, if anything does.
     fn unready(&self) -> Option<String>;
     /// Whether it holds the kind that is served at this cluster-wide path.
@@ -257,15 +343,21 @@ impl<K: Object> AnyCache for Cache<K> {
     }
 
     fn fill(&self) -> BoxFuture<'_, Result<(), String>> {
-        Box::pin(async { self.reader().relist().await.map(drop).map_err(|error| diagnose(&Kind::of::<K>(), &error)) })
+        Box::pin(async {
+            self.reader()
+                .relist()
+                .await
+                .map(drop)
+                .map_err(|error| diagnose(&Kind::of::<K>(), &error))
+        })
     }
 
-    fn filled(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.0.feed.filled())
+    fn ask_for_list(&self) {
+        self.0.feed.ask_for_list();
     }
 
-    fn catch_up(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.0.feed.catch_up())
+    fn current(&self) -> BoxFuture<'_, ()> {
+        Box::pin(self.0.feed.current())
     }
 
     fn unready(&self) -> Option<String> {
@@ -286,8 +378,10 @@ impl<K: Object> AnyCache for Cache<K> {
     }
 
     fn written(&self, reply: &[u8], decoded: &dyn Any) {
-        let known = decoded.downcast_ref::<K>().map(|object| Entry::Decoded(Arc::new(object.clone())));
-        if let Some(entry) = known.or_else(|| Entry::decode(reply).ok()) {
+        let known = decoded
+            .downcast_ref::<K>()
+            .map(|object| Entry::Decoded(Arc::new(object.clone())));
+        if let Some(entry) = known.or_else(|| self.entry_of(reply).ok()) {
             let selected = self.0.watch.selects(entry.meta());
             self.commit(|store| store.written(entry, selected));
         }

@@ -16,14 +16,14 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    MetadataOnly, Watch,
+    Watch,
     entry::version,
     feed::{Feed, Mode},
     sink::{Listing, Sink},
 };
 use crate::{
     ApiError, Backoff, Client, Key,
-    client::{Kind, decode},
+    client::{Kind, MetadataOnly, decode},
     rewind::Rewinds,
 };
 
@@ -31,8 +31,8 @@ const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_s
 /// The server ends a watch after this long. One that outlasts it by `WATCH_GRACE` is dead.
 const WATCH_SECONDS: u32 = 290;
 const WATCH_GRACE: Duration = Duration::from_secs(5);
-/// An attempt that lasts this long was no failure, even if it brought nothing.
-const HEALTHY_AGE: Duration = Duration::from_secs(45);
+/// A watch that has been open for this long was working, even if it brought nothing.
+const HEALTHY_AGE: Duration = Duration::from_secs(2);
 /// How often to look whether a missing permission has been granted.
 const PERMISSION_RECHECK: Duration = Duration::from_mins(1);
 /// An API server that has just started refuses everything until it has read its RBAC rules.
@@ -69,34 +69,43 @@ impl Reader<'_> {
             position.take_if(|_| feed.health.borrow().served < asked);
             let attempt = async {
                 sleep(RETRY.after(failures).mul_f64(1.0 + fastrand::f64() / 4.0)).await;
-                let (started, progress) = (Instant::now(), feed.health.borrow().progress);
-                if let Err(error) = self.follow(&mut position).await {
+                let progress = feed.health.borrow().progress;
+                let mut opened = None;
+                if let Err(error) = self.follow(&mut position, &mut opened).await {
                     self.complain(&error);
                 }
                 // Merely starting an attempt must not reset the backoff, or it would never grow.
-                feed.health.borrow().progress > progress || started.elapsed() > HEALTHY_AGE
+                feed.health.borrow().progress > progress || opened.is_some_and(|at| at.elapsed() > HEALTHY_AGE)
             };
             let healthy = tokio::select! {
                 healthy = attempt => Some(healthy),
                 _ = wanted.changed() => None,
             };
-            failures = if healthy == Some(false) { failures.saturating_add(1) } else { 0 };
+            failures = if healthy == Some(false) {
+                failures.saturating_add(1)
+            } else {
+                0
+            };
         }
     }
 
     /// Lists if need be, then follows changes in the best way allowed, for as long as that lasts.
-    async fn follow(&self, position: &mut Option<String>) -> Result<(), ApiError> {
+    /// It notes in `opened` when it has begun to follow, or to go without.
+    async fn follow(&self, position: &mut Option<String>, opened: &mut Option<Instant>) -> Result<(), ApiError> {
         let was_allowed = self.feed.mode() == Mode::Watching;
         *position = match position.take() {
             Some(last) if self.can_resume(&last).await => Some(last),
             _ => self.relist().await?,
         };
+        let started = *opened.insert(Instant::now());
         if position.is_none() {
             sleep(if was_allowed { FIRST_RECHECK } else { PERMISSION_RECHECK }).await;
             return Ok(());
         }
-        let limit = Duration::from_secs(WATCH_SECONDS.into()) + WATCH_GRACE;
-        let error = match timeout(limit, self.watch_from(position)).await {
+        let length = Duration::from_secs(WATCH_SECONDS.into());
+        let ended = timeout(length + WATCH_GRACE, self.watch_from(position)).await;
+        position.take_if(|_| self.watch.lists_after_breaks && started.elapsed() < length);
+        let error = match ended {
             Ok(Ok(())) => return Ok(()),
             Ok(Err(error)) => error,
             Err(_silent) => {
@@ -117,7 +126,10 @@ impl Reader<'_> {
     /// have been restored, and have passed that version since on another path.
     async fn can_resume(&self, position: &str) -> bool {
         let namespace = self.watch.namespace.as_deref();
-        let current = self.client.current_version(&self.kind, namespace, self.watch.field_selector()).await;
+        let current = self
+            .client
+            .current_version(&self.kind, namespace, self.watch.field_selector())
+            .await;
         current.is_ok_and(|current| version(Some(&current)) >= version(Some(position)))
     }
 
@@ -198,7 +210,10 @@ impl Reader<'_> {
         };
         let mut listing = self.sink.listing();
         let mut keep = |json: &[u8]| listing.add(json).map(drop);
-        let position = self.client.list_raw(&self.kind, watch.namespace.as_deref(), params, &mut keep).await?;
+        let position = self
+            .client
+            .list_raw(&self.kind, watch.namespace.as_deref(), params, &mut keep)
+            .await?;
         if version(Some(&position)) < self.feed.reached() {
             self.rewinds.notice(&self.kind.name);
         }
@@ -207,7 +222,8 @@ impl Reader<'_> {
     }
 
     async fn list_one(&self, key: &Key) -> Result<Listed<'_>, ApiError> {
-        let (json, mut listing) = (self.client.get_raw(&self.kind, key).await?, self.sink.listing());
+        let json = self.client.get_raw(&self.kind, key).await?;
+        let mut listing = self.sink.listing();
         let position = json.map(|json| listing.add(&json)).transpose()?;
         Ok((listing, position.flatten().unwrap_or_default()))
     }
@@ -227,7 +243,9 @@ impl Reader<'_> {
             collection.watch(&params, from)
         };
         let mut lines = pin!(self.client.lines(request.map_err(ApiError::malformed)?).await?);
-        self.feed.health.send_modify(|health| (health.mode, health.problem) = (Mode::Watching, None));
+        self.feed
+            .health
+            .send_modify(|health| (health.mode, health.problem) = (Mode::Watching, None));
         while let Some(line) = lines.try_next().await? {
             let event: Event<'_> = decode(line.as_bytes())?;
             let json = event.object.get().as_bytes();
@@ -238,19 +256,27 @@ impl Reader<'_> {
                 verb => self.sink.watched(json, verb == "DELETED")?,
             };
             self.feed.heard(changes);
-            position.iter().for_each(|position| self.feed.reach(version(Some(position))));
+            position
+                .iter()
+                .for_each(|position| self.feed.reach(version(Some(position))));
         }
         Ok(())
     }
 
     /// Counts every failure, but logs a problem only when it is new.
     fn complain(&self, error: &ApiError) {
-        self.client.metrics.watch_errors.with_label_values(&[&self.kind.name]).inc();
+        self.client
+            .metrics
+            .watch_errors
+            .with_label_values(&[&self.kind.name])
+            .inc();
         let problem = diagnose(&self.kind, error);
         if self.feed.problem().as_ref() != Some(&problem) {
             tracing::error!("{problem}");
         }
-        self.feed.health.send_modify(|health| (health.errors, health.problem) = (health.errors + 1, Some(problem)));
+        self.feed
+            .health
+            .send_modify(|health| (health.errors, health.problem) = (health.errors + 1, Some(problem)));
     }
 }
 

@@ -34,7 +34,13 @@ struct OwnWrite {
 
 impl<K: Object> Store<K> {
     pub(super) fn new(packed: bool) -> Self {
-        Self { entries: BTreeMap::new(), indexes: Vec::new(), packed, seen: 0, ahead: HashMap::new() }
+        Self {
+            entries: BTreeMap::new(),
+            indexes: Vec::new(),
+            packed,
+            seen: 0,
+            ahead: HashMap::new(),
+        }
     }
 
     /// Takes in a watch event.
@@ -53,7 +59,8 @@ impl<K: Object> Store<K> {
 
     /// Takes in the reply to a write. `selected` says whether the object belongs in this cache.
     pub(super) fn written(&mut self, entry: Entry<K>, selected: bool) -> Option<Change<K>> {
-        let (key, version) = (entry.key(), entry.version());
+        let key = entry.key();
+        let version = entry.version();
         let superseded = self
             .ahead
             .get(&key)
@@ -61,14 +68,28 @@ impl<K: Object> Store<K> {
         if version <= self.seen || superseded || !(selected || self.entries.contains_key(&key)) {
             return None;
         }
-        self.ahead.insert(key.clone(), OwnWrite { version, deleted: None, precedes_list: false });
+        self.ahead.insert(
+            key.clone(),
+            OwnWrite {
+                version,
+                deleted: None,
+                precedes_list: false,
+            },
+        );
         self.set(key, selected.then_some(entry))
     }
 
     /// Takes in that we deleted an object for good.
     pub(super) fn deleted(&mut self, key: &Key, uid: &str) -> Option<Change<K>> {
         let version = self.entries.get(key).filter(|entry| entry.uid() == uid)?.version();
-        self.ahead.insert(key.clone(), OwnWrite { version, deleted: Some(uid.to_owned()), precedes_list: false });
+        self.ahead.insert(
+            key.clone(),
+            OwnWrite {
+                version,
+                deleted: Some(uid.to_owned()),
+                precedes_list: false,
+            },
+        );
         self.set(key.clone(), None)
     }
 
@@ -100,9 +121,16 @@ impl<K: Object> Store<K> {
         let mut updates: Vec<(Key, Option<Held<K>>)> = vanished.map(|key| (key.clone(), None)).collect();
         updates.extend(listed.into_iter().map(|(key, entry)| (key, Some(entry))));
         updates.retain(|(key, _)| !self.ahead.contains_key(key));
-        updates.retain(|(key, new)| !new.as_ref().is_some_and(|new| self.holds(key, new.uid(), new.version())));
+        updates.retain(|(key, new)| {
+            !new.as_ref()
+                .is_some_and(|new| self.holds(key, new.uid(), new.version()))
+        });
         let apply = |(key, new): (Key, Option<Held<K>>)| {
-            let pending = Pending { old: self.swap(&key, new.clone()), key, new };
+            let pending = Pending {
+                old: self.swap(&key, new.clone()),
+                key,
+                new,
+            };
             if !self.indexes.is_empty() {
                 self.reindex(&pending.change());
             }
@@ -130,11 +158,18 @@ impl<K: Object> Store<K> {
     }
 
     pub(super) fn indexed_count(&self, index: usize, term: &str) -> usize {
-        self.indexes.get(index).and_then(|(_, keys)| keys.get(term)).map_or(0, BTreeSet::len)
+        self.indexes
+            .get(index)
+            .and_then(|(_, keys)| keys.get(term))
+            .map_or(0, BTreeSet::len)
     }
 
     pub(super) fn indexed(&self, index: usize, term: &str) -> impl Iterator<Item = &Key> + use<'_, K> {
-        self.indexes.get(index).and_then(|(_, keys)| keys.get(term)).into_iter().flatten()
+        self.indexes
+            .get(index)
+            .and_then(|(_, keys)| keys.get(term))
+            .into_iter()
+            .flatten()
     }
 
     fn holds(&self, key: &Key, uid: &str, version: Version) -> bool {
@@ -142,11 +177,17 @@ impl<K: Object> Store<K> {
     }
 
     fn set(&mut self, key: Key, new: Option<Entry<K>>) -> Option<Change<K>> {
-        if new.as_ref().map_or(!self.entries.contains_key(&key), |new| self.holds(&key, new.uid(), new.version())) {
+        if new.as_ref().map_or(!self.entries.contains_key(&key), |new| {
+            self.holds(&key, new.uid(), new.version())
+        }) {
             return None;
         }
         let old = self.swap(&key, new.clone().map(|entry| Held::new(entry, self.packed)));
-        let change = Change { key, old: old.as_ref().map(Held::entry), new };
+        let change = Change {
+            key,
+            old: old.as_ref().map(Held::entry),
+            new,
+        };
         self.reindex(&change);
         Some(change)
     }
@@ -161,7 +202,10 @@ impl<K: Object> Store<K> {
     fn reindex(&mut self, change: &Change<K>) {
         for (terms, keys) in &mut self.indexes {
             for term in change.before().map(|object| terms(object)).unwrap_or_default() {
-                if keys.get_mut(&term).is_some_and(|set| set.remove(&change.key) && set.is_empty()) {
+                if keys
+                    .get_mut(&term)
+                    .is_some_and(|set| set.remove(&change.key) && set.is_empty())
+                {
                     keys.remove(&term);
                 }
             }
@@ -186,11 +230,18 @@ mod tests {
     }
 
     fn list(entries: impl IntoIterator<Item = Entry<ConfigMap>>) -> BTreeMap<Key, Held<ConfigMap>> {
-        entries.into_iter().map(|entry| (entry.key(), Held::new(entry, true))).collect()
+        entries
+            .into_iter()
+            .map(|entry| (entry.key(), Held::new(entry, true)))
+            .collect()
     }
 
     fn held(store: &Store<ConfigMap>) -> Vec<(String, Version)> {
-        store.entries.iter().map(|(key, entry)| (key.to_string(), entry.version())).collect()
+        store
+            .entries
+            .iter()
+            .map(|(key, entry)| (key.to_string(), entry.version()))
+            .collect()
     }
 
     #[test]
@@ -223,10 +274,19 @@ mod tests {
     #[test]
     fn a_list_reports_what_changed_and_what_vanished() {
         let mut store = Store::new(true);
-        store.listed(list([entry("gone", "g", 1), entry("same", "s", 2), entry("reborn", "r1", 3)]), 3);
-        let changes = store.listed(list([entry("same", "s", 2), entry("reborn", "r2", 5), entry("new", "n", 6)]), 6);
+        store.listed(
+            list([entry("gone", "g", 1), entry("same", "s", 2), entry("reborn", "r1", 3)]),
+            3,
+        );
+        let changes = store.listed(
+            list([entry("same", "s", 2), entry("reborn", "r2", 5), entry("new", "n", 6)]),
+            6,
+        );
         let changes: Vec<_> = changes.iter().map(Pending::change).collect();
-        let summary: Vec<_> = changes.iter().map(|change| (change.key().name(), change.departed())).collect();
+        let summary: Vec<_> = changes
+            .iter()
+            .map(|change| (change.key().name(), change.departed()))
+            .collect();
         assert_eq!(summary, [("gone", Some("g")), ("new", None), ("reborn", Some("r1"))]);
     }
 
@@ -242,7 +302,14 @@ mod tests {
     #[test]
     fn a_list_that_shows_what_has_ended_is_a_contradiction() {
         let mut store = Store::new(true);
-        store.listed(list([entry("edited", "e", 5), entry("written", "w", 6), entry("deleted", "d", 7)]), 10);
+        store.listed(
+            list([
+                entry("edited", "e", 5),
+                entry("written", "w", 6),
+                entry("deleted", "d", 7),
+            ]),
+            10,
+        );
         store.written(entry("written", "w", 12), true);
         store.deleted(&Key::cluster("deleted"), "d");
         let [undone_write, undone_delete] = [entry("written", "w", 6), entry("deleted", "d", 7)];
@@ -252,7 +319,12 @@ mod tests {
         );
 
         store.begin_list();
-        for ended in [entry("edited", "e", 4), entry("returned", "r", 9), undone_write, undone_delete] {
+        for ended in [
+            entry("edited", "e", 4),
+            entry("returned", "r", 9),
+            undone_write,
+            undone_delete,
+        ] {
             assert!(store.is_contradicted_by(&list([ended.clone()])), "{}", ended.key());
         }
         assert!(!store.is_contradicted_by(&list([entry("edited", "e", 5), entry("new", "n", 11)])));
@@ -274,12 +346,18 @@ mod tests {
         store.watched(entry("a", "red", 1), false);
         let by_uid = store.add_index(Box::new(|map: &ConfigMap| map.metadata.uid.iter().cloned().collect()));
         store.watched(entry("b", "red", 2), false);
-        assert_eq!(store.indexed(by_uid, "red").map(Key::name).collect::<Vec<_>>(), ["a", "b"]);
+        assert_eq!(
+            store.indexed(by_uid, "red").map(Key::name).collect::<Vec<_>>(),
+            ["a", "b"]
+        );
 
         store.watched(entry("a", "blue", 3), false);
         store.watched(entry("b", "red", 4), true);
         assert_eq!(store.indexed(by_uid, "blue").map(Key::name).collect::<Vec<_>>(), ["a"]);
-        assert_eq!((store.indexes[by_uid].1.len(), store.indexed_count(by_uid, "blue")), (1, 1));
+        assert_eq!(
+            (store.indexes[by_uid].1.len(), store.indexed_count(by_uid, "blue")),
+            (1, 1)
+        );
     }
 
     #[derive(Clone, Debug)]
@@ -369,7 +447,8 @@ mod tests {
 
         #[test]
         fn never_goes_back_in_time_and_ends_equal_to_the_server(moves in moves(), packed: bool) {
-            let (mut model, mut store) = (Model::default(), Store::new(packed));
+            let mut model = Model::default();
+            let mut store = Store::new(packed);
             let drain = [Move::Snapshot, Move::EndList].into_iter()
                 .chain(std::iter::repeat_n([Move::DeliverEvent, Move::DeliverReply], 60).flatten());
             let mut newest = HashMap::new();

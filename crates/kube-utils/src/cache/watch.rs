@@ -7,6 +7,7 @@ use crate::Key;
 
 /// Which objects a [`Cache`](super::Cache) holds, and what it does when it may not watch them.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Watch {
     pub(super) namespace: Option<String>,
     name: Option<String>,
@@ -15,7 +16,9 @@ pub struct Watch {
     pub(super) optional: bool,
     pub(super) dispensable: bool,
     pub(super) packed: bool,
+    pub(super) lists_after_breaks: bool,
     pub(super) page_size: Option<u32>,
+    pub(super) most_values: Option<usize>,
 }
 
 impl Watch {
@@ -26,27 +29,51 @@ impl Watch {
 
     /// One object. With [`or_poll`](Self::or_poll), permission to `get` it is enough.
     pub fn one(key: &Key) -> Self {
-        Self { namespace: key.namespace().map(str::to_owned), ..Self::all().named(key.name()) }
+        Self {
+            namespace: key.namespace().map(str::to_owned),
+            ..Self::all().named(key.name())
+        }
     }
 
     /// Only the objects in `namespace`.
     pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.to_owned()), ..self }
+        Self {
+            namespace: Some(namespace.to_owned()),
+            ..self
+        }
     }
 
     /// Only the objects called `name`.
     pub fn named(self, name: &str) -> Self {
-        Self { name: Some(name.to_owned()), ..self }
+        Self {
+            name: Some(name.to_owned()),
+            ..self
+        }
     }
 
     /// Only the objects whose labels match.
     pub fn labelled(self, labels: impl Into<Selector>) -> Self {
-        Self { labels: labels.into(), ..self }
+        Self {
+            labels: labels.into(),
+            ..self
+        }
     }
 
     /// If watching is forbidden, list every `interval` instead.
     pub fn or_poll(self, interval: Duration) -> Self {
-        Self { poll: Some(interval), ..self }
+        Self {
+            poll: Some(interval),
+            ..self
+        }
+    }
+
+    /// Lists again whenever a watch ends before its time, where it would resume. That costs a list for each
+    /// broken connection, and finds a restore of the cluster that a network partition has hidden.
+    pub fn listing_after_breaks(self) -> Self {
+        Self {
+            lists_after_breaks: true,
+            ..self
+        }
     }
 
     /// If listing is forbidden or the kind does not exist, stay empty instead of blocking
@@ -58,7 +85,10 @@ impl Watch {
     /// Like [`optional`](Self::optional), whatever makes the list fail, such as a conversion webhook
     /// that is down. The cache then holds up neither the start nor a new leader, and keeps trying.
     pub fn dispensable(self) -> Self {
-        Self { dispensable: true, ..self.optional() }
+        Self {
+            dispensable: true,
+            ..self.optional()
+        }
     }
 
     /// Holds each object as JSON, and decodes it at every read. That takes about a third of the
@@ -70,13 +100,33 @@ impl Watch {
 
     /// Lists this many at a time instead of 500. A page is in memory whole, so large objects want fewer.
     pub fn in_pages_of(self, objects: u32) -> Self {
-        Self { page_size: Some(objects), ..self }
+        Self {
+            page_size: Some(objects),
+            ..self
+        }
+    }
+
+    /// Sets aside, as one that does not decode, an object whose spec has more fields and list items than this.
+    /// A megabyte of short ones takes a hundred to work on.
+    pub fn limited_to(self, values: usize) -> Self {
+        Self {
+            most_values: Some(values),
+            ..self
+        }
     }
 
     pub(super) fn selects(&self, meta: &ObjectMeta) -> bool {
         (self.namespace.is_none() || self.namespace == meta.namespace)
             && (self.name.is_none() || self.name == meta.name)
-            && self.labels.matches(meta.labels.as_ref().unwrap_or(&std::collections::BTreeMap::new()))
+            && self
+                .labels
+                .matches(meta.labels.as_ref().unwrap_or(&std::collections::BTreeMap::new()))
+    }
+
+    /// Whether an object that the watch does not show is sure not to exist.
+    pub(super) fn covers(&self, key: &Key) -> bool {
+        let is_within = self.namespace.is_none() || self.namespace.as_deref() == key.namespace();
+        is_within && self.name.as_ref().is_none_or(|name| name == key.name()) && self.labels.selects_all()
     }
 
     /// The only object that can match, if there is just one.
@@ -88,17 +138,27 @@ impl Watch {
         (!self.labels.selects_all()).then(|| self.labels.to_string())
     }
 
-    pub(super) fn field_selector(&self) -> Option<String> {
-        let name = self.name.as_ref()?.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+    pub(crate) fn field_selector(&self) -> Option<String> {
+        let name = self
+            .name
+            .as_ref()?
+            .replace('\\', r"\\")
+            .replace(',', r"\,")
+            .replace('=', r"\=");
         Some(format!("metadata.name={name}"))
     }
 }
 
 impl fmt::Display for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let namespace = self.namespace.as_ref().map(|namespace| format!("metadata.namespace={namespace}"));
-        let terms: Vec<String> =
-            [namespace, self.field_selector(), self.label_selector()].into_iter().flatten().collect();
+        let namespace = self
+            .namespace
+            .as_ref()
+            .map(|namespace| format!("metadata.namespace={namespace}"));
+        let terms: Vec<String> = [namespace, self.field_selector(), self.label_selector()]
+            .into_iter()
+            .flatten()
+            .collect();
         f.write_str(&terms.join(","))
     }
 }

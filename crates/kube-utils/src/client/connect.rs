@@ -1,70 +1,15 @@
-use std::{error::Error, iter, path::Path};
+use std::path::Path;
 
 use http::{HeaderValue, header::USER_AGENT};
 use kube::{
     Config,
-    client::{AuthError, ConfigExt},
-    config::{InClusterError, KubeConfigOptions, Kubeconfig, KubeconfigError},
+    client::ConfigExt,
+    config::{KubeConfigOptions, Kubeconfig},
 };
 use secrecy::ExposeSecret;
 use tower::{BoxError, ServiceBuilder};
 
-use super::connections::Connections;
-use crate::text::yaml_fault;
-
-/// Why there is no client.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ConnectError {
-    /// No usable kubeconfig was found.
-    #[error("{0}; pass --kubeconfig, set KUBECONFIG, or run in a Pod")]
-    Kubeconfig(#[source] KubeconfigError),
-    /// The kubeconfig does not parse. The text says where, and quotes none of it.
-    #[error("cannot parse the kubeconfig: {0}")]
-    Syntax(String),
-    /// The process runs in a Pod that has no usable service account.
-    #[error("{0}; mount the service account's token, or pass --kubeconfig")]
-    InCluster(#[from] InClusterError),
-    /// The configuration's certificates or credentials are unusable.
-    #[error("cannot set up the connection to the cluster: {0}")]
-    Client(#[source] Box<kube::Error>),
-    /// The same, where the cause would quote a credential and so is only described.
-    #[error("cannot set up the connection to the cluster: {0}")]
-    Credentials(String),
-}
-
-impl From<KubeconfigError> for ConnectError {
-    fn from(error: KubeconfigError) -> Self {
-        match error {
-            KubeconfigError::Parse(error) => Self::Syntax(yaml_fault(&error)),
-            error => Self::Kubeconfig(error),
-        }
-    }
-}
-
-impl From<kube::Error> for ConnectError {
-    fn from(error: kube::Error) -> Self {
-        credential_fault(&error).map_or_else(|| Self::Client(Box::new(error)), Self::Credentials)
-    }
-}
-
-/// Other words for an error whose own would quote a plugin's output or a proxy's password.
-pub(super) fn credential_fault(error: &(dyn Error + 'static)) -> Option<String> {
-    iter::successors(Some(error), |error| (*error).source()).find_map(|error| {
-        match (error.downcast_ref(), error.downcast_ref()) {
-            (Some(AuthError::AuthExecRun { out, .. }), _) => {
-                Some(format!("the kubeconfig's credential plugin ended with {}; run it by hand to see why", out.status))
-            }
-            (Some(AuthError::AuthExecParse(error)), _) => {
-                Some(format!("cannot parse the output of the kubeconfig's credential plugin: {}", yaml_fault(error)))
-            }
-            (_, Some(kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. })) => {
-                Some("the proxy's URL has a scheme that is not supported; use http".to_owned())
-            }
-            _ => None,
-        }
-    })
-}
+use super::{connect_error::ConnectError, connections::Connections};
 
 /// Finds the cluster: in `kubeconfig`, else in `KUBECONFIG`, the Pod's service account or
 /// `~/.kube/config`, in that order.
@@ -97,7 +42,9 @@ pub fn connect(mut config: Config, user_agent: &str) -> Result<kube::Client, Con
         HeaderValue::from_str(token.expose_secret())
             .map_err(|_| ConnectError::Credentials("the kubeconfig's token has a control character in it".into()))?;
     }
-    config.headers.extend(HeaderValue::from_str(user_agent).map(|value| (USER_AGENT, value)));
+    config
+        .headers
+        .extend(HeaderValue::from_str(user_agent).map(|value| (USER_AGENT, value)));
     if config.proxy_url.is_some() {
         // kube does not let its proxy tunnels run over another connector.
         return Ok(kube::Client::try_from(config)?);

@@ -1,10 +1,11 @@
-//! One HTTP/2 connection for short calls, which saves CPU, and HTTP/1.1 for all the rest.
+//! One HTTP/2 connection for short calls, which saves CPU, another for watches, and HTTP/1.1 for the rest.
 
 use std::{error::Error, iter, sync::Arc, time::Duration};
 
-use futures::FutureExt;
+use bytes::Bytes;
+use futures::TryFutureExt;
 use http::{Request, Response, Uri};
-use hyper::body::Incoming;
+use http_body_util::BodyExt;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
@@ -18,30 +19,45 @@ use rustls::pki_types::ServerName;
 use tokio::{net::TcpStream, sync::Semaphore};
 use tower::{BoxError, ServiceBuilder, util::BoxCloneSyncService};
 
-use super::{ConnectError, DEADLINE};
+use super::connect_error::ConnectError;
 
-/// With three probes, a peer that vanished without a word is noticed in a minute.
-const KEEPALIVE: Duration = Duration::from_secs(15);
-const KEEPALIVE_PROBES: u32 = 3;
+/// For a call, and for opening its connection.
+pub(super) const DEADLINE: Duration = Duration::from_secs(30);
+
+/// Load balancers drop a connection that is idle for 30 s or more, some without a word. A proxy counts only
+/// data, so TCP's keepalive does not keep it open, and HTTP/2's ping does.
+const KEEPALIVE: Duration = Duration::from_secs(10);
+const KEEPALIVE_PROBES: u32 = 2;
+/// An HTTP/1.1 connection has no ping, so it is not used again after this long.
+const IDLE: Duration = Duration::from_secs(25);
 
 /// Half of what an API server allows by default; the rest is for streams that are still closing.
 /// At the server's limit hyper holds a request back, and may send it after its caller has gone,
 /// which would take a write past the fence.
 const STREAMS: usize = 50;
 
-/// Marks a request that may share the connection. A watch would keep its stream, and the Lease must
-/// not share the fate of other calls.
-#[derive(Clone, Copy)]
-pub(super) struct Multiplexed;
+/// Marks a request that may share a connection. The Lease must not share the fate of other calls.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Multiplexed {
+    Call,
+    /// It keeps its stream, so it would crowd calls out.
+    Watch,
+}
 
 type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
 type Pool = legacy::Client<Connector, Body>;
 
 #[derive(Clone)]
 pub(super) struct Connections {
-    shared: Pool,
-    free_streams: Arc<Semaphore>,
+    calls: Shared,
+    watches: Shared,
     separate: Pool,
+}
+
+#[derive(Clone)]
+struct Shared {
+    pool: Pool,
+    free_streams: Arc<Semaphore>,
 }
 
 impl Connections {
@@ -59,7 +75,9 @@ impl Connections {
         let name = config.tls_server_name.clone().map(ServerName::try_from).transpose();
         let name = name.map_err(|error| kube::Error::RustlsTls(RustlsTlsError::InvalidServerName(error)))?;
         let tls = || {
-            let tls = HttpsConnectorBuilder::new().with_tls_config(settings.clone()).https_or_http();
+            let tls = HttpsConnectorBuilder::new()
+                .with_tls_config(settings.clone())
+                .https_or_http();
             match name.clone() {
                 Some(name) => tls.with_server_name_resolver(FixedServerNameResolver::new(name)),
                 None => tls,
@@ -68,14 +86,24 @@ impl Connections {
 
         let mut builder = legacy::Builder::new(TokioExecutor::new());
         builder.timer(TokioTimer::new()).pool_timer(TokioTimer::new());
-        // A shared connection outlives the calls that time out on it, so a dead one has to be found.
-        builder.http2_keep_alive_interval(KEEPALIVE).http2_keep_alive_timeout(KEEPALIVE);
+        builder.pool_idle_timeout(IDLE);
+        builder
+            .http2_keep_alive_while_idle(true)
+            .http2_keep_alive_interval(KEEPALIVE)
+            .http2_keep_alive_timeout(KEEPALIVE);
         // A handshake can outlive its call too.
-        let pool =
-            |connector| builder.build(Connector::new(ServiceBuilder::new().timeout(DEADLINE).service(connector)));
-        Ok(Self {
-            shared: pool(tls().enable_all_versions().wrap_connector(tcp.clone())),
+        let pool = |connector| {
+            builder.build(Connector::new(
+                ServiceBuilder::new().timeout(DEADLINE).service(connector),
+            ))
+        };
+        let shared = || Shared {
+            pool: pool(tls().enable_all_versions().wrap_connector(tcp.clone())),
             free_streams: Arc::new(Semaphore::new(STREAMS)),
+        };
+        Ok(Self {
+            calls: shared(),
+            watches: shared(),
             separate: pool(tls().enable_http1().wrap_connector(tcp)),
         })
     }
@@ -83,11 +111,24 @@ impl Connections {
     pub(super) fn send(
         &self,
         request: Request<Body>,
-    ) -> impl Future<Output = Result<Response<Incoming>, legacy::Error>> + use<> {
-        let mark = request.extensions().get::<Multiplexed>();
-        let stream = mark.and_then(|_| Arc::clone(&self.free_streams).try_acquire_owned().ok());
-        let pool = if stream.is_some() { &self.shared } else { &self.separate };
-        pool.request(request).inspect(move |_| drop(stream))
+    ) -> impl Future<
+        Output = Result<Response<impl hyper::body::Body<Data = Bytes, Error = hyper::Error> + use<>>, legacy::Error>,
+    > + use<> {
+        let shared = request.extensions().get::<Multiplexed>().map(|mark| match mark {
+            Multiplexed::Call => &self.calls,
+            Multiplexed::Watch => &self.watches,
+        });
+        let stream = shared.and_then(|shared| Arc::clone(&shared.free_streams).try_acquire_owned().ok());
+        let pool = shared
+            .filter(|_| stream.is_some())
+            .map_or(&self.separate, |shared| &shared.pool);
+        // The stream is in use until the body is dropped.
+        let holding_stream = move |frame| {
+            let _ = &stream;
+            frame
+        };
+        pool.request(request)
+            .map_ok(|response| response.map(|body| body.map_frame(holding_stream)))
     }
 }
 
@@ -97,7 +138,12 @@ impl Connections {
 pub(super) fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
     let cause = iter::successors(Some(error), |&error| error.source()).find_map(<dyn Error>::downcast_ref::<h2::Error>);
     cause.filter(|cause| cause.is_remote()).is_some_and(|cause| {
-        cause.reason() == Some(if cause.is_go_away() { h2::Reason::NO_ERROR } else { h2::Reason::REFUSED_STREAM })
+        cause.reason()
+            == Some(if cause.is_go_away() {
+                h2::Reason::NO_ERROR
+            } else {
+                h2::Reason::REFUSED_STREAM
+            })
     })
 }
 
@@ -105,8 +151,7 @@ pub(super) fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
 mod tests {
     use std::net::Ipv4Addr;
 
-    use bytes::Bytes;
-    use futures::future::join_all;
+    use futures::{FutureExt, TryStreamExt, future::join_all};
     use h2::Reason;
     use http::Version;
     use prometheus::Registry;
@@ -124,7 +169,11 @@ mod tests {
 
     async fn version(client: &kube::Client, is_marked: bool) -> Option<Version> {
         let request = Request::get("/version");
-        let request = if is_marked { request.extension(Multiplexed) } else { request };
+        let request = if is_marked {
+            request.extension(Multiplexed::Call)
+        } else {
+            request
+        };
         Some(client.send(request.body(Body::empty()).unwrap()).await.ok()?.version())
     }
 
@@ -141,7 +190,11 @@ mod tests {
         for (name, expected) in [("kubernetes.default", Some(Version::HTTP_2)), ("elsewhere.test", None)] {
             let mut named = config.clone();
             named.tls_server_name = Some(name.to_owned());
-            assert_eq!(version(&connect(named, "ours/1").unwrap(), true).await, expected, "{name}");
+            assert_eq!(
+                version(&connect(named, "ours/1").unwrap(), true).await,
+                expected,
+                "{name}"
+            );
         }
     }
 
@@ -155,10 +208,20 @@ mod tests {
             _ = join_all((0..STREAMS + 10).map(|_| version(&client, true))) => panic!("the link has answered"),
             () = until("all to arrive", async || link.requests().len() == STREAMS + 10) => {}
         }
-        assert_eq!(link.requests().iter().filter(|request| request.version == Version::HTTP_2).count(), STREAMS);
+        assert_eq!(
+            link.requests()
+                .iter()
+                .filter(|request| request.version == Version::HTTP_2)
+                .count(),
+            STREAMS
+        );
 
         link.intercept(|_| Fault::None);
-        assert_eq!(version(&client, true).await, Some(Version::HTTP_2), "abandoned calls should free their streams");
+        assert_eq!(
+            version(&client, true).await,
+            Some(Version::HTTP_2),
+            "abandoned calls should free their streams"
+        );
     }
 
     #[tokio::test]
@@ -176,7 +239,10 @@ mod tests {
             }
         };
         join_all((0..32).map(create_some)).await;
-        assert!(client.metrics.requests.with_label_values(&["POST", "none"]).get() > 0, "none was turned away");
+        assert!(
+            client.metrics.requests.with_label_values(&["POST", "none"]).get() > 0,
+            "none was turned away"
+        );
     }
 
     /// How a request fails that a server accepts, and then resets or, after a GOAWAY, hangs up on.
@@ -210,14 +276,20 @@ mod tests {
             let server = tower::service_fn(move |_| failure(reset).map(Err::<Response<Body>, _>));
             let metrics = Arc::new(Metrics::new(&Registry::new()).unwrap());
             let client = Client::new(kube::Client::new(server, "default"), metrics);
-            client.call(Request::post("/").body(Vec::new()).unwrap()).await.unwrap_err();
-            assert_eq!(client.metrics.requests.with_label_values(&["POST", "none"]).get(), sends, "{reset:?}");
+            client
+                .call(Request::post("/").body(Vec::new()).unwrap())
+                .await
+                .unwrap_err();
+            assert_eq!(
+                client.metrics.requests.with_label_values(&["POST", "none"]).get(),
+                sends,
+                "{reset:?}"
+            );
         }
     }
 
-    #[tokio::test]
-    async fn a_connection_that_falls_silent_is_replaced() {
-        let cluster = Cluster::private().await;
+    /// A client whose first connection falls silent on request, as behind a proxy that still answers TCP.
+    async fn behind_a_proxy(cluster: &Cluster) -> (kube::Client, Arc<Notify>, Task) {
         let mut config = load_config(Some(&cluster.control_plane().kubeconfig())).await.unwrap();
         let server = config.cluster_url.authority().unwrap().to_string();
         let relay = TcpListener::bind("127.0.0.1:0").await.unwrap();
@@ -226,8 +298,13 @@ mod tests {
 
         let silence = Arc::new(Notify::new());
         let silenced = Arc::clone(&silence);
-        let _relay = Task::spawn(async move {
-            let next = async || (relay.accept().await.unwrap().0, TcpStream::connect(&server).await.unwrap());
+        let relay = Task::spawn(async move {
+            let next = async || {
+                (
+                    relay.accept().await.unwrap().0,
+                    TcpStream::connect(&server).await.unwrap(),
+                )
+            };
             let (mut first, mut upstream) = next().await;
             tokio::select! {
                 biased;
@@ -237,9 +314,32 @@ mod tests {
             let (mut second, mut upstream) = next().await;
             let _ = copy_bidirectional(&mut second, &mut upstream).await;
         });
+        (client, silence, relay)
+    }
+
+    #[tokio::test]
+    async fn a_watch_that_falls_silent_ends() {
+        let cluster = Cluster::start().await;
+        let (kube, silence, _relay) = behind_a_proxy(&cluster).await;
+        let client = Client::new(kube, Arc::new(Metrics::new(&Registry::new()).unwrap()));
+        let watch = Request::get("/api/v1/namespaces/empty/pods?watch=true&resourceVersion=0").body(Vec::new());
+        let mut lines = std::pin::pin!(client.lines(watch.unwrap()).await.unwrap());
+        silence.notify_one();
+        tokio::time::pause();
+        let end = timeout(KEEPALIVE * 3, lines.try_next()).await;
+        assert!(matches!(end, Ok(Err(_))), "{end:?}");
+    }
+
+    #[tokio::test]
+    async fn a_connection_that_falls_silent_is_replaced() {
+        let cluster = Cluster::start().await;
+        let (client, silence, _relay) = behind_a_proxy(&cluster).await;
         assert_eq!(version(&client, true).await, Some(Version::HTTP_2));
         silence.notify_one();
+        // Nothing more will arrive, so the clock may run ahead to the keepalive's timers.
+        tokio::time::pause();
         assert_eq!(timeout(PATIENCE, version(&client, true)).await, Ok(None));
+        tokio::time::resume();
         assert_eq!(version(&client, true).await, Some(Version::HTTP_2));
     }
 }

@@ -1,10 +1,10 @@
 use std::{error::Error, time::Duration};
 
 use http::StatusCode;
-use kube::core::Status;
+use kube::core::{Status, response::StatusCause};
 
-use super::connect::credential_fault;
-use crate::{Backoff, Failure, text::root_cause};
+use super::connect_error::credential_fault;
+use crate::{Backoff, Failure, failure::CONTESTED, text::root_cause};
 
 /// How much of a reply that is not a `Status`, such as a proxy's error page, is worth quoting.
 const QUOTE_LIMIT: usize = 256;
@@ -26,6 +26,8 @@ pub enum ApiError {
         reason: String,
         /// The server's explanation.
         message: String,
+        /// The fields at fault, and why.
+        causes: Vec<StatusCause>,
     },
     /// No answer came. A write may have landed, or may land yet.
     #[error("no answer from the API server: {0}")]
@@ -45,6 +47,17 @@ pub enum ApiError {
     /// Nothing was written, since the object on whose behalf it would be is gone or going.
     #[error("the owner is gone, or is being deleted")]
     OwnerGone,
+    /// The write is held back, since another writer has undone it again and again.
+    #[error("{subject} is changed back again and again by {rival}, so it is repaired less and less often")]
+    #[non_exhaustive]
+    Contested {
+        /// The object's kind and name.
+        subject: String,
+        /// Who does that, as far as the object's managed fields tell.
+        rival: String,
+        /// How long until the write is let through.
+        retry: Duration,
+    },
 }
 
 impl ApiError {
@@ -63,7 +76,8 @@ impl ApiError {
 
     /// Whether a precondition failed, or the name to create is taken.
     pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
+        // A patch that names another uid is refused as a change of that field.
+        self.code() == Some(409) || self.causes().iter().any(|cause| cause.field == "metadata.uid")
     }
 
     /// Whether RBAC or an admission plugin forbids the request.
@@ -77,14 +91,40 @@ impl ApiError {
         matches!(self, Self::Refused { code: 403, message, .. } if message.contains("\" cannot ") && message.contains("\" in API group \""))
     }
 
-    /// Whether the server found the object invalid.
+    /// Whether the server found the object invalid, or has a field in it that it does not know.
     pub fn is_invalid(&self) -> bool {
-        self.code() == Some(422)
+        matches!(self.code(), Some(400 | 422)) && !self.is_conflict()
+    }
+
+    /// Whether it says which field is at fault, as validation does and a policy or a webhook seldom does.
+    pub(crate) fn names_a_field(&self) -> bool {
+        self.causes().iter().any(|cause| !cause.field.is_empty())
+    }
+
+    /// Whether the server will not have this write: it is invalid, forbidden or too large.
+    pub fn is_refusal(&self) -> bool {
+        self.is_invalid() || matches!(self.code(), Some(403 | 413))
+    }
+
+    /// Whether nothing can be created in the namespace, since that is being deleted.
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.causes().iter().any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
+    pub(crate) fn is_undecodable(&self) -> bool {
+        matches!(self, Self::Undecodable(_))
+    }
+
+    fn causes(&self) -> &[StatusCause] {
+        match self {
+            Self::Refused { causes, .. } => causes,
+            _ => &[],
+        }
     }
 
     /// Whether a write that failed like this may have taken effect all the same, or may yet.
     pub fn may_have_landed(&self) -> bool {
-        self.code().is_none_or(|code| code >= 500)
+        !matches!(self, Self::Contested { .. }) && self.code().is_none_or(|code| code >= 500)
     }
 
     /// The error followed by what an operator can do about it, on one line.
@@ -117,17 +157,31 @@ impl ApiError {
 
 impl From<Status> for ApiError {
     fn from(status: Status) -> Self {
-        Self::Refused { code: status.code, reason: status.reason, message: status.message }
+        let causes = status.details.map(|details| details.causes).unwrap_or_default();
+        // The messages repeat the one above, which is the one that gets redacted.
+        let without_message = |cause| StatusCause {
+            message: String::new(),
+            ..cause
+        };
+        Self::Refused {
+            code: status.code,
+            reason: status.reason,
+            message: status.message,
+            causes: causes.into_iter().map(without_message).collect(),
+        }
     }
 }
 
 impl From<ApiError> for Failure {
     /// A conflict only means that the cache was behind, so it is a wait and not an error.
     fn from(error: ApiError) -> Self {
-        let waiting = |reason| Self::waiting(reason, error.to_string(), Duration::ZERO).backing_off(CONFLICT_BACKOFF);
+        let waiting = |reason| Self::lost_race(reason, error.to_string()).backing_off(CONFLICT_BACKOFF);
         match error {
             ApiError::NotLeader => waiting("NotLeader"),
             ApiError::OwnerGone => waiting("OwnerGone"),
+            ApiError::Contested { retry, .. } => {
+                Self::blocked(CONTESTED, error.to_string()).backing_off(Backoff::new(retry, retry))
+            }
             _ if error.is_conflict() => waiting("Conflict"),
             ApiError::Refused { .. } | ApiError::Unreachable(_) => Self::cut_short(error.to_string()),
             _ => Self::transient(error.to_string()),

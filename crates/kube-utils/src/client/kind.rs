@@ -1,8 +1,8 @@
 use std::{any::TypeId, borrow::Cow};
 
-use k8s_openapi::ClusterResourceScope;
+use k8s_openapi::{ClusterResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
 
-use super::Object;
+use crate::{Key, Object};
 
 /// A kind as a value. Code that takes one is compiled once, not once per type, and a binary's size
 /// counts as memory.
@@ -25,6 +25,11 @@ impl Kind {
             is_cluster_scoped: TypeId::of::<K::Scope>() == TypeId::of::<ClusterResourceScope>(),
             path: |namespace| K::url_path(&(), namespace),
         }
+    }
+
+    /// The key of an owner of this kind, as `child` refers to it.
+    pub(crate) fn owner_key(&self, child: &Key, owner: &OwnerReference) -> Key {
+        Key::scoped(child.namespace().filter(|_| !self.is_cluster_scoped), &owner.name)
     }
 
     /// The request builder for the objects in a namespace, or in all of them.

@@ -1,12 +1,16 @@
 //! Calls to the API server, each with a deadline.
 
 mod connect;
+mod connect_error;
 mod connections;
+mod decode;
 mod error;
 mod kind;
 mod rate;
+mod schema;
 
 use std::{
+    collections::BTreeSet,
     io,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -18,12 +22,11 @@ use http::{Request, Response, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::{
-    Resource,
     api::{GetParams, ListParams},
     client::Body,
     core::ListMeta,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{
@@ -31,34 +34,26 @@ use tokio_util::{
     io::StreamReader,
 };
 
-pub(crate) use self::{connect::uses_service_account, kind::Kind};
+pub(crate) use self::{
+    connect::uses_service_account,
+    decode::{MetadataOnly, decode, trim, without_managed_fields},
+    kind::Kind,
+};
 pub use self::{
-    connect::{ConnectError, connect, load_config},
+    connect::{connect, load_config},
+    connect_error::ConnectError,
     error::ApiError,
 };
 use self::{
-    connections::{Multiplexed, was_turned_away},
+    connections::{DEADLINE, Multiplexed, was_turned_away},
     rate::RateLimit,
 };
-use crate::{
-    GoDuration, Key,
-    cache::{MetadataOnly, trim},
-    metrics::Metrics,
-    text::json_fault,
-};
+use crate::{GoDuration, Key, Object, metrics::Metrics};
 
-const DEADLINE: Duration = Duration::from_secs(30);
 const PAGE_SIZE: u32 = 500;
 
 /// How often a request is sent while the server answers 429.
 const THROTTLED_ATTEMPTS: u32 = 5;
-
-/// A kind of object that can be cached and written.
-///
-/// It may hold only the fields that a controller reads: see [`kube::Resource`]'s derive macro.
-pub trait Object: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {}
-
-impl<K> Object for K where K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static {}
 
 /// Live reads, each with a deadline and metrics. Writes go through a [`Writer`](crate::Writer).
 ///
@@ -83,7 +78,11 @@ struct Page<'a> {
 
 impl Client {
     pub(crate) fn new(kube: kube::Client, metrics: Arc<Metrics>) -> Self {
-        Self { kube, metrics, limit: Some(Arc::default()) }
+        Self {
+            kube,
+            metrics,
+            limit: Some(Arc::default()),
+        }
     }
 
     /// Only the first limit counts.
@@ -95,7 +94,10 @@ impl Client {
 
     /// For the Lease, which must not wait behind a backlog.
     pub(crate) fn unlimited(&self) -> Self {
-        Self { limit: None, ..self.clone() }
+        Self {
+            limit: None,
+            ..self.clone()
+        }
     }
 
     /// The client underneath, for what is neither a read nor a write, such as a port-forward. It has
@@ -106,7 +108,10 @@ impl Client {
 
     /// Reads an object from the API server; `None` if there is none.
     pub async fn get<K: Object>(&self, key: &Key) -> Result<Option<K>, ApiError> {
-        self.get_raw(&Kind::of::<K>(), key).await?.map(|json| decode(&json)).transpose()
+        self.get_raw(&Kind::of::<K>(), key)
+            .await?
+            .map(|json| decode(&json))
+            .transpose()
     }
 
     /// Reads every object of a kind, in all namespaces. One that does not decode fails the call.
@@ -118,7 +123,8 @@ impl Client {
             objects.push(object);
             Ok(())
         };
-        self.list_raw(&Kind::of::<K>(), None, ListParams::default(), &mut keep).await?;
+        self.list_raw(&Kind::of::<K>(), None, ListParams::default(), &mut keep)
+            .await?;
         Ok(objects)
     }
 
@@ -126,6 +132,11 @@ impl Client {
     pub async fn version(&self) -> Result<String, ApiError> {
         let request = Request::get("/version").body(Vec::new()).map_err(ApiError::malformed)?;
         Ok(decode::<Info>(&self.call(request).await?)?.git_version)
+    }
+
+    /// The fields that the installed definition keeps in a `K`'s status, unless it keeps all.
+    pub(crate) async fn status_fields<K: Object>(&self) -> Result<Option<BTreeSet<String>>, ApiError> {
+        schema::status_fields::<K>(&self.call(schema::request::<K>()?).await?)
     }
 
     /// Hands each object of a consistent, paged list to `take`, and returns the list's version.
@@ -139,11 +150,17 @@ impl Client {
         let collection = kind.collection(namespace);
         params.limit.get_or_insert(PAGE_SIZE);
         loop {
-            let request =
-                if kind.is_metadata_only { collection.list_metadata(&params) } else { collection.list(&params) };
+            let request = if kind.is_metadata_only {
+                collection.list_metadata(&params)
+            } else {
+                collection.list(&params)
+            };
             let json = self.call(request.map_err(ApiError::malformed)?).await?;
             let page: Page<'_> = decode(&json)?;
-            page.items.into_iter().flatten().try_for_each(|item| take(item.get().as_bytes()))?;
+            page.items
+                .into_iter()
+                .flatten()
+                .try_for_each(|item| take(item.get().as_bytes()))?;
             params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
                 return Ok(page.metadata.resource_version.unwrap_or_default());
@@ -158,13 +175,24 @@ impl Client {
         namespace: Option<&str>,
         field_selector: Option<String>,
     ) -> Result<String, ApiError> {
-        let params = ListParams { field_selector, limit: Some(1), ..ListParams::default() };
-        let json = self.call(kind.collection(namespace).list_metadata(&params).map_err(ApiError::malformed)?).await?;
+        let params = ListParams {
+            field_selector,
+            limit: Some(1),
+            ..ListParams::default()
+        };
+        let json = self
+            .call(
+                kind.collection(namespace)
+                    .list_metadata(&params)
+                    .map_err(ApiError::malformed)?,
+            )
+            .await?;
         Ok(decode::<Page<'_>>(&json)?.metadata.resource_version.unwrap_or_default())
     }
 
     pub(crate) async fn get_raw(&self, kind: &Kind, key: &Key) -> Result<Option<Bytes>, ApiError> {
-        let (collection, params) = (kind.collection(key.namespace()), GetParams::default());
+        let collection = kind.collection(key.namespace());
+        let params = GetParams::default();
         let request = if kind.is_metadata_only {
             collection.get_metadata(key.name(), &params)
         } else {
@@ -187,7 +215,7 @@ impl Client {
     /// Sends a request and reads the whole reply.
     pub(crate) async fn call(&self, mut request: Request<Vec<u8>>) -> Result<Bytes, ApiError> {
         if self.limit.is_some() {
-            request.extensions_mut().insert(Multiplexed);
+            request.extensions_mut().insert(Multiplexed::Call);
         }
         if let Some(limit) = self.limit.as_deref().and_then(OnceLock::get) {
             limit.wait_for_turn().await;
@@ -199,8 +227,9 @@ impl Client {
     /// Sends a request whose reply is an endless run of lines. The deadline covers only its start.
     pub(crate) async fn lines(
         &self,
-        request: Request<Vec<u8>>,
+        mut request: Request<Vec<u8>>,
     ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
+        request.extensions_mut().insert(Multiplexed::Watch);
         let body = within(DEADLINE, self.send(request)).await?.into_body();
         let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
         Ok(FramedRead::new(reader, LinesCodec::new()).map_err(|error| ApiError::unreachable(&error)))
@@ -211,7 +240,10 @@ impl Client {
         let request = request.map(Bytes::from);
         let mut attempts = 1;
         loop {
-            let response = self.deliver(&request).await.map_err(|error| ApiError::unreachable(&error))?;
+            let response = self
+                .deliver(&request)
+                .await
+                .map_err(|error| ApiError::unreachable(&error))?;
             let status = response.status();
             if status.is_success() {
                 return Ok(response);
@@ -219,7 +251,10 @@ impl Client {
             if status != StatusCode::TOO_MANY_REQUESTS || attempts == THROTTLED_ATTEMPTS {
                 return Err(ApiError::from_reply(status, &read(response).await?));
             }
-            let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+            let seconds = response
+                .headers()
+                .get(RETRY_AFTER)
+                .and_then(|value| value.to_str().ok()?.parse().ok());
             drop(response);
             sleep(Duration::from_secs(seconds.unwrap_or(1))).await;
             attempts += 1;
@@ -238,35 +273,39 @@ impl Client {
     }
 
     async fn send_once(&self, request: Request<Bytes>) -> Result<Response<Body>, kube::Error> {
-        let (method, started) = (request.method().clone(), Instant::now());
+        let method = request.method().clone();
+        let started = Instant::now();
         let response = self.kube.send(request.map(Body::from)).await;
         let status = response.as_ref().map(Response::status);
         let code = status.as_ref().map_or("none", StatusCode::as_str);
         self.metrics.requests.with_label_values(&[method.as_str(), code]).inc();
-        self.metrics.request_seconds.with_label_values(&[method.as_str()]).observe(started.elapsed().as_secs_f64());
+        self.metrics
+            .request_seconds
+            .with_label_values(&[method.as_str()])
+            .observe(started.elapsed().as_secs_f64());
         response
     }
-}
-
-/// Decodes JSON; an error names the field at fault.
-pub(crate) fn decode<'a, T: serde::Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
-    // Tracking the path costs time, so only a second attempt does it.
-    serde_json::from_slice(json).or_else(|_| {
-        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json))
-            .map_err(|error| ApiError::Undecodable(format!("{}: {}", error.path(), json_fault(error.inner()))))
-    })
 }
 
 pub(crate) async fn within<T>(
     deadline: Duration,
     call: impl Future<Output = Result<T, ApiError>>,
 ) -> Result<T, ApiError> {
-    let late = |_| Err(ApiError::Unreachable(format!("timed out after {}", GoDuration::from(deadline))));
+    let late = |_| {
+        Err(ApiError::Unreachable(format!(
+            "timed out after {}",
+            GoDuration::from(deadline)
+        )))
+    };
     timeout(deadline, call).await.unwrap_or_else(late)
 }
 
 async fn read(response: Response<Body>) -> Result<Bytes, ApiError> {
-    response.into_body().collect_bytes().await.map_err(|error| ApiError::unreachable(&error))
+    response
+        .into_body()
+        .collect_bytes()
+        .await
+        .map_err(|error| ApiError::unreachable(&error))
 }
 
 #[cfg(test)]
@@ -285,12 +324,19 @@ mod tests {
             let code = codes.next();
             async move {
                 let Some(code) = code else { return pending().await };
-                let body = if *code == 200 { r#"{"metadata": {}}"# } else { "<p>\n  busy\n</p>" };
+                let body = if *code == 200 {
+                    r#"{"metadata": {}}"#
+                } else {
+                    "<p>\n  busy\n</p>"
+                };
                 let response = Response::builder().status(*code).header(RETRY_AFTER, "2");
                 Ok::<_, Infallible>(response.body(Body::from(Bytes::from(body))).unwrap())
             }
         });
-        Client::new(kube::Client::new(server, "default"), Arc::new(Metrics::new(&Registry::new()).unwrap()))
+        Client::new(
+            kube::Client::new(server, "default"),
+            Arc::new(Metrics::new(&Registry::new()).unwrap()),
+        )
     }
 
     async fn get(client: &Client) -> Result<Option<ConfigMap>, ApiError> {
@@ -298,27 +344,39 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn the_lease_and_watches_share_no_connection() {
+    async fn the_lease_shares_no_connection_and_watches_have_their_own() {
         let server = tower::service_fn(async |request: Request<Body>| {
-            let is_marked = request.extensions().get::<Multiplexed>().is_some();
-            Ok::<_, Infallible>(Response::new(Body::from(is_marked.to_string().into_bytes())))
+            let mark = format!("{:?}", request.extensions().get::<Multiplexed>());
+            Ok::<_, Infallible>(Response::new(Body::from(mark.into_bytes())))
         });
-        let client =
-            Client::new(kube::Client::new(server, "default"), Arc::new(Metrics::new(&Registry::new()).unwrap()));
-        assert_eq!(client.call(Request::default()).await.unwrap(), "true");
-        assert_eq!(client.unlimited().call(Request::default()).await.unwrap(), "false");
-        let lines: Vec<String> = client.lines(Request::default()).await.unwrap().try_collect().await.unwrap();
-        assert_eq!(lines, ["false"]);
+        let client = Client::new(
+            kube::Client::new(server, "default"),
+            Arc::new(Metrics::new(&Registry::new()).unwrap()),
+        );
+        assert_eq!(client.call(Request::default()).await.unwrap(), "Some(Call)");
+        assert_eq!(client.unlimited().call(Request::default()).await.unwrap(), "None");
+        let lines: Vec<String> = client
+            .lines(Request::default())
+            .await
+            .unwrap()
+            .try_collect()
+            .await
+            .unwrap();
+        assert_eq!(lines, ["Some(Watch)"]);
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_silent_server_runs_into_the_deadline() {
-        assert_eq!(get(&answering(&[])).await, Err(ApiError::Unreachable("timed out after 30s".into())));
+        assert_eq!(
+            get(&answering(&[])).await,
+            Err(ApiError::Unreachable("timed out after 30s".into()))
+        );
     }
 
     #[tokio::test(start_paused = true)]
     async fn throttling_is_waited_out_as_the_server_asks() {
-        let (client, started) = (answering(&[429, 429, 200]), Instant::now());
+        let client = answering(&[429, 429, 200]);
+        let started = Instant::now();
         assert!(get(&client).await.unwrap().is_some());
         assert_eq!(started.elapsed(), Duration::from_secs(4));
         assert_eq!(client.metrics.requests.with_label_values(&["GET", "429"]).get(), 2);
@@ -326,6 +384,9 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn endless_throttling_is_an_error_on_one_line() {
-        assert_eq!(get(&answering(&[429; 5])).await.unwrap_err().to_string(), "kube: 429 <p> busy </p>");
+        assert_eq!(
+            get(&answering(&[429; 5])).await.unwrap_err().to_string(),
+            "kube: 429 <p> busy </p>"
+        );
     }
 }

@@ -31,7 +31,10 @@ pub(super) fn complete(schema: &mut JSONSchemaProps) {
 /// `owner` is the name of the field that holds `schema`, or holds the list or map that it is in.
 fn mark(owner: &str, schema: &mut JSONSchemaProps) {
     // A NetworkPolicy's ports have a protocol too, but no default in the schema.
-    let is_policy_port = schema.properties.as_ref().is_some_and(|fields| fields.contains_key("endPort"));
+    let is_policy_port = schema
+        .properties
+        .as_ref()
+        .is_some_and(|fields| fields.contains_key("endPort"));
     for (name, field) in schema.properties.iter_mut().flatten() {
         field.default = default(owner, name).filter(|_| !is_policy_port).map(JSON);
         if let Some(keys) = list_keys(owner, name) {
@@ -51,7 +54,11 @@ fn mark(owner: &str, schema: &mut JSONSchemaProps) {
 }
 
 fn children(schema: &mut JSONSchemaProps) -> impl Iterator<Item = (Option<&str>, &mut JSONSchemaProps)> {
-    let fields = schema.properties.iter_mut().flatten().map(|(name, field)| (Some(name.as_str()), field));
+    let fields = schema
+        .properties
+        .iter_mut()
+        .flatten()
+        .map(|(name, field)| (Some(name.as_str()), field));
     let item = match &mut schema.items {
         Some(JSONSchemaPropsOrArray::Schema(item)) => Some(&mut **item),
         _ => None,

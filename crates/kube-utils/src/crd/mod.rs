@@ -1,6 +1,7 @@
 //! Custom resource definitions, generated from Rust types.
 
 mod core_types;
+mod status;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
@@ -8,7 +9,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 use schemars::{Schema, SchemaGenerator, json_schema};
 
-pub use self::core_types::embedded;
+pub use self::{
+    core_types::embedded,
+    status::{with_default_status, with_status},
+};
 
 /// The definition of `K`, with its schema as Go's generators would write it.
 ///
@@ -21,7 +25,11 @@ pub fn of<K: CustomResourceExt>() -> CustomResourceDefinition {
         correct(schema);
         core_types::complete(schema);
     }
-    definition.spec.names.categories.take_if(|categories| categories.is_empty());
+    definition
+        .spec
+        .names
+        .categories
+        .take_if(|categories| categories.is_empty());
     definition
 }
 
@@ -46,7 +54,11 @@ fn correct(schema: &mut JSONSchemaProps) {
     schema.format.take_if(|format| format.starts_with("uint"));
     schema.description = schema.description.as_deref().map(unwrap_lines);
 
-    schema.properties.iter_mut().flat_map(|fields| fields.values_mut()).for_each(correct);
+    schema
+        .properties
+        .iter_mut()
+        .flat_map(|fields| fields.values_mut())
+        .for_each(correct);
     if let Some(JSONSchemaPropsOrArray::Schema(item)) = &mut schema.items {
         correct(item);
     }
@@ -57,7 +69,10 @@ fn correct(schema: &mut JSONSchemaProps) {
 
 /// Doc comments are wrapped for the editor, and `kubectl explain` wraps again.
 fn unwrap_lines(text: &str) -> String {
-    let paragraphs: Vec<String> = text.split("\n\n").map(|paragraph| paragraph.replace('\n', " ")).collect();
+    let paragraphs: Vec<String> = text
+        .split("\n\n")
+        .map(|paragraph| paragraph.replace('\n', " "))
+        .collect();
     paragraphs.join("\n\n")
 }
 

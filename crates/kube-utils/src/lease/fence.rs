@@ -44,7 +44,8 @@ impl Fence {
 
     /// Holds writes back until the next [`admit`](Self::admit). Those under way may still land.
     pub(crate) fn suspend(&self) {
-        self.0.send_modify(|state| (state.admitted, state.is_fresh) = (false, false));
+        self.0
+            .send_modify(|state| (state.admitted, state.is_fresh) = (false, false));
     }
 
     pub(crate) fn is_fresh(&self) -> bool {
@@ -80,7 +81,11 @@ impl Fence {
         let mut write = std::pin::pin!(write);
         // The clock is read before every poll: after a pause, a timer may not have fired yet.
         let checked = std::future::poll_fn(|context| {
-            if self.is_open() { write.as_mut().poll(context).map(Some) } else { std::task::Poll::Ready(None) }
+            if self.is_open() {
+                write.as_mut().poll(context).map(Some)
+            } else {
+                std::task::Poll::Ready(None)
+            }
         });
         tokio::select! {
             outcome = checked => outcome,
@@ -119,12 +124,18 @@ mod tests {
         fence.admit();
         assert_eq!(fence.guard(async {}).await, Some(()));
         sleep(Duration::from_secs(10)).await;
-        assert_eq!(fence.guard(async { unreachable!("started after the trust ended") }).await, None::<()>);
+        assert_eq!(
+            fence
+                .guard(async { unreachable!("started after the trust ended") })
+                .await,
+            None::<()>
+        );
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_write_in_flight_is_abandoned_when_the_renewed_trust_ends() {
-        let (fence, started) = (Fence::default(), Instant::now());
+        let fence = Fence::default();
+        let started = Instant::now();
         fence.extend(trusted_for(10));
         fence.admit();
         let renew = async {

@@ -192,7 +192,9 @@ impl Elector {
         }
         let release = async {
             // Read afresh: a renewal that was cut short may have landed.
-            let Some(mut lease) = self.client.get::<Lease>(&self.key()).await? else { return Ok(()) };
+            let Some(mut lease) = self.client.get::<Lease>(&self.key()).await? else {
+                return Ok(());
+            };
             let spec = lease.spec.unwrap_or_default();
             if spec.holder_identity.as_ref() == Some(&self.election.identity) {
                 lease.spec = Some(record::released(&spec, Timestamp::now()));
@@ -212,9 +214,16 @@ impl Elector {
     async fn attempt(&mut self) -> Option<bool> {
         // Half the deadline, so that one stuck connection does not cost the Lease.
         let outcome = within(self.election.renew_deadline / 2, self.claim()).await;
-        let problem = outcome.as_ref().err().filter(|error| !error.is_conflict()).map(ApiError::with_remedy);
+        let problem = outcome
+            .as_ref()
+            .err()
+            .filter(|error| !error.is_conflict())
+            .map(ApiError::with_remedy);
         let mut report = self.report.lock();
-        if let Some(problem) = problem.as_ref().filter(|problem| report.problem.as_ref() != Some(problem)) {
+        if let Some(problem) = problem
+            .as_ref()
+            .filter(|problem| report.problem.as_ref() != Some(problem))
+        {
             tracing::error!("cannot take or renew the lease {}: {problem}", self.key());
         }
         report.problem = problem;
@@ -237,7 +246,8 @@ impl Elector {
         };
         if lease.metadata.resource_version.is_some() {
             self.found_fresh = record::is_clean(&lease);
-            self.sighting.update(&lease.spec.clone().unwrap_or_default(), Instant::now());
+            self.sighting
+                .update(&lease.spec.clone().unwrap_or_default(), Instant::now());
         } else {
             // A deleted Lease leaves the sighting as it was: its holder may still trust it.
             self.found_fresh = self.sighting.spec == LeaseSpec::default();
@@ -250,26 +260,40 @@ impl Elector {
 
     /// The Lease, or a blank one to be created.
     async fn read(&self) -> Result<Lease, ApiError> {
-        let metadata = ObjectMeta { name: Some(self.election.name.clone()), ..ObjectMeta::default() };
-        Ok(self.client.get(&self.key()).await?.unwrap_or(Lease { metadata, spec: None }))
+        let metadata = ObjectMeta {
+            name: Some(self.election.name.clone()),
+            ..ObjectMeta::default()
+        };
+        Ok(self
+            .client
+            .get(&self.key())
+            .await?
+            .unwrap_or(Lease { metadata, spec: None }))
     }
 
     async fn take(&mut self, mut lease: Lease) -> Result<(), ApiError> {
-        let Election { identity, duration, renew_deadline, .. } = &self.election;
+        let Election {
+            identity,
+            duration,
+            renew_deadline,
+            ..
+        } = &self.election;
         let spec = record::claimed(&self.sighting.spec, identity, *duration, Timestamp::now());
         lease.spec = Some(spec);
         // Others may count the duration from any moment after the request has left.
         let begun = Instant::now();
         let lease = self.write(&lease).await?;
         self.fence.extend(Trust::Until(begun + *renew_deadline));
-        self.sighting.update(&lease.spec.clone().unwrap_or_default(), Instant::now());
+        self.sighting
+            .update(&lease.spec.clone().unwrap_or_default(), Instant::now());
         self.held = Some(lease);
         Ok(())
     }
 
     /// Creates the Lease, or replaces it provided that its version still holds.
     async fn write(&self, lease: &Lease) -> Result<Lease, ApiError> {
-        let (leases, params) = (Kind::of::<Lease>().collection(Some(&self.election.namespace)), PostParams::default());
+        let leases = Kind::of::<Lease>().collection(Some(&self.election.namespace));
+        let params = PostParams::default();
         let body = serde_json::to_vec(lease).map_err(ApiError::malformed)?;
         let request = match lease.metadata.resource_version {
             Some(_) => leases.replace(&self.election.name, &params, body),

@@ -41,7 +41,10 @@ impl Sighting {
 
     /// Whether `identity` may write itself into the Lease.
     pub(super) fn is_open_to(&self, identity: &str, now: Instant) -> bool {
-        let seconds = self.spec.lease_duration_seconds.and_then(|seconds| u64::try_from(seconds).ok());
+        let seconds = self
+            .spec
+            .lease_duration_seconds
+            .and_then(|seconds| u64::try_from(seconds).ok());
         self.holder().is_none_or(|holder| holder == identity)
             || now.duration_since(self.since) >= Duration::from_secs(seconds.unwrap_or_default())
     }
@@ -87,7 +90,11 @@ pub(super) fn is_clean(lease: &Lease) -> bool {
 }
 
 pub(super) fn is_vacant(lease: &Lease) -> bool {
-    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).is_none_or(str::is_empty)
+    lease
+        .spec
+        .as_ref()
+        .and_then(|spec| spec.holder_identity.as_deref())
+        .is_none_or(str::is_empty)
 }
 
 fn release_time(lease: &Lease) -> Option<String> {
@@ -108,7 +115,8 @@ mod tests {
     #[test]
     fn expiry_is_judged_by_how_long_the_record_has_stood_still() {
         // The holder's clock is decades behind ours.
-        let (first, start) = (claimed(&LeaseSpec::default(), "them", DURATION, at(0)), Instant::now());
+        let first = claimed(&LeaseSpec::default(), "them", DURATION, at(0));
+        let start = Instant::now();
         let after = |seconds| start + Duration::from_secs(seconds);
         let mut sighting = Sighting::new(first.clone(), start);
         assert!(!sighting.is_open_to("us", after(14)));
@@ -130,13 +138,19 @@ mod tests {
     #[test]
     fn only_the_very_release_that_was_marked_is_clean() {
         let spec = released(&LeaseSpec::default(), Timestamp::new(1, 123_456_789).unwrap());
-        let mut lease = Lease { spec: Some(spec.clone()), ..Lease::default() };
+        let mut lease = Lease {
+            spec: Some(spec.clone()),
+            ..Lease::default()
+        };
         assert!(!is_clean(&lease));
         mark_clean(&mut lease);
         let stored: Lease = serde_json::from_value(serde_json::json!(lease)).unwrap();
         assert!(is_clean(&stored));
         for later in [claimed(&spec, "them", DURATION, at(2)), released(&spec, at(3))] {
-            assert!(!is_clean(&Lease { spec: Some(later), ..stored.clone() }));
+            assert!(!is_clean(&Lease {
+                spec: Some(later),
+                ..stored.clone()
+            }));
         }
     }
 

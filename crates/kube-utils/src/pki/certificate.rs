@@ -1,3 +1,4 @@
+use aws_lc_rs::signature::{ECDSA_P521_SHA512_ASN1, UnparsedPublicKey};
 use jiff::Timestamp;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
@@ -16,20 +17,33 @@ pub struct Certificate {
 impl Certificate {
     /// Reads the first certificate in a PEM text.
     pub fn from_pem(text: &[u8]) -> Result<Self, PkiError> {
-        Self::from_der(first_block(text, LABEL).ok_or(PkiError::UnreadableCertificate)?.contents())
+        Self::from_der(
+            first_block(text, LABEL)
+                .ok_or(PkiError::UnreadableCertificate)?
+                .contents(),
+        )
     }
 
     /// Reads a certificate in DER.
     pub fn from_der(der: &[u8]) -> Result<Self, PkiError> {
         let parsed = parse(der)?;
-        let names = parsed.subject_alternative_name().map_err(|_| PkiError::UnreadableCertificate)?;
-        let dns_names = names.iter().flat_map(|names| &names.value.general_names).filter_map(|name| match name {
-            GeneralName::DNSName(name) => Some((*name).to_owned()),
-            _ => None,
-        });
+        let names = parsed
+            .subject_alternative_name()
+            .map_err(|_| PkiError::UnreadableCertificate)?;
+        let dns_names = names
+            .iter()
+            .flat_map(|names| &names.value.general_names)
+            .filter_map(|name| match name {
+                GeneralName::DNSName(name) => Some((*name).to_owned()),
+                _ => None,
+            });
         // "Never" is written as the last second of 9999, a day past what a timestamp holds.
         let not_after = Timestamp::from_second(parsed.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX);
-        Ok(Self { der: der.to_vec(), not_after, dns_names: dns_names.collect() })
+        Ok(Self {
+            der: der.to_vec(),
+            not_after,
+            dns_names: dns_names.collect(),
+        })
     }
 
     /// The certificate as one PEM block.
@@ -55,9 +69,17 @@ impl Certificate {
     /// Whether `authority` signed it and is named in it byte for byte, as Go's verifier demands.
     /// The time is not looked at.
     pub fn is_issued_by(&self, authority: &Self) -> bool {
-        let (Ok(leaf), Ok(authority)) = (parse(&self.der), parse(&authority.der)) else { return false };
+        let (Ok(leaf), Ok(authority)) = (parse(&self.der), parse(&authority.der)) else {
+            return false;
+        };
+        let key = authority.public_key();
+        // x509-parser does not know this curve.
+        let by_p521 = || {
+            let key = UnparsedPublicKey::new(&ECDSA_P521_SHA512_ASN1, &key.subject_public_key.data);
+            key.verify(leaf.tbs_certificate.as_ref(), &leaf.signature_value.data)
+        };
         leaf.issuer().as_raw() == authority.subject().as_raw()
-            && leaf.verify_signature(Some(authority.public_key())).is_ok()
+            && (leaf.verify_signature(Some(key)).is_ok() || by_p521().is_ok())
     }
 
     pub(super) fn has_public_key(&self, key: &[u8]) -> bool {
@@ -66,5 +88,7 @@ impl Certificate {
 }
 
 pub(super) fn parse(der: &[u8]) -> Result<X509Certificate<'_>, PkiError> {
-    X509Certificate::from_der(der).map(|(_, parsed)| parsed).map_err(|_| PkiError::UnreadableCertificate)
+    X509Certificate::from_der(der)
+        .map(|(_, parsed)| parsed)
+        .map_err(|_| PkiError::UnreadableCertificate)
 }

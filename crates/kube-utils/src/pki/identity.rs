@@ -7,10 +7,10 @@ use aws_lc_rs::{
 use jiff::{Timestamp, ToSpan, tz::TimeZone};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, SanType,
+    KeyUsagePurpose, SanType, SigningKey,
 };
 
-use super::{Certificate, PkiError, encode, first_block};
+use super::{Certificate, PkiError, certificate::parse, encode, first_block};
 
 const AUTHORITY_YEARS: i64 = 10;
 const LEAF_YEARS: i64 = 1;
@@ -32,7 +32,10 @@ pub struct Subject {
 impl Subject {
     /// A subject with only a common name.
     pub fn named(common_name: &str) -> Self {
-        Self { common_name: common_name.to_owned(), ..Self::default() }
+        Self {
+            common_name: common_name.to_owned(),
+            ..Self::default()
+        }
     }
 
     fn distinguished_name(&self) -> DistinguishedName {
@@ -43,7 +46,10 @@ impl Subject {
             (DnType::OrganizationalUnitName, &self.unit),
             (DnType::CommonName, &self.common_name),
         ];
-        parts.into_iter().filter(|(_, value)| !value.is_empty()).for_each(|(part, value)| name.push(part, value));
+        parts
+            .into_iter()
+            .filter(|(_, value)| !value.is_empty())
+            .for_each(|(part, value)| name.push(part, value));
         name
     }
 }
@@ -58,33 +64,58 @@ pub struct Identity {
 impl Identity {
     /// Makes a self-signed authority that is valid for ten years from `now`.
     pub fn authority(subject: &Subject, now: Timestamp) -> Result<Self, PkiError> {
-        let (key, mut params) = (new_key()?, new_params(subject, now, AUTHORITY_YEARS)?);
+        let key = new_key()?;
+        let mut params = new_params(subject, now, AUTHORITY_YEARS)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params.key_usages.extend([KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign]);
+        params
+            .key_usages
+            .extend([KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign]);
         let signed = params.self_signed(&signer(&key)?).map_err(PkiError::issue)?;
-        Ok(Self { certificate: Certificate::from_der(signed.der())?, key })
+        Ok(Self {
+            certificate: Certificate::from_der(signed.der())?,
+            key,
+        })
     }
 
     /// Issues a certificate for servers and clients alike, on a new key, valid for a year from `now`.
     /// The first DNS name is also its common name.
     pub fn issue(&self, dns_names: &[String], addresses: &[IpAddr], now: Timestamp) -> Result<Self, PkiError> {
         let subject = Subject::named(dns_names.first().map_or("", String::as_str));
-        let (key, mut params) = (new_key()?, new_params(&subject, now, LEAF_YEARS)?);
+        let key = new_key()?;
+        let mut params = new_params(&subject, now, LEAF_YEARS)?;
         for name in dns_names {
-            params.subject_alt_names.push(SanType::DnsName(name.as_str().try_into().map_err(PkiError::issue)?));
+            params
+                .subject_alt_names
+                .push(SanType::DnsName(name.as_str().try_into().map_err(PkiError::issue)?));
         }
-        params.subject_alt_names.extend(addresses.iter().copied().map(SanType::IpAddress));
+        params
+            .subject_alt_names
+            .extend(addresses.iter().copied().map(SanType::IpAddress));
         params.is_ca = IsCa::ExplicitNoCa;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
 
-        let issuer = Issuer::from_ca_cert_der(&self.certificate.der().into(), signer(&self.key)?);
-        let signed = params.signed_by(&signer(&key)?, &issuer.map_err(PkiError::issue)?).map_err(PkiError::issue)?;
-        let certificate = Certificate::from_der(signed.der())?;
-        // rcgen encodes the issuer's name anew, and keeps only one attribute of each type.
-        if !certificate.is_issued_by(&self.certificate) {
-            return Err(PkiError::issue("the authority's subject repeats an attribute, which is not supported"));
-        }
+        let issuer = Issuer::new(CertificateParams::default(), signer(&self.key)?);
+        let signed = params.signed_by(&signer(&key)?, &issuer).map_err(PkiError::issue)?;
+        let certificate = Certificate::from_der(&self.named_as_issuer(signed.der())?)?;
         Ok(Self { certificate, key })
+    }
+
+    /// The certificate, signed again with our subject in it byte for byte. rcgen encodes the issuer's name
+    /// anew, keeps only one attribute of each type, such as one of two `DC`s, and cannot read a part with two.
+    fn named_as_issuer(&self, certificate: &[u8]) -> Result<Vec<u8>, PkiError> {
+        let mut parts = elements(certificate)?;
+        let [signed, _algorithm, signature] = &mut parts[..] else {
+            return Err(PkiError::UnreadableCertificate);
+        };
+        let mut fields = elements(signed)?;
+        let [_version, _serial, _algorithm, issuer, ..] = &mut fields[..] else {
+            return Err(PkiError::UnreadableCertificate);
+        };
+        *issuer = parse(self.certificate.der())?.subject().as_raw().to_vec();
+        *signed = sequence(&fields);
+        let bits = signer(&self.key)?.sign(signed).map_err(PkiError::issue)?;
+        *signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&bits, 8 * bits.len()));
+        Ok(sequence(&parts))
     }
 
     /// Reads a certificate and its key, in SEC1, PKCS#8 or PKCS#1 form.
@@ -110,13 +141,33 @@ impl Identity {
 
 impl fmt::Debug for Identity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Identity").field("certificate", &self.certificate).finish_non_exhaustive()
+        f.debug_struct("Identity")
+            .field("certificate", &self.certificate)
+            .finish_non_exhaustive()
     }
+}
+
+/// The elements of a DER sequence, each as it is encoded.
+fn elements(der: &[u8]) -> Result<Vec<Vec<u8>>, PkiError> {
+    #[expect(
+        clippy::redundant_closure_for_method_calls,
+        reason = "the method is not general over lifetimes"
+    )]
+    yasna::parse_der(der, |reader| reader.collect_sequence_of(|element| element.read_der())).map_err(PkiError::issue)
+}
+
+fn sequence(elements: &[Vec<u8>]) -> Vec<u8> {
+    yasna::construct_der(|writer| {
+        writer.write_sequence(|sequence| elements.iter().for_each(|element| sequence.next().write_der(element)));
+    })
 }
 
 fn new_key() -> Result<pem::Pem, PkiError> {
     let pair = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).map_err(PkiError::issue)?;
-    Ok(pem::Pem::new("EC PRIVATE KEY", pair.private_key().as_der().map_err(PkiError::issue)?.as_ref()))
+    Ok(pem::Pem::new(
+        "EC PRIVATE KEY",
+        pair.private_key().as_der().map_err(PkiError::issue)?.as_ref(),
+    ))
 }
 
 fn signer(key: &pem::Pem) -> Result<KeyPair, PkiError> {
@@ -124,7 +175,11 @@ fn signer(key: &pem::Pem) -> Result<KeyPair, PkiError> {
 }
 
 fn new_params(subject: &Subject, now: Timestamp, years: i64) -> Result<CertificateParams, PkiError> {
-    let end = now.to_zoned(TimeZone::UTC).checked_add(years.years()).map_err(PkiError::issue)?.timestamp();
+    let end = now
+        .to_zoned(TimeZone::UTC)
+        .checked_add(years.years())
+        .map_err(PkiError::issue)?
+        .timestamp();
     let mut random = [0; 8];
     aws_lc_rs::rand::fill(&mut random).map_err(PkiError::issue)?;
 
@@ -140,7 +195,7 @@ fn new_params(subject: &Subject, now: Timestamp, years: i64) -> Result<Certifica
 mod tests {
     use rcgen::{DnValue, PKCS_RSA_SHA256};
 
-    use super::{super::certificate::parse, *};
+    use super::*;
 
     /// The object identifier of P-256, without which Go cannot read a SEC1 key.
     const P256: [u8; 10] = [0x06, 0x08, 0x2a, 0x86, 0x48, 0xce, 0x3d, 0x03, 0x01, 0x07];
@@ -150,7 +205,14 @@ mod tests {
     }
 
     fn authority() -> Identity {
-        Identity::authority(&Subject { country: "jp".into(), ..Subject::named("shop") }, leap_day()).unwrap()
+        Identity::authority(
+            &Subject {
+                country: "jp".into(),
+                ..Subject::named("shop")
+            },
+            leap_day(),
+        )
+        .unwrap()
     }
 
     #[test]
@@ -167,24 +229,42 @@ mod tests {
 
     #[test]
     fn a_leaf_keeps_its_names_in_order_and_belongs_to_one_authority() {
-        let (ours, namesake) = (authority(), authority());
+        let ours = authority();
+        let namesake = authority();
         let names = ["z".repeat(60) + ".example.org", "*.a.example.org".to_owned()];
-        let leaf = ours.issue(&names, &[[127, 0, 0, 1].into()], leap_day()).unwrap().certificate;
+        let leaf = ours
+            .issue(&names, &[[127, 0, 0, 1].into()], leap_day())
+            .unwrap()
+            .certificate;
         assert_eq!(leaf.dns_names(), names);
         assert_eq!(leaf.not_after().to_string(), "2029-02-28T12:00:00Z");
-        assert_eq!(parse(leaf.der()).unwrap().subject().to_string(), format!("CN={}", names[0]));
+        assert_eq!(
+            parse(leaf.der()).unwrap().subject().to_string(),
+            format!("CN={}", names[0])
+        );
         assert!(leaf.is_issued_by(&ours.certificate) && !leaf.is_issued_by(&namesake.certificate));
         assert!(ours.issue(&["bücher".into()], &[], leap_day()).is_err());
     }
 
     #[test]
     fn anothers_authority_serves_with_empty_attributes_and_any_kind_of_key() {
-        for key in [KeyPair::generate().unwrap(), KeyPair::generate_for(&PKCS_RSA_SHA256).unwrap()] {
+        for key in [
+            KeyPair::generate().unwrap(),
+            KeyPair::generate_for(&PKCS_RSA_SHA256).unwrap(),
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap(),
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P521_SHA512).unwrap(),
+            KeyPair::generate_for(&rcgen::PKCS_ED25519).unwrap(),
+        ] {
             let mut params = CertificateParams::default();
             params.distinguished_name = DistinguishedName::new();
-            for (part, value) in [(DnType::CountryName, ""), (DnType::OrganizationName, ""), (DnType::CommonName, "ca")]
-            {
-                params.distinguished_name.push(part, DnValue::PrintableString(value.try_into().unwrap()));
+            for (part, value) in [
+                (DnType::CountryName, ""),
+                (DnType::OrganizationName, ""),
+                (DnType::CommonName, "ca"),
+            ] {
+                params
+                    .distinguished_name
+                    .push(part, DnValue::PrintableString(value.try_into().unwrap()));
             }
             let certificate = params.self_signed(&key).unwrap().pem();
             let authority = Identity::from_pem(certificate.as_bytes(), key.serialize_pem().as_bytes()).unwrap();
@@ -194,10 +274,61 @@ mod tests {
     }
 
     #[test]
+    fn an_authority_whose_subject_has_a_part_with_two_attributes_is_named_as_it_is() {
+        let Identity { certificate, key } = authority();
+        let mut parts = elements(certificate.der()).unwrap();
+        let mut fields = elements(&parts[0]).unwrap();
+        // The subject's two parts become one set, as in `C=jp+CN=shop`. Its own signature is not looked at.
+        let attributes: Vec<u8> = (elements(&fields[5]).unwrap().iter())
+            .flat_map(|set| set[2..].to_vec())
+            .collect();
+        fields[5] = sequence(&[[vec![0x31, attributes.len().try_into().unwrap()], attributes].concat()]);
+        parts[0] = sequence(&fields);
+        let certificate = Certificate::from_der(&sequence(&parts)).unwrap();
+        assert_eq!(
+            parse(certificate.der()).unwrap().subject().to_string(),
+            "C=jp + CN=shop"
+        );
+
+        let authority = Identity { certificate, key };
+        let leaf = authority.issue(&["a".into()], &[], leap_day()).unwrap();
+        assert!(leaf.certificate().is_issued_by(authority.certificate()));
+    }
+
+    #[test]
+    fn an_authority_whose_subject_repeats_an_attribute_is_named_as_it_is() {
+        let key = new_key().unwrap();
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        // Two spellings of one type, since rcgen keeps only one value of each.
+        params
+            .distinguished_name
+            .push(DnType::OrganizationalUnitName, "platform");
+        params
+            .distinguished_name
+            .push(DnType::CustomDnType(vec![2, 5, 4, 11]), "storage");
+        let certificate = Certificate::from_der(params.self_signed(&signer(&key).unwrap()).unwrap().der()).unwrap();
+        let authority = Identity { certificate, key };
+
+        let leaf = authority.issue(&["a.example.org".to_owned()], &[], leap_day()).unwrap();
+        assert!(leaf.certificate().is_issued_by(authority.certificate()));
+        assert_eq!(
+            parse(leaf.certificate().der())
+                .unwrap()
+                .issuer()
+                .iter_organizational_unit()
+                .count(),
+            2
+        );
+    }
+
+    #[test]
     fn reading_forgives_the_way_of_saving_and_names_what_is_wrong() {
-        let (ours, other) = (authority(), authority());
+        let ours = authority();
+        let other = authority();
         let read = |certificate: &str, key: &str| Identity::from_pem(certificate.as_bytes(), key.as_bytes());
-        let (certificate, key) = (ours.certificate.pem(), ours.key_pem());
+        let certificate = ours.certificate.pem();
+        let key = ours.key_pem();
         let with_parameters = encode(&pem::Pem::new("EC PARAMETERS", P256)) + &key;
         let from_windows = format!("\u{feff}{}", certificate.replace('\n', "\r\n"));
         assert_eq!(read(&from_windows, &with_parameters), Ok(ours));

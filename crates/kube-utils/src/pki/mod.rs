@@ -48,7 +48,10 @@ impl PkiError {
 
 /// The first PEM block whose label ends in `label`. OpenSSL writes a key's parameters before it.
 fn first_block(text: &[u8], label: &str) -> Option<pem::Pem> {
-    pem::parse_many(text).ok()?.into_iter().find(|block| block.tag().ends_with(label))
+    pem::parse_many(text)
+        .ok()?
+        .into_iter()
+        .find(|block| block.tag().ends_with(label))
 }
 
 fn encode(block: &pem::Pem) -> String {

@@ -3,15 +3,21 @@
 mod queue;
 mod worker;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use k8s_openapi::api::core::v1::ObjectReference;
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::ResourceExt;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
 use self::queue::{Queue, Urgency};
-pub(crate) use self::{queue::Report, worker::Worker};
-use crate::{ApiError, Backoff, Cache, Change, Events, Failure, Key, Next, Object};
+pub(crate) use self::{
+    queue::Report,
+    worker::{Passed, Worker},
+};
+use crate::{ApiError, Backoff, Cache, Change, Events, Failure, Key, Next, Object, client::Kind, owner};
+
+type Observer = Box<dyn Fn(&Result<Next, Failure>, Duration) + Send + Sync>;
 
 /// Brings one object at a time to the wanted state.
 pub trait Reconciler: Send + Sync + 'static {
@@ -20,6 +26,11 @@ pub trait Reconciler: Send + Sync + 'static {
     /// No two passes over one key overlap. A pass may be dropped at any `await`, when the Lease is
     /// lost, so whatever must survive belongs in the cluster.
     fn reconcile(&self, key: &Key) -> impl Future<Output = Result<Next, Failure>> + Send;
+
+    /// Takes the place of a pass over an object that does not decode. `failure` says why it does not.
+    fn undecodable(&self, _key: &Key, _failure: &Failure) -> impl Future<Output = Result<(), Failure>> + Send {
+        async { Ok(()) }
+    }
 
     /// Runs each time this replica starts to lead, after the caches have caught up and before the
     /// first pass. A new term also begins once the cluster has been restored to an earlier state. It
@@ -32,6 +43,10 @@ pub trait Reconciler: Send + Sync + 'static {
 impl<R: Reconciler> Reconciler for Arc<R> {
     fn reconcile(&self, key: &Key) -> impl Future<Output = Result<Next, Failure>> + Send {
         R::reconcile(self, key)
+    }
+
+    fn undecodable(&self, key: &Key, failure: &Failure) -> impl Future<Output = Result<(), Failure>> + Send {
+        R::undecodable(self, key, failure)
     }
 
     fn begin_term(&self) -> impl Future<Output = ()> + Send {
@@ -49,6 +64,8 @@ pub struct Loop {
     concurrency: usize,
     per_namespace: usize,
     backoff: Backoff,
+    timeout: Option<Duration>,
+    observer: Option<Observer>,
     events: Option<Events>,
     primary: Option<Box<dyn Primary>>,
     replays: Vec<Box<dyn Fn() + Send + Sync>>,
@@ -58,10 +75,16 @@ impl Loop {
     /// A loop with 16 workers and the default [`Backoff`]. `name` labels its metrics and logs.
     pub fn new(name: &'static str) -> Self {
         Self {
-            trigger: Trigger(Arc::new(Inbox { name, queue: Mutex::default(), wake: Notify::new() })),
+            trigger: Trigger(Arc::new(SharedQueue {
+                name,
+                queue: Mutex::default(),
+                wake: Notify::new(),
+            })),
             concurrency: 16,
             per_namespace: usize::MAX,
             backoff: Backoff::default(),
+            timeout: None,
+            observer: None,
             events: None,
             primary: None,
             replays: Vec::new(),
@@ -73,8 +96,24 @@ impl Loop {
     pub fn of<K: Object>(mut self, cache: &Cache<K>) -> Self {
         self.primary = Some(Box::new(cache.clone()));
         self.subscribe(cache, |change, trigger| {
-            let urgency = if change.is_status_only() { Urgency::AfterBackoff } else { Urgency::Now };
+            let urgency = if change.is_status_only() {
+                Urgency::AfterBackoff
+            } else {
+                Urgency::Now
+            };
             trigger.push(change.key().clone(), urgency);
+        })
+    }
+
+    /// On each change of an object in `cache`, wakes its owners. Call it after [`of`](Self::of), which
+    /// says of what kind they are.
+    pub fn owns<K: Object>(self, cache: &Cache<K>) -> Self {
+        let primary = self.primary.as_ref().map(|primary| primary.owner_key());
+        self.on(cache, move |change| {
+            let references = change.states().flat_map(ResourceExt::owner_references);
+            references
+                .filter_map(|reference| primary?(change.key(), reference))
+                .collect()
         })
     }
 
@@ -84,7 +123,9 @@ impl Loop {
         cache: &Cache<K>,
         keys: impl Fn(&Change<K>) -> Vec<Key> + Send + Sync + 'static,
     ) -> Self {
-        self.subscribe(cache, move |change, trigger| keys(change).into_iter().for_each(|key| trigger.wake(key)))
+        self.subscribe(cache, move |change, trigger| {
+            keys(change).into_iter().for_each(|key| trigger.wake(key));
+        })
     }
 
     /// Makes a pass over `key` whenever a term or a plan begins, even if every cache is empty.
@@ -96,13 +137,19 @@ impl Loop {
 
     /// Runs at most this many passes at once.
     pub fn concurrency(self, passes: usize) -> Self {
-        Self { concurrency: passes.max(1), ..self }
+        Self {
+            concurrency: passes.max(1),
+            ..self
+        }
     }
 
     /// Lets one namespace have at most this many of them, so that a tenant whose passes hang, say
     /// on an admission webhook, leaves workers for the others.
     pub fn per_namespace(self, passes: usize) -> Self {
-        Self { per_namespace: passes.max(1), ..self }
+        Self {
+            per_namespace: passes.max(1),
+            ..self
+        }
     }
 
     /// Retries transient failures on this schedule.
@@ -110,9 +157,28 @@ impl Loop {
         Self { backoff, ..self }
     }
 
+    /// Abandons a pass that takes longer than this, and retries it.
+    pub fn timeout(self, limit: Duration) -> Self {
+        Self {
+            timeout: Some(limit),
+            ..self
+        }
+    }
+
+    /// Tells `observer` the outcome and the length of each pass, for metrics of the controller's own.
+    pub fn observed_by(self, observer: impl Fn(&Result<Next, Failure>, Duration) + Send + Sync + 'static) -> Self {
+        Self {
+            observer: Some(Box::new(observer)),
+            ..self
+        }
+    }
+
     /// Reports each [`Failure`] that calls for it as a Warning on the object.
     pub fn events(self, events: Events) -> Self {
-        Self { events: Some(events), ..self }
+        Self {
+            events: Some(events),
+            ..self
+        }
     }
 
     /// A handle for waking this loop from elsewhere.
@@ -127,7 +193,8 @@ impl Loop {
     ) -> Self {
         let trigger = self.trigger();
         let handle = Arc::new(move |change: &Change<K>| handle(change, &trigger));
-        let (replayed, listener) = (cache.clone(), Arc::clone(&handle));
+        let replayed = cache.clone();
+        let listener = Arc::clone(&handle);
         cache.listen(move |change| listener(change));
         self.replays.push(Box::new(move || replayed.replay(&*handle)));
         self
@@ -136,9 +203,9 @@ impl Loop {
 
 /// Wakes a [`Loop`] for reasons that no cache knows of.
 #[derive(Clone)]
-pub struct Trigger(Arc<Inbox>);
+pub struct Trigger(Arc<SharedQueue>);
 
-struct Inbox {
+struct SharedQueue {
     name: &'static str,
     queue: Mutex<Queue>,
     wake: Notify,
@@ -169,6 +236,8 @@ impl Trigger {
 trait Primary: Send + Sync {
     fn reference(&self, key: &Key) -> Option<ObjectReference>;
     fn undecodable(&self, key: &Key) -> Option<ApiError>;
+    /// What gives the key of a child's owner, if that is of this kind. It does not keep the cache alive.
+    fn owner_key(&self) -> fn(&Key, &OwnerReference) -> Option<Key>;
 }
 
 impl<K: Object> Primary for Cache<K> {
@@ -178,5 +247,9 @@ impl<K: Object> Primary for Cache<K> {
 
     fn undecodable(&self, key: &Key) -> Option<ApiError> {
         Cache::undecodable(self, key)
+    }
+
+    fn owner_key(&self) -> fn(&Key, &OwnerReference) -> Option<Key> {
+        |child, owner| owner::is_a::<K>(owner).then(|| Kind::of::<K>().owner_key(child, owner))
     }
 }

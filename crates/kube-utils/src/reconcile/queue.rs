@@ -53,7 +53,11 @@ struct Problem {
 
 impl Queue {
     pub(super) fn opened(per_namespace: usize) -> Self {
-        Self { open: true, per_namespace, ..Self::default() }
+        Self {
+            open: true,
+            per_namespace,
+            ..Self::default()
+        }
     }
 
     pub(super) fn push(&mut self, key: Key, urgency: Urgency) {
@@ -70,7 +74,10 @@ impl Queue {
     pub(super) fn start(&mut self) -> Option<Key> {
         loop {
             let key = self.order.pop_front()?;
-            let (running, waiting) = self.shares.entry(key.namespace().unwrap_or_default().to_owned()).or_default();
+            let (running, waiting) = self
+                .shares
+                .entry(key.namespace().unwrap_or_default().to_owned())
+                .or_default();
             if *running == self.per_namespace {
                 waiting.push_back(key);
                 continue;
@@ -125,7 +132,11 @@ impl Queue {
             name,
             due: self.due.len(),
             running: self.running.len(),
-            failing: self.failing.values().filter(|(failure, _)| !failure.is_waiting()).count(),
+            failing: self
+                .failing
+                .values()
+                .filter(|(failure, _)| !failure.is_waiting())
+                .count(),
             problems: self.failing.iter().take(REPORT_LIMIT).map(problem).collect(),
         }
     }
@@ -149,16 +160,26 @@ mod tests {
     #[test]
     fn keys_come_out_once_and_in_order() {
         let mut queue = Queue::opened(usize::MAX);
-        ["b", "a", "b"].into_iter().for_each(|name| queue.push(key(name), Urgency::Now));
-        assert_eq!([queue.start(), queue.start(), queue.start()], [Some(key("b")), Some(key("a")), None]);
+        ["b", "a", "b"]
+            .into_iter()
+            .for_each(|name| queue.push(key(name), Urgency::Now));
+        assert_eq!(
+            [queue.start(), queue.start(), queue.start()],
+            [Some(key("b")), Some(key("a")), None]
+        );
     }
 
     #[test]
     fn a_busy_namespace_lets_others_pass_and_keeps_its_order() {
         let mut queue = Queue::opened(1);
         let [first, second, third, other] = ["a/1", "a/2", "a/3", "b/1"].map(key);
-        [&first, &second, &third, &other].into_iter().for_each(|key| queue.push(key.clone(), Urgency::Now));
-        assert_eq!([queue.start(), queue.start(), queue.start()], [Some(first.clone()), Some(other.clone()), None]);
+        [&first, &second, &third, &other]
+            .into_iter()
+            .for_each(|key| queue.push(key.clone(), Urgency::Now));
+        assert_eq!(
+            [queue.start(), queue.start(), queue.start()],
+            [Some(first.clone()), Some(other.clone()), None]
+        );
         queue.finish(&first, None);
         assert_eq!([queue.start(), queue.start()], [Some(second.clone()), None]);
         queue.finish(&second, None);
@@ -195,8 +216,12 @@ mod tests {
 
     #[test]
     fn a_streak_ends_with_a_success_or_another_cause() {
-        let (mut queue, down) = (running("a"), || Some(Failure::transient("down")));
+        let mut queue = running("a");
+        let down = || Some(Failure::transient("down"));
         let outcomes = [down(), down(), Some(Failure::stalled("Bad", "")), down(), None, down()];
-        assert_eq!(outcomes.map(|failure| queue.finish(&key("a"), failure)), [1, 2, 1, 1, 0, 1]);
+        assert_eq!(
+            outcomes.map(|failure| queue.finish(&key("a"), failure)),
+            [1, 2, 1, 1, 0, 1]
+        );
     }
 }

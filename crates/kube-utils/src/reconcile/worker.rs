@@ -3,13 +3,17 @@
 use std::{collections::BTreeSet, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt, channel::mpsc, future::BoxFuture};
+use k8s_openapi::api::core::v1::ObjectReference;
 use kube::runtime::scheduler::{ScheduleRequest, scheduler};
-use tokio::{task::JoinSet, time::Instant};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, timeout},
+};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{Loop, Queue, Reconciler};
-use crate::{Failure, Key, Next, metrics::Metrics};
+use crate::{Failure, GoDuration, Key, Next, metrics::Metrics};
 
 type Outcome = Result<Next, Failure>;
 
@@ -26,15 +30,37 @@ pub(crate) struct Worker {
     metrics: Arc<Metrics>,
 }
 
+/// What came of a pass, and the kind of its object.
+pub(crate) struct Passed {
+    pub(crate) kind: String,
+    pub(crate) key: Key,
+    pub(crate) outcome: Outcome,
+}
+
+/// Hands its keys on, and makes no pass.
+struct Forwarder(Arc<dyn Fn(&Key) + Send + Sync>);
+
+impl Reconciler for Forwarder {
+    async fn reconcile(&self, key: &Key) -> Outcome {
+        (self.0)(key);
+        Ok(Next::OnChange)
+    }
+}
+
 /// [`Reconciler`] in a form that can be boxed.
 trait AnyReconciler: Send + Sync {
     fn reconcile<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Outcome>;
+    fn undecodable<'a>(&'a self, key: &'a Key, failure: &'a Failure) -> BoxFuture<'a, Result<(), Failure>>;
     fn begin_term(&self) -> BoxFuture<'_, ()>;
 }
 
 impl<R: Reconciler> AnyReconciler for R {
     fn reconcile<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Outcome> {
         async { Reconciler::reconcile(self, key).await }.boxed()
+    }
+
+    fn undecodable<'a>(&'a self, key: &'a Key, failure: &'a Failure) -> BoxFuture<'a, Result<(), Failure>> {
+        async { Reconciler::undecodable(self, key, failure).await }.boxed()
     }
 
     fn begin_term(&self) -> BoxFuture<'_, ()> {
@@ -47,12 +73,23 @@ impl Worker {
         for result in ["success", "stalled", "waiting", "error"] {
             metrics.passes.with_label_values(&[spec.trigger.0.name, result]);
         }
-        Self { spec, reconciler: Box::new(reconciler), metrics }
+        Self {
+            spec,
+            reconciler: Box::new(reconciler),
+            metrics,
+        }
+    }
+
+    /// The same loop, which gives its keys to `due` and does nothing else.
+    pub(crate) fn forwarding(mut self, due: Arc<dyn Fn(&Key) + Send + Sync>) -> Self {
+        self.spec.events = None;
+        self.reconciler = Box::new(Forwarder(due));
+        self
     }
 
     /// Runs passes until `stop`, then waits for those in flight. Dropping the future aborts them.
     pub(crate) async fn run(self: Arc<Self>, stop: CancellationToken) {
-        let inbox = &self.spec.trigger.0;
+        let shared = &self.spec.trigger.0;
         let (set_timer, requests) = mpsc::unbounded();
         let mut timers = pin!(scheduler(requests));
         let mut passes = JoinSet::new();
@@ -71,7 +108,7 @@ impl Worker {
             }
             tokio::select! {
                 () = stop.cancelled() => {}
-                () = inbox.wake.notified() => {}
+                () = shared.wake.notified() => {}
                 Some(key) = timers.next() => self.spec.trigger.wake(key),
                 Some(Ok((key, outcome))) = passes.join_next() => {
                     if let Some(delay) = self.conclude(&key, outcome) {
@@ -87,9 +124,9 @@ impl Worker {
         }
     }
 
-    /// Makes one pass over every key, and returns the kind, key and outcome of each.
+    /// Makes one pass over every key.
     /// A dry run goes one key at a time, so that the result is always the same, and reports nothing.
-    pub(crate) async fn once(self: &Arc<Self>, dry_run: bool) -> Vec<(String, Key, Result<Next, Failure>)> {
+    pub(crate) async fn once(self: &Arc<Self>, dry_run: bool) -> Vec<Passed> {
         self.reconciler.begin_term().await;
         let _open = self.open(usize::MAX);
         let keys: BTreeSet<Key> = std::iter::from_fn(|| self.next()).collect();
@@ -97,8 +134,14 @@ impl Worker {
         let mut passes = passes.buffer_unordered(if dry_run { 1 } else { self.spec.concurrency });
         let mut outcomes = Vec::new();
         while let Some((key, outcome)) = passes.next().await {
-            let kind = self.spec.primary.as_ref().and_then(|primary| primary.reference(&key)?.kind);
-            outcomes.push((kind.unwrap_or_else(|| self.name().to_owned()), key.clone(), outcome.clone()));
+            outcomes.push(Passed {
+                kind: self
+                    .reference(&key)
+                    .and_then(|it| it.kind)
+                    .unwrap_or_else(|| self.name().to_owned()),
+                key: key.clone(),
+                outcome: outcome.clone(),
+            });
             if !dry_run {
                 self.conclude(&key, outcome);
             }
@@ -106,11 +149,26 @@ impl Worker {
         outcomes
     }
 
+    /// Makes one pass over `key`, and reports it.
+    pub(crate) async fn single(self: Arc<Self>, key: &Key) -> Outcome {
+        let (key, outcome) = Arc::clone(&self).pass(key.clone()).await;
+        self.conclude(&key, outcome.clone());
+        outcome
+    }
+
+    pub(crate) async fn begin_term(&self) {
+        self.reconciler.begin_term().await;
+    }
+
     pub(crate) fn has_backlog(&self) -> bool {
         self.spec.trigger.due() >= self.spec.concurrency.max(SHORTEST_BACKLOG)
     }
 
-    fn name(&self) -> &'static str {
+    fn reference(&self, key: &Key) -> Option<ObjectReference> {
+        self.spec.primary.as_ref()?.reference(key)
+    }
+
+    pub(crate) fn name(&self) -> &'static str {
         self.spec.trigger.0.name
     }
 
@@ -133,20 +191,39 @@ impl Worker {
 
     async fn pass(self: Arc<Self>, key: Key) -> (Key, Outcome) {
         if let Some(error) = self.spec.primary.as_ref().and_then(|primary| primary.undecodable(&key)) {
-            return (key, Err(Failure::stalled("Undecodable", error.to_string())));
+            let failure = Failure::stalled("Undecodable", error.to_string());
+            let reported = self.reconciler.undecodable(&key, &failure).await;
+            return (key, reported.and(Err(failure)));
         }
-        let _timer = self.metrics.pass_seconds.with_label_values(&[self.name()]).start_timer();
+        let started = Instant::now();
         let span = tracing::info_span!("reconcile", controller = self.name(), object = %key);
-        let outcome = AssertUnwindSafe(self.reconciler.reconcile(&key).instrument(span)).catch_unwind().await;
-        // The panic hook has logged the details; they may quote anything, so they go no further.
-        (key, outcome.unwrap_or_else(|_| Err(Failure::cut_short("the reconciler panicked".into()))))
+        let pass = AssertUnwindSafe(self.reconciler.reconcile(&key).instrument(span)).catch_unwind();
+        let limit = self.spec.timeout.unwrap_or(LONGEST_WAIT);
+        let outcome = match timeout(limit, pass).await {
+            Ok(Ok(outcome)) => outcome,
+            // The panic hook has logged the details; they may quote anything, so they go no further.
+            Ok(Err(_)) => Err(Failure::cut_short("the reconciler panicked".into())),
+            Err(_) => Err(Failure::cut_short(format!(
+                "the pass was abandoned after {}",
+                GoDuration::from(limit)
+            ))),
+        };
+        let seconds = self.metrics.pass_seconds.with_label_values(&[self.name()]);
+        seconds.observe(started.elapsed().as_secs_f64());
+        if let Some(observer) = &self.spec.observer {
+            observer(&outcome, started.elapsed());
+        }
+        (key, outcome)
     }
 
     /// Logs, counts and reports the outcome of a pass, and says when the next is due.
     fn conclude(&self, key: &Key, outcome: Outcome) -> Option<Duration> {
         let (previous, streak) = {
             let mut queue = self.spec.trigger.0.queue.lock();
-            (queue.failure(key).cloned(), queue.finish(key, outcome.as_ref().err().cloned()))
+            (
+                queue.failure(key).cloned(),
+                queue.finish(key, outcome.as_ref().err().cloned()),
+            )
         };
         let (retry, result) = match &outcome {
             Ok(Next::OnChange) => (None, "success"),
@@ -173,8 +250,9 @@ impl Worker {
             Some(failure) => tracing::debug!(controller, object = %key, error = failure.message(), "pass unfinished"),
             None => {}
         }
-        let subject = self.spec.primary.as_ref().and_then(|primary| primary.reference(key));
-        let (Some(events), Some(subject)) = (&self.spec.events, subject) else { return };
+        let (Some(events), Some(subject)) = (&self.spec.events, self.reference(key)) else {
+            return;
+        };
         let warning =
             failure.and_then(|failure| Some((failure.response(1, self.spec.backoff).warning?, failure.to_string())));
         // A failure that calls for no warning says nothing about the one that stands.
@@ -205,10 +283,13 @@ mod tests {
 
     impl Reconciler for Scripted {
         async fn reconcile(&self, key: &Key) -> Outcome {
-            self.passes.lock().push((key.to_string(), self.started.elapsed().as_secs()));
+            self.passes
+                .lock()
+                .push((key.to_string(), self.started.elapsed().as_secs()));
             match key.name() {
                 "fails" => Err(Failure::transient("down")),
                 "stalls" => Err(Failure::stalled("Bad", "spec")),
+                "hangs" => std::future::pending().await,
                 "panics" => panic!("on purpose"),
                 "ticks" => Ok(Next::After(Duration::from_secs(4))),
                 _ => {
@@ -223,17 +304,32 @@ mod tests {
 
     impl Scripted {
         fn seconds(&self, name: &str) -> Vec<u64> {
-            self.passes.lock().iter().filter(|(key, _)| key == name).map(|(_, second)| *second).collect()
+            self.passes
+                .lock()
+                .iter()
+                .filter(|(key, _)| key == name)
+                .map(|(_, second)| *second)
+                .collect()
         }
     }
 
     async fn start(names: &[&str], stop: &CancellationToken) -> (Arc<Scripted>, Trigger, tokio::task::JoinHandle<()>) {
-        let script =
-            Arc::new(Scripted { started: Instant::now(), passes: Mutex::default(), busy: 0.into(), busiest: 0.into() });
-        let spec =
-            Loop::new("test").concurrency(2).backoff(Backoff::new(Duration::from_secs(1), Duration::from_secs(4)));
+        let script = Arc::new(Scripted {
+            started: Instant::now(),
+            passes: Mutex::default(),
+            busy: 0.into(),
+            busiest: 0.into(),
+        });
+        let spec = Loop::new("test")
+            .concurrency(2)
+            .timeout(Duration::from_secs(3))
+            .backoff(Backoff::new(Duration::from_secs(1), Duration::from_secs(4)));
         let trigger = spec.trigger();
-        let worker = Worker::new(spec, Arc::clone(&script), Arc::new(Metrics::new(&Registry::new()).unwrap()));
+        let worker = Worker::new(
+            spec,
+            Arc::clone(&script),
+            Arc::new(Metrics::new(&Registry::new()).unwrap()),
+        );
         let task = tokio::spawn(Arc::new(worker).run(stop.clone()));
         tokio::task::yield_now().await;
         names.iter().for_each(|name| trigger.wake(Key::cluster(name)));
@@ -249,6 +345,13 @@ mod tests {
         assert_eq!(script.seconds("stalls"), [0]);
         assert_eq!(script.seconds("ticks"), [0, 4, 8]);
         assert_eq!(trigger.report().failing, 3);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_pass_that_hangs_is_abandoned_and_retried() {
+        let (script, _, _task) = start(&["hangs"], &CancellationToken::new()).await;
+        sleep(Duration::from_millis(9_500)).await;
+        assert_eq!(script.seconds("hangs"), [0, 4, 9]);
     }
 
     #[tokio::test(start_paused = true)]

@@ -18,7 +18,7 @@ use crate::{
     Trigger,
     lease::{self, Trust},
     metrics::gauge_by,
-    writer::Door,
+    writer::Shared,
 };
 
 type Check = Box<dyn Fn() -> Result<(), String> + Send + Sync>;
@@ -26,7 +26,7 @@ type View = Box<dyn Fn() -> Value + Send + Sync>;
 
 /// Everything that the admin server looks at.
 pub(super) struct Overview {
-    pub(super) door: Arc<Door>,
+    pub(super) shared: Arc<Shared>,
     pub(super) election: Arc<Mutex<lease::Report>>,
     pub(super) loops: RwLock<Vec<Trigger>>,
     pub(super) checks: RwLock<Vec<(&'static str, Check)>>,
@@ -34,9 +34,9 @@ pub(super) struct Overview {
 }
 
 impl Overview {
-    pub(super) fn new(door: Arc<Door>, registry: &Registry) -> prometheus::Result<Arc<Self>> {
+    pub(super) fn new(shared: Arc<Shared>, registry: &Registry) -> prometheus::Result<Arc<Self>> {
         let overview = Arc::new(Self {
-            door,
+            shared,
             election: Arc::default(),
             loops: RwLock::default(),
             checks: RwLock::default(),
@@ -50,14 +50,36 @@ impl Overview {
             })
         };
         gauge("sextet_cache_objects", "Objects held in memory.", "kind", |overview| {
-            overview.caches().into_iter().map(|cache| (cache.kind, cache.objects)).collect()
+            overview
+                .caches()
+                .into_iter()
+                .map(|cache| (cache.kind, cache.objects))
+                .collect()
         })?;
-        gauge("sextet_queue_depth", "Objects that are due for a pass.", "controller", |overview| {
-            overview.queues().into_iter().map(|queue| (queue.name.to_owned(), queue.due)).collect()
-        })?;
-        gauge("sextet_failing_objects", "Objects whose last pass stalled or failed.", "controller", |overview| {
-            overview.queues().into_iter().map(|queue| (queue.name.to_owned(), queue.failing)).collect()
-        })?;
+        gauge(
+            "sextet_queue_depth",
+            "Objects that are due for a pass.",
+            "controller",
+            |overview| {
+                overview
+                    .queues()
+                    .into_iter()
+                    .map(|queue| (queue.name.to_owned(), queue.due))
+                    .collect()
+            },
+        )?;
+        gauge(
+            "sextet_failing_objects",
+            "Objects whose last pass stalled or failed.",
+            "controller",
+            |overview| {
+                overview
+                    .queues()
+                    .into_iter()
+                    .map(|queue| (queue.name.to_owned(), queue.failing))
+                    .collect()
+            },
+        )?;
         Ok(overview)
     }
 
@@ -65,17 +87,29 @@ impl Overview {
         let debug = move |State(overview): State<Arc<Self>>, request: Request| async move {
             let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
             if debug_from_anywhere || peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback()) {
-                ([(CONTENT_TYPE, "application/json")], format!("{:#}\n", overview.debug_state())).into_response()
+                (
+                    [(CONTENT_TYPE, "application/json")],
+                    format!("{:#}\n", overview.debug_state()),
+                )
+                    .into_response()
             } else {
-                (StatusCode::FORBIDDEN, "only for loopback peers; try kubectl port-forward\n").into_response()
+                (
+                    StatusCode::FORBIDDEN,
+                    "only for loopback peers; try kubectl port-forward\n",
+                )
+                    .into_response()
             }
         };
-        let debug = Router::new().route("/debug/state", get(debug)).with_state(Arc::clone(self));
-        debug.merge(Readiness(Arc::clone(self)).routes()).merge(metrics_routes(registry))
+        let debug = Router::new()
+            .route("/debug/state", get(debug))
+            .with_state(Arc::clone(self));
+        debug
+            .merge(Readiness(Arc::clone(self)).routes())
+            .merge(metrics_routes(registry))
     }
 
     fn caches(&self) -> Vec<crate::cache::Report> {
-        self.door.caches.read().iter().map(|cache| cache.report()).collect()
+        self.shared.caches.read().iter().map(|cache| cache.report()).collect()
     }
 
     fn queues(&self) -> Vec<crate::reconcile::Report> {
@@ -84,17 +118,21 @@ impl Overview {
 
     fn debug_state(&self) -> Value {
         let mut lease = json!(*self.election.lock());
-        lease["leading"] = self.door.fence.is_open().into();
-        if let Trust::Until(end) = self.door.fence.trust() {
+        lease["leading"] = self.shared.fence.is_open().into();
+        if let Trust::Until(end) = self.shared.fence.trust() {
             lease["trustedForSeconds"] = end.duration_since(Instant::now()).as_secs_f64().into();
         }
-        let views: Map<String, Value> =
-            self.views.read().iter().map(|(name, view)| ((*name).to_owned(), view())).collect();
+        let views: Map<String, Value> = self
+            .views
+            .read()
+            .iter()
+            .map(|(name, view)| ((*name).to_owned(), view()))
+            .collect();
         let tasks = tokio::runtime::Handle::current().metrics().num_alive_tasks();
         json!({
             "lease": lease,
             "watches": self.caches(),
-            "rewinds": self.door.rewinds.count(),
+            "rewinds": self.shared.rewinds.count(),
             "queues": self.queues(),
             "tasks": tasks,
             "controllers": views,
@@ -110,24 +148,40 @@ impl Readiness {
     /// For each cache that has not been filled yet, the reason. After a restore of the cluster, all
     /// have to be filled again.
     pub fn unfilled_caches(&self) -> Vec<String> {
-        let Door { caches, rewinds, .. } = &*self.0.door;
-        let rewound = rewinds.is_recovering().then(|| "the cluster has gone back; waiting for new lists".to_owned());
-        caches.read().iter().filter_map(|cache| cache.unready()).chain(rewound).collect()
+        let Shared { caches, rewinds, .. } = &*self.0.shared;
+        let rewound = rewinds
+            .is_recovering()
+            .then(|| "the cluster has gone back; waiting for new lists".to_owned());
+        caches
+            .read()
+            .iter()
+            .filter_map(|cache| cache.unready())
+            .chain(rewound)
+            .collect()
     }
 
     /// The outcome of each check from [`Runtime::require`](crate::Runtime::require).
     pub fn checks(&self) -> Vec<(&'static str, Result<(), String>)> {
-        self.0.checks.read().iter().map(|(name, check)| (*name, check())).collect()
+        self.0
+            .checks
+            .read()
+            .iter()
+            .map(|(name, check)| (*name, check()))
+            .collect()
     }
 
     pub(super) fn routes(self) -> Router {
-        Router::new().route("/healthz", get("ok\n")).route("/readyz", get(move || async move { self.answer() }))
+        Router::new()
+            .route("/healthz", get("ok\n"))
+            .route("/readyz", get(move || async move { self.answer() }))
     }
 
     pub(crate) fn missing(&self) -> Vec<String> {
         let mut missing = self.unfilled_caches();
         missing.extend(
-            self.checks().into_iter().filter_map(|(name, outcome)| Some(format!("{name}: {}", outcome.err()?))),
+            self.checks()
+                .into_iter()
+                .filter_map(|(name, outcome)| Some(format!("{name}: {}", outcome.err()?))),
         );
         missing
     }

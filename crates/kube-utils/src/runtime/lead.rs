@@ -1,19 +1,26 @@
 //! The life of a replica once its caches are filled: stand by, lead, hand over.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
-use futures::future::{BoxFuture, join_all};
+use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::RuntimeError;
+use super::{
+    error::RuntimeError,
+    groups::{Caches, Groups, current},
+};
 use crate::{
     OnLoss,
-    cache::AnyCache,
-    events::Courier,
+    events::EventSender,
     lease::{Elector, Trust},
-    reconcile::Worker,
-    writer::Door,
+    writer::Shared,
 };
 
 /// How long passes in flight may take to finish, once asked to stop.
@@ -26,21 +33,20 @@ const CATCH_UP_LIMIT: Duration = Duration::from_mins(2);
 /// How long it then stays out of the election.
 const ABSTENTION: Duration = Duration::from_secs(15);
 
-type Duty = Box<dyn Fn() -> BoxFuture<'static, ()> + Send + Sync>;
-
 /// The work that only the leader does.
 pub(super) struct Leadership {
-    pub(super) door: Arc<Door>,
-    pub(super) workers: Vec<Arc<Worker>>,
-    pub(super) duties: Vec<Duty>,
+    pub(super) shared: Arc<Shared>,
+    pub(super) groups: Groups,
+    /// How many loops still wait for their caches in this term.
+    pub(super) idle_loops: AtomicUsize,
     pub(super) release_checks: Vec<Box<dyn Fn() -> bool + Send + Sync>>,
-    pub(super) courier: Courier,
+    pub(super) events: EventSender,
 }
 
 impl Leadership {
     /// Leads until `stop`, with nobody to compete against.
     pub(super) async fn alone(&mut self, stop: &CancellationToken) {
-        self.door.fence.extend(Trust::Always);
+        self.shared.fence.extend(Trust::Always);
         while !stop.is_cancelled() {
             self.terms(stop).await;
         }
@@ -51,8 +57,13 @@ impl Leadership {
         while let Some(follows_another) = stop.run_until_cancelled(elector.acquire()).await {
             let term = async {
                 // The last leader's final writes may not have reached our watches yet.
-                let caches = if follows_another { self.caches() } else { Vec::new() };
-                if let Some(Ok(())) = stop.run_until_cancelled(timeout(CATCH_UP_LIMIT, catch_up(&caches))).await {
+                let caches = self.caches();
+                caches
+                    .iter()
+                    .filter(|_| follows_another)
+                    .for_each(|cache| cache.ask_for_list());
+                let caught_up = timeout(CATCH_UP_LIMIT, self.groups.any_can_run(&caches));
+                if let Some(Ok(())) = stop.run_until_cancelled(caught_up).await {
                     self.terms(stop).await;
                 }
             };
@@ -61,7 +72,7 @@ impl Leadership {
                 () = elector.hold() => true,
                 () = term => false,
             };
-            self.door.client.metrics.leader.set(0);
+            self.shared.client.metrics.leader.set(0);
             if is_lost && elector.on_loss() == OnLoss::Stop {
                 return Err(RuntimeError::LeaseLost);
             }
@@ -75,49 +86,80 @@ impl Leadership {
         Ok(())
     }
 
-    pub(super) fn caches(&self) -> Vec<Arc<dyn AnyCache>> {
-        self.door.caches.read().clone()
+    pub(super) fn caches(&self) -> Caches {
+        self.shared.caches.read().clone()
     }
 
     fn leaves_nothing_behind(&self) -> bool {
-        !self.release_checks.is_empty() && self.release_checks.iter().all(|check| check())
+        // A loop that has not begun knows nothing of what it has inherited.
+        self.idle_loops.load(Relaxed) == 0
+            && !self.release_checks.is_empty()
+            && self.release_checks.iter().all(|check| check())
     }
 
     /// Leads until `stop`, and starts over after each rewind. Gives up if the caches do not recover.
     async fn terms(&mut self, stop: &CancellationToken) {
-        let rewinds = self.door.rewinds.clone();
-        while let Some(Ok(count)) = stop.run_until_cancelled(timeout(CATCH_UP_LIMIT, rewinds.recovered())).await {
+        let rewinds = self.shared.rewinds.clone();
+        while let Some(Ok(count)) = stop
+            .run_until_cancelled(timeout(CATCH_UP_LIMIT, rewinds.recovered()))
+            .await
+        {
             tokio::select! {
                 biased;
                 () = rewinds.exceed(count) => {}
                 () = self.term(stop) => return,
             }
             // The term may have opened the fence just after the rewind was noticed.
-            self.door.fence.suspend();
+            self.shared.fence.suspend();
         }
     }
 
     async fn term(&mut self, stop: &CancellationToken) {
-        self.caches().iter().for_each(|cache| cache.begin_term());
-        self.door.fence.admit();
-        self.door.client.metrics.leader.set(1);
-        self.courier.begin_term();
+        let caches = self.caches();
+        caches.iter().for_each(|cache| cache.begin_term());
+        let groups = &self.groups;
+        let idle_loops = &self.idle_loops;
+        idle_loops.store(groups.workers.len(), Relaxed);
+        self.shared.fence.admit();
+        self.shared.client.metrics.leader.set(1);
+        self.events.begin_term();
         let passes_done = CancellationToken::new();
         let passes = async {
-            let running = join_all(self.workers.iter().map(|worker| Arc::clone(worker).run(stop.clone())));
-            let duties = stop.run_until_cancelled(join_all(self.duties.iter().map(|duty| duty())));
-            at_most(PASS_DRAIN, stop, async { tokio::join!(running, duties, stop.cancelled()) }).await;
+            let caches = &caches;
+            let running = join_all(groups.workers.iter().map(|(group, worker)| async move {
+                tokio::select! {
+                    biased;
+                    () = current(groups.needs_of(*group, caches)) => {}
+                    () = stop.cancelled() => return,
+                }
+                idle_loops.fetch_sub(1, Relaxed);
+                Arc::clone(worker).run(stop.clone()).await;
+            }));
+            let duties = stop.run_until_cancelled(join_all(groups.duties.iter().map(|(group, duty)| async move {
+                current(groups.needs_of(*group, caches)).await;
+                duty().await;
+            })));
+            at_most(PASS_DRAIN, stop, async {
+                tokio::join!(running, duties, stop.cancelled())
+            })
+            .await;
             passes_done.cancel();
         };
-        let is_busy = || !stop.is_cancelled() && self.workers.iter().any(|worker| worker.has_backlog());
-        let events = self.courier.run(is_busy, passes_done.cancelled());
+        let is_busy = || !stop.is_cancelled() && groups.workers.iter().any(|(_, worker)| worker.has_backlog());
+        let events = self.events.run(is_busy, passes_done.cancelled());
         tokio::join!(passes, at_most(EVENT_DRAIN, &passes_done, events));
     }
 }
 
-/// Completes when every cache holds a list that began after this call.
-pub(super) async fn catch_up(caches: &[Arc<dyn AnyCache>]) {
-    join_all(caches.iter().map(|cache| cache.catch_up())).await;
+/// Completes when every cache that has been filled holds a list that began after this call.
+pub(super) async fn list_again(caches: &Caches) {
+    let filled: Caches = caches
+        .iter()
+        .filter(|cache| cache.unready().is_none())
+        .cloned()
+        .collect();
+    filled.iter().for_each(|cache| cache.ask_for_list());
+    current(&filled).await;
 }
 
 /// Runs `work`, but for no longer than `grace` after `signal`.

@@ -1,13 +1,16 @@
 //! Puts the parts together.
 
 mod admin;
+mod error;
+mod groups;
 mod lead;
 mod once;
+mod signal;
 
-use std::{any::Any, io, sync::Arc};
+use std::{any::Any, sync::Arc};
 
 use axum::Router;
-use futures::future::{BoxFuture, join_all};
+use futures::future::BoxFuture;
 use parking_lot::{Mutex, RwLock};
 use prometheus::Registry;
 use serde_json::Value;
@@ -15,55 +18,31 @@ use tokio::{net::TcpListener, task::JoinSet};
 use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
-pub use self::admin::Readiness;
-use self::{admin::Overview, lead::Leadership};
+pub(crate) use self::signal::stop_on_signal;
+use self::{admin::Overview, groups::Groups, lead::Leadership};
+pub use self::{admin::Readiness, error::RuntimeError};
 use crate::{
-    Cache, Client, Election, Events, ListenAddr, Loop, Object, Plan, Reconciler, Watch, Writer,
-    events::Outbox,
+    Cache, Client, Election, Events, Key, ListenAddr, Loop, Object, Passes, Plan, Reconciler, Watch, Writer,
+    children::Children,
+    events::EventQueue,
     lease::{Elector, Fence},
     metrics::Metrics,
     reconcile::Worker,
     rewind::Rewinds,
     server,
-    writer::Door,
+    status::Reported,
+    writer::{Repeats, Shared},
 };
-
-/// Why a [`Runtime`] could not start or go on.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum RuntimeError {
-    /// A metric of the same name is in the registry already.
-    #[error("cannot register metrics: {0}")]
-    Metrics(#[from] prometheus::Error),
-    /// A listener could not be opened.
-    #[error("cannot listen on {0}: {1}")]
-    Listen(ListenAddr, #[source] io::Error),
-    /// A cache could not be filled. The text names the cause and the remedy.
-    #[error("{0}")]
-    List(String),
-    /// The [`Election`] could let two replicas write at once.
-    #[error("leader election needs an identity, and 0 < retry period < renew deadline < lease duration")]
-    UnsafeElection,
-    /// This replica led, and can no longer be sure that it does.
-    #[error("lost the leader lease")]
-    LeaseLost,
-    /// A watch, a listener or a spawned task panicked.
-    #[error("a background task ended unexpectedly")]
-    TaskEnded,
-    /// [`Runtime::plan`] was called on a runtime whose writers really write.
-    #[error("only a runtime made by `Runtime::dry_run` can plan")]
-    NotDryRun,
-}
 
 /// The caches, loops and listeners of one process. Several controllers can share one, and with it
 /// their watches, Lease and metrics.
 ///
-/// Set it up, then call one of [`run`](Self::run), [`run_once`](Self::run_once) and
-/// [`plan`](Self::plan).
+/// Set it up, then call one of [`run`](Self::run), [`run_elected`](Self::run_elected),
+/// [`run_once`](Self::run_once) and [`plan`](Self::plan).
 pub struct Runtime {
     registry: Registry,
     overview: Arc<Overview>,
-    outbox: Arc<Outbox>,
+    event_queue: Arc<EventQueue>,
     leadership: Leadership,
     election: Option<Election>,
     listeners: Vec<(TcpListener, Router, Option<TlsAcceptor>)>,
@@ -89,18 +68,26 @@ impl Runtime {
         let client = Client::new(client, Arc::clone(&metrics));
         let fence = Fence::default();
         let rewinds = Rewinds::new(fence.clone(), metrics.rewinds.clone());
-        let door = Arc::new(Door { client, fence, rewinds, caches: RwLock::default(), plan });
-        let (outbox, courier) = Outbox::new(Writer::new("events", Arc::clone(&door)), metrics);
+        let shared = Arc::new(Shared {
+            repeats: Repeats::default(),
+            client,
+            fence,
+            rewinds,
+            caches: RwLock::default(),
+            plan,
+            is_single_pass: false.into(),
+        });
+        let (event_queue, events) = EventQueue::new(Writer::new("events", Arc::clone(&shared)), metrics);
         Ok(Self {
             registry: registry.clone(),
-            overview: Overview::new(Arc::clone(&door), registry)?,
-            outbox,
+            overview: Overview::new(Arc::clone(&shared), registry)?,
+            event_queue,
             leadership: Leadership {
-                door,
-                workers: Vec::new(),
-                duties: Vec::new(),
+                shared,
+                groups: Groups::default(),
+                idle_loops: 0.into(),
                 release_checks: Vec::new(),
-                courier,
+                events,
             },
             election: None,
             listeners: Vec::new(),
@@ -110,7 +97,7 @@ impl Runtime {
 
     /// For live reads.
     pub fn client(&self) -> &Client {
-        &self.door().client
+        &self.shared().client
     }
 
     /// Where a controller registers its own metrics.
@@ -120,26 +107,57 @@ impl Runtime {
 
     /// A writer that signs its changes as the field manager `manager`.
     pub fn writer(&self, manager: &str) -> Writer {
-        Writer::new(manager, Arc::clone(self.door()))
+        Writer::new(manager, Arc::clone(self.shared()))
     }
 
     /// A source of Events that come from `component`.
     pub fn events(&self, component: &str) -> Events {
-        Events::new(component, Arc::clone(&self.outbox))
+        Events::new(component, Arc::clone(&self.event_queue))
+    }
+
+    /// What makes passes over the objects in `cache`, and writes their children and statuses as `manager`.
+    pub fn passes<K: Reported>(&self, cache: &Cache<K>, manager: &str) -> Passes<K> {
+        Passes::new(cache, self.client().clone(), self.writer(manager))
+    }
+
+    /// What keeps the children of `owners`, for a kind whose status is not ours.
+    pub fn children<O: Object>(&self, owners: &Cache<O>, manager: &str) -> Children<O> {
+        Children::new(owners, self.writer(manager))
+    }
+
+    /// Lets `install` add one controller, whose loops wait only for the caches that it asks for. So a
+    /// kind that cannot be listed holds up no controller that has no use for it.
+    ///
+    /// `install` must [ask for](Self::cache) every cache that those loops read. In a nested call, those
+    /// that the outer one has asked for so far count too. A loop outside any call waits for all caches.
+    pub fn controller<T>(&mut self, install: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.leadership.groups.current;
+        self.leadership.groups.begin();
+        let installed = install(self);
+        self.leadership.groups.current = outer;
+        installed
     }
 
     /// The cache of the `K`s that `watch` selects. Asking twice gives the same one.
     pub fn cache<K: Object>(&mut self, watch: Watch) -> Cache<K> {
-        let mut caches = self.door().caches.write();
-        let mut of_kind = caches.iter().filter_map(|cache| (&**cache as &dyn Any).downcast_ref::<Cache<K>>());
+        let cache = self.shared_cache(watch);
+        self.leadership.groups.add_need(Arc::new(cache.clone()));
+        cache
+    }
+
+    fn shared_cache<K: Object>(&self, watch: Watch) -> Cache<K> {
+        let mut caches = self.shared().caches.write();
+        let mut of_kind = caches
+            .iter()
+            .filter_map(|cache| (&**cache as &dyn Any).downcast_ref::<Cache<K>>());
         if let Some(cache) = of_kind.find(|cache| *cache.watch() == watch) {
             return cache.clone();
         }
-        let cache = Cache::new(self.client().clone(), watch, self.door().rewinds.clone());
-        let outbox = Arc::downgrade(&self.outbox);
+        let cache = Cache::new(self.client().clone(), watch, self.shared().rewinds.clone());
+        let event_queue = Arc::downgrade(&self.event_queue);
         cache.listen(move |change| {
-            if let (Some(uid), Some(outbox)) = (change.departed(), outbox.upgrade()) {
-                outbox.forget(uid);
+            if let (Some(uid), Some(event_queue)) = (change.departed(), event_queue.upgrade()) {
+                event_queue.forget(uid);
             }
         });
         caches.push(Arc::new(cache.clone()));
@@ -149,8 +167,22 @@ impl Runtime {
     /// Runs `reconciler` as `spec` says, while this replica leads.
     pub fn reconcile(&mut self, spec: Loop, reconciler: impl Reconciler) {
         self.overview.loops.write().push(spec.trigger());
-        let metrics = Arc::clone(&self.client().metrics);
-        self.leadership.workers.push(Arc::new(Worker::new(spec, reconciler, metrics)));
+        let worker = Worker::new(spec, reconciler, Arc::clone(&self.client().metrics));
+        let groups = &mut self.leadership.groups;
+        groups.workers.push((groups.current, Arc::new(worker)));
+    }
+
+    /// Drops all work but these loops, which then only give their keys to `due`.
+    pub(crate) fn forward(&mut self, loops: &[&str], due: impl Fn(&Key) + Send + Sync + 'static) {
+        let due: Arc<dyn Fn(&Key) + Send + Sync> = Arc::new(due);
+        let groups = &mut self.leadership.groups;
+        groups.duties.clear();
+        for (group, worker) in std::mem::take(&mut groups.workers) {
+            let worker = Arc::into_inner(worker).filter(|worker| loops.contains(&worker.name()));
+            groups
+                .workers
+                .extend(worker.map(|worker| (group, Arc::new(worker.forwarding(Arc::clone(&due))))));
+        }
     }
 
     /// Runs `task` during [`run`](Self::run), leader or not. It is dropped when the run ends.
@@ -164,7 +196,8 @@ impl Runtime {
         &mut self,
         duty: impl Fn() -> F + Send + Sync + 'static,
     ) {
-        self.leadership.duties.push(Box::new(move || Box::pin(duty())));
+        let groups = &mut self.leadership.groups;
+        groups.duties.push((groups.current, Box::new(move || Box::pin(duty()))));
     }
 
     /// Limits requests, apart from watches and the Lease. A rate that is not above zero is no limit.
@@ -174,7 +207,7 @@ impl Runtime {
 
     /// Whether it was made by [`dry_run`](Self::dry_run).
     pub fn is_dry_run(&self) -> bool {
-        self.door().plan.is_some()
+        self.shared().plan.is_some()
     }
 
     /// Reconciles only while holding a Lease. Without this, the runtime always leads.
@@ -207,7 +240,10 @@ impl Runtime {
 
     async fn open(&mut self, addr: &ListenAddr, router: Router, tls: Option<TlsAcceptor>) -> Result<(), RuntimeError> {
         if !self.is_dry_run() {
-            let listener = addr.bind().await.map_err(|error| RuntimeError::Listen(addr.clone(), error))?;
+            let listener = addr
+                .bind()
+                .await
+                .map_err(|error| RuntimeError::Listen(addr.clone(), error))?;
             tracing::info!(%addr, "listening");
             self.listeners.push((listener, router, tls));
         }
@@ -248,26 +284,47 @@ impl Runtime {
         Readiness(Arc::clone(&self.overview))
     }
 
+    /// Reconciles while holding the Lease of `election`, until SIGTERM or SIGINT. Then it stops as
+    /// [`run`](Self::run) does. From this call on, those signals no longer end the process by themselves.
+    pub async fn run_elected(mut self, election: Election) -> Result<(), RuntimeError> {
+        self.elect(election);
+        let stop = stop_on_signal().map_err(RuntimeError::Signals)?;
+        Box::pin(self.run(stop)).await
+    }
+
     /// Runs until `stop`. Then it lets passes in flight finish, for up to ten seconds, and releases
     /// the Lease.
     pub async fn run(self, stop: CancellationToken) -> Result<(), RuntimeError> {
-        let Self { overview, mut leadership, election, listeners, tasks, .. } = self;
+        let Self {
+            overview,
+            mut leadership,
+            election,
+            listeners,
+            tasks,
+            ..
+        } = self;
         if election.as_ref().is_some_and(|election| !election.is_safe()) {
             return Err(RuntimeError::UnsafeElection);
         }
         if stop.is_cancelled() {
             return Ok(());
         }
-        let (door, caches) = (Arc::clone(&leadership.door), leadership.caches());
+        let shared = Arc::clone(&leadership.shared);
+        let caches = leadership.caches();
         let closing = stop.child_token();
         let mut background: JoinSet<()> = tasks.into_inner().into_iter().collect();
         let mut servers: JoinSet<()> = listeners
             .into_iter()
             .map(|(listener, router, tls)| server::serve(listener, router, tls, closing.clone()))
             .collect();
-        let mut elector = election.filter(|_| door.plan.is_none()).map(|election| {
+        let mut elector = election.filter(|_| shared.plan.is_none()).map(|election| {
             let report = Arc::clone(&overview.election);
-            Box::new(Elector::new(election, door.client.unlimited(), door.fence.clone(), report))
+            Box::new(Elector::new(
+                election,
+                shared.client.unlimited(),
+                shared.fence.clone(),
+                report,
+            ))
         });
         if let Some(elector) = &mut elector {
             stop.run_until_cancelled(Box::pin(elector.look_ahead())).await;
@@ -276,7 +333,8 @@ impl Runtime {
 
         let work = async {
             // A replica that cannot see the cluster must not take the Lease from one that can.
-            if stop.run_until_cancelled(join_all(caches.iter().map(|cache| cache.filled()))).await.is_none() {
+            let can_run = leadership.groups.any_can_run(&caches);
+            if stop.run_until_cancelled(can_run).await.is_none() {
                 return Ok(());
             }
             let Some(elector) = elector else {
@@ -287,19 +345,19 @@ impl Runtime {
         };
         let outcome = tokio::select! {
             outcome = work => outcome,
-            () = door.rewinds.recover_with(|| lead::catch_up(&caches)) => Err(RuntimeError::TaskEnded),
+            () = shared.rewinds.recover_with(|| lead::list_again(&caches)) => Err(RuntimeError::TaskEnded),
             () = panic_in(&mut background) => Err(RuntimeError::TaskEnded),
             () = panic_in(&mut servers) => Err(RuntimeError::TaskEnded),
         };
-        door.fence.close();
-        door.client.metrics.leader.set(0);
+        shared.fence.close();
+        shared.client.metrics.leader.set(0);
         closing.cancel();
         while servers.join_next().await.is_some() {}
         outcome
     }
 
-    fn door(&self) -> &Arc<Door> {
-        &self.leadership.door
+    fn shared(&self) -> &Arc<Shared> {
+        &self.leadership.shared
     }
 }
 

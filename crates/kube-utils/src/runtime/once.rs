@@ -1,56 +1,34 @@
-//! Running without a Lease or a queue: one list, and one pass over each object.
+//! Running without a Lease or a queue: one list, and then single passes.
+
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use futures::future::try_join_all;
 
 use super::{Runtime, RuntimeError};
-use crate::{Failure, Key, Next, Plan, lease::Trust, plan::Weight};
-
-/// An object's kind and key, and what came of its pass.
-type Outcome = (String, Key, Result<Next, Failure>);
-
-impl From<RuntimeError> for Failure {
-    fn from(error: RuntimeError) -> Self {
-        Self::transient(error.to_string())
-    }
-}
+use crate::{Failure, Key, Next, Plan, lease::Trust, plan::Weight, reconcile::Passed};
 
 impl Runtime {
     /// Lists everything, and makes one pass over each object without taking the Lease.
     ///
     /// It fails only if a list does. The passes that failed are returned.
-    pub async fn run_once(self) -> Result<Vec<(Key, Failure)>, RuntimeError> {
-        let outcomes = self.pass_and_report().await?;
-        Ok(outcomes.into_iter().filter_map(|(_, key, outcome)| Some((key, outcome.err()?))).collect())
-    }
-
-    /// [`run_once`](Self::run_once), for reconcilers that act only on behalf of `key`. It gives the first
-    /// failure, or else when `key` is next due. Another object that does not decode is no failure.
-    pub async fn run_for(self, key: &Key) -> Result<Next, Failure> {
-        let outcomes = self.pass_and_report().await?;
-        let mut wakes = Vec::new();
-        for (_, other, outcome) in outcomes {
-            match outcome {
-                Ok(Next::After(wake)) if other == *key => wakes.push(wake),
-                Err(failure) if other == *key || failure.reason() != Some("Undecodable") => return Err(failure),
-                _ => {}
-            }
-        }
-        Ok(wakes.into_iter().min().into())
+    pub async fn run_once(mut self) -> Result<Vec<(Key, Failure)>, RuntimeError> {
+        let failed = self.pass_over_all_once().await;
+        self.shared().fence.close();
+        failed
     }
 
     /// Lists everything, and returns the writes that one pass over each object would make.
     pub async fn plan(self) -> Result<Plan, RuntimeError> {
-        let recorded = self.door().plan.as_ref().ok_or(RuntimeError::NotDryRun)?;
-        let outcomes = self.pass_over_all().await?;
+        let recorded = self.shared().plan.as_ref().ok_or(RuntimeError::NotDryRun)?;
+        let passes = self.pass_over_all().await?;
         let mut plan = std::mem::take(&mut *recorded.lock());
-        for (kind, key, outcome) in outcomes {
+        for Passed { kind, key, outcome } in passes {
             let Err(failure) = outcome else { continue };
             if failure.is_cut_short {
                 plan.add_error(&kind, &key, failure.message());
             } else {
-                let text =
-                    failure.reason().map_or_else(|| failure.to_string(), |reason| format!("{reason}: {failure}"));
-                plan.add_note(Weight::Problem, &kind, &key, &text);
+                let reason = failure.reason().map(|reason| format!("{reason}: ")).unwrap_or_default();
+                plan.add_note(Weight::Problem, &kind, &key, &format!("{reason}{failure}"));
             }
         }
         for (name, outcome) in self.readiness().checks() {
@@ -61,22 +39,56 @@ impl Runtime {
         Ok(plan)
     }
 
-    async fn pass_and_report(mut self) -> Result<Vec<Outcome>, RuntimeError> {
-        let outcomes = self.pass_over_all().await?;
-        self.leadership.courier.run(|| false, async {}).await;
-        self.door().fence.close();
-        Ok(outcomes)
+    pub(crate) async fn pass_over_all_once(&mut self) -> Result<Vec<(Key, Failure)>, RuntimeError> {
+        let passes = self.pass_over_all().await?;
+        self.send_events().await;
+        let failure = |passed: Passed| Some((passed.key, passed.outcome.err()?));
+        Ok(passes.into_iter().filter_map(failure).collect())
     }
 
-    async fn pass_over_all(&self) -> Result<Vec<Outcome>, RuntimeError> {
+    pub(crate) async fn pass_over_one(&mut self, name: &str, key: &Key) -> Result<Next, Failure> {
+        let mut workers = self.leadership.groups.workers.iter().map(|(_, worker)| worker);
+        let worker = workers.find(|worker| worker.name() == name);
+        let worker = worker.ok_or_else(|| Failure::stalled("NotInstalled", format!("there is no loop {name}")))?;
+        let outcome = Arc::clone(worker).single(key).await;
+        self.send_events().await;
+        outcome
+    }
+
+    /// Fills every cache, and lets writes through. Returns whether the cluster has gone back since the last time.
+    pub(crate) async fn list_afresh(&self) -> Result<bool, RuntimeError> {
+        let shared = self.shared();
+        shared.is_single_pass.store(true, Relaxed);
         let caches = self.leadership.caches();
-        try_join_all(caches.iter().map(|cache| cache.fill())).await.map_err(RuntimeError::List)?;
-        self.door().fence.extend(Trust::Always);
-        self.door().fence.admit();
-        let mut outcomes = Vec::new();
-        for worker in &self.leadership.workers {
-            outcomes.extend(worker.once(self.is_dry_run()).await);
+        let filled = try_join_all(caches.iter().map(|cache| cache.fill())).await;
+        filled.map_err(RuntimeError::List)?;
+        shared.fence.extend(Trust::Always);
+        shared.fence.admit();
+        Ok(shared.rewinds.end_recovery())
+    }
+
+    pub(crate) async fn begin_term(&self) {
+        self.forget();
+        for (_, worker) in &self.leadership.groups.workers {
+            worker.begin_term().await;
         }
-        Ok(outcomes)
+    }
+
+    async fn pass_over_all(&self) -> Result<Vec<Passed>, RuntimeError> {
+        self.list_afresh().await?;
+        self.forget();
+        let mut passes = Vec::new();
+        for (_, worker) in &self.leadership.groups.workers {
+            passes.extend(worker.once(self.is_dry_run()).await);
+        }
+        Ok(passes)
+    }
+
+    fn forget(&self) {
+        self.leadership.caches().iter().for_each(|cache| cache.begin_term());
+    }
+
+    async fn send_events(&mut self) {
+        self.leadership.events.run(|| false, async {}).await;
     }
 }

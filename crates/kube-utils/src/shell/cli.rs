@@ -4,14 +4,15 @@ use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 
-use super::{App, go_flags, logs::LogFlags};
+use super::{app::App, go_flags, logs::LogFlags};
 use crate::ListenAddr;
 
 /// What the command line asks for.
 pub(super) enum Invocation<A> {
     Run(CommonFlags, A),
     Plan(CommonFlags, A, Output),
-    Crds,
+    Crds(CrdFlags),
+    Rbac,
 }
 
 #[derive(Debug, Args)]
@@ -37,6 +38,16 @@ pub(super) struct CommonFlags {
     pub(super) debug_from_anywhere: bool,
     #[command(flatten)]
     pub(super) logs: LogFlags,
+    /// Those of the ignored flags that were given.
+    #[arg(skip)]
+    pub(super) ignored: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub(super) struct CrdFlags {
+    /// As in the chart: a new object does not count as ready before this controller has seen it
+    #[arg(long)]
+    pub(super) default_status: bool,
 }
 
 #[derive(Debug, Args)]
@@ -53,24 +64,36 @@ pub(super) enum Output {
 }
 
 pub(super) fn parse<A: App>(args: impl IntoIterator<Item = OsString>) -> Result<Invocation<A>, clap::Error> {
-    let with_flags = |command| go_flags::adapt(A::customize(CommonFlags::augment_args(A::augment_args(command))));
+    let with_flags = |command| {
+        let command = A::customize(CommonFlags::augment_args(A::augment_args(command)));
+        go_flags::adapt(A::IGNORED_FLAGS.accept(command))
+    };
     let plan = with_flags(PlanFlags::augment_args(Command::new("plan")))
         .about("Print the writes that are due, and make none. Exits 2 if there are some, 0 if all is well, else 1")
         .long_about(None);
     let command = with_flags(Command::new(A::NAME))
         .version(A::VERSION)
-        .subcommands([Command::new("crds").about("Print the custom resource definitions"), plan])
+        .subcommands([
+            CrdFlags::augment_args(Command::new("crds")).about("Print the custom resource definitions"),
+            Command::new("rbac").about("Print the permissions that each part needs"),
+            plan,
+        ])
         .args_conflicts_with_subcommands(true)
         .disable_help_subcommand(true);
     let args = go_flags::normalize(&command, args);
     let matches = command.try_get_matches_from(args)?;
+    let common = |matches| {
+        let ignored = A::IGNORED_FLAGS.given(matches);
+        CommonFlags::from_arg_matches(matches).map(|flags| CommonFlags { ignored, ..flags })
+    };
     Ok(match matches.subcommand() {
-        None => Invocation::Run(CommonFlags::from_arg_matches(&matches)?, A::from_arg_matches(&matches)?),
+        None => Invocation::Run(common(&matches)?, A::from_arg_matches(&matches)?),
         Some(("plan", matches)) => Invocation::Plan(
-            CommonFlags::from_arg_matches(matches)?,
+            common(matches)?,
             A::from_arg_matches(matches)?,
             PlanFlags::from_arg_matches(matches)?.output,
         ),
-        Some(_) => Invocation::Crds,
+        Some(("crds", matches)) => Invocation::Crds(CrdFlags::from_arg_matches(matches)?),
+        Some(_) => Invocation::Rbac,
     })
 }

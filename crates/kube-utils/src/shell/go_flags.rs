@@ -26,7 +26,10 @@ pub(super) fn normalize(command: &Command, args: impl IntoIterator<Item = OsStri
     let mut args = args.into_iter();
     let mut normalized: Vec<OsString> = args.next().into_iter().collect();
     while let Some(arg) = args.next() {
-        let flag = arg.to_str().and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-'))).unwrap_or_default();
+        let flag = arg
+            .to_str()
+            .and_then(|text| text.strip_prefix("--").or(text.strip_prefix('-')))
+            .unwrap_or_default();
         let name = flag.split_once('=').map_or(flag, |(name, _)| name);
         let known = find(command, name);
         // One letter is a short flag, unless there is a long one of that name.
@@ -48,7 +51,9 @@ pub(super) fn normalize(command: &Command, args: impl IntoIterator<Item = OsStri
 }
 
 fn find<'a>(command: &'a Command, name: &str) -> Option<&'a Arg> {
-    let mut args = command.get_arguments().chain(command.get_subcommands().flat_map(Command::get_arguments));
+    let mut args = command
+        .get_arguments()
+        .chain(command.get_subcommands().flat_map(Command::get_arguments));
     args.find(|arg| {
         arg.get_long() == Some(name) || arg.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
     })
@@ -88,13 +93,25 @@ mod tests {
 
     fn parse(line: &str) -> Result<Flags, clap::Error> {
         let command = adapt(Flags::command());
-        let args = normalize(&command, std::iter::once("app").chain(line.split_whitespace()).map(OsString::from));
+        let args = normalize(
+            &command,
+            std::iter::once("app")
+                .chain(line.split_whitespace())
+                .map(OsString::from),
+        );
         Flags::from_arg_matches(&command.try_get_matches_from(args)?)
     }
 
     #[test]
     fn a_value_is_read_in_every_spelling() {
-        for line in ["-poll 1s", "-poll=1s", "--poll 1s", "--poll=1s", "-interval 1s", "-poll 9s -poll 1s"] {
+        for line in [
+            "-poll 1s",
+            "-poll=1s",
+            "--poll 1s",
+            "--poll=1s",
+            "-interval 1s",
+            "-poll 9s -poll 1s",
+        ] {
             assert_eq!(parse(line).unwrap().poll.as_deref(), Some("1s"), "{line}");
         }
         assert_eq!(parse("-poll -debug").unwrap().poll.as_deref(), Some("-debug"));
@@ -103,7 +120,11 @@ mod tests {
 
     #[test]
     fn booleans_stand_alone_or_take_an_equals_sign() {
-        let read = |line| parse(line).map(|flags| (flags.debug, flags.tenant, flags.elect)).unwrap();
+        let read = |line| {
+            parse(line)
+                .map(|flags| (flags.debug, flags.tenant, flags.elect))
+                .unwrap()
+        };
         assert_eq!(read(""), (false, true, None));
         assert_eq!(read("-debug -tenant=false -elect"), (true, false, Some(true)));
         assert_eq!(read("--debug --debug=0 --elect=F"), (false, true, Some(false)));

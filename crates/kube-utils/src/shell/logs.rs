@@ -41,21 +41,40 @@ impl LogControl {
 }
 
 fn filter(level: LevelFilter) -> Targets {
-    Targets::new().with_default(level).with_targets(LIBRARIES.map(|name| (name, level.min(LevelFilter::INFO))))
+    Targets::new()
+        .with_default(level)
+        .with_targets(LIBRARIES.map(|name| (name, level.min(LevelFilter::INFO))))
 }
 
 impl LogFlags {
     /// `interactive` is for commands that a person runs and reads.
-    pub(super) fn install(&self, app: &impl super::App, interactive: bool) -> LogControl {
-        let (level, format) =
-            if interactive { (LevelFilter::WARN, LogFormat::Text) } else { (LevelFilter::INFO, LogFormat::Json) };
-        let (level, format) = (
-            self.log_level.or(app.log_level()).unwrap_or(level),
-            self.log_format.or(app.log_format()).unwrap_or(format),
-        );
+    pub(super) fn install(
+        &self,
+        app_level: Option<LevelFilter>,
+        app_format: Option<LogFormat>,
+        interactive: bool,
+    ) -> LogControl {
+        let (level, format) = if interactive {
+            (LevelFilter::WARN, LogFormat::Text)
+        } else {
+            (LevelFilter::INFO, LogFormat::Json)
+        };
+        let level = self.log_level.or(app_level).unwrap_or(level);
+        let format = self.log_format.or(app_format).unwrap_or(format);
         let (filter, handle) = reload::Layer::new(filter(level));
-        let json = || fmt::layer().json().flatten_event(true).with_span_list(false).with_writer(stderr);
-        let text = || fmt::layer().with_target(false).with_ansi(stderr().is_terminal()).with_writer(stderr);
+        let json = || {
+            fmt::layer()
+                .json()
+                .flatten_event(true)
+                .with_span_list(false)
+                .with_writer(stderr)
+        };
+        let text = || {
+            fmt::layer()
+                .with_target(false)
+                .with_ansi(stderr().is_terminal())
+                .with_writer(stderr)
+        };
         let subscriber = tracing_subscriber::registry().with(filter);
         // An error only says that the program has installed a subscriber of its own.
         let _ = subscriber

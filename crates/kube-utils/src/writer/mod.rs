@@ -1,19 +1,35 @@
-//! The one door for every write.
+//! What every write goes through.
 
+mod fields;
 mod redact;
+mod repeats;
+mod rival;
 mod write;
 
-use std::{any::Any, sync::Arc};
+use std::{
+    any::Any,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use parking_lot::{Mutex, RwLock};
+use serde_json::json;
+use tokio::time::Instant;
 
-pub(crate) use self::write::Effect;
+use self::repeats::{Attempt, Verdict};
 pub use self::write::Write;
+pub(crate) use self::{
+    repeats::{Repeats, overwritten},
+    write::Effect,
+};
 use crate::{
     ApiError, Client, Key, Object, Plan,
-    cache::{AnyCache, MetadataOnly, trim},
-    client::decode,
+    cache::AnyCache,
+    client::{MetadataOnly, decode, trim},
     lease::Fence,
     plan::Weight,
     rewind::Rewinds,
@@ -27,27 +43,35 @@ use crate::{
 /// Before an object without a controller gains an owner of a cached kind, it reads that owner live.
 /// The cache may not show yet that the owner was deleted to leave this very object behind.
 ///
+/// A write that it is given again and again is either changed by admission, and then skipped, or undone by
+/// another writer, and then [held back](ApiError::Contested) for longer each time.
+///
 /// A write that has left cannot be called back, and may land after the Lease has moved on. That is
 /// why each one also carries a precondition.
 #[derive(Clone)]
 pub struct Writer {
     manager: Arc<str>,
-    door: Arc<Door>,
+    shared: Arc<Shared>,
 }
 
 /// What all the writers of a runtime share.
-pub(crate) struct Door {
+pub(crate) struct Shared {
     pub(crate) client: Client,
     pub(crate) fence: Fence,
     pub(crate) rewinds: Rewinds,
+    pub(crate) repeats: Repeats,
     pub(crate) caches: RwLock<Vec<Arc<dyn AnyCache>>>,
     /// Present in a dry run.
     pub(crate) plan: Option<Mutex<Plan>>,
+    pub(crate) is_single_pass: AtomicBool,
 }
 
 impl Writer {
-    pub(crate) fn new(manager: &str, door: Arc<Door>) -> Self {
-        Self { manager: manager.into(), door }
+    pub(crate) fn new(manager: &str, shared: Arc<Shared>) -> Self {
+        Self {
+            manager: manager.into(),
+            shared,
+        }
     }
 
     /// Sends `write` and returns the object as it then is. After a delete, that is its last state.
@@ -60,11 +84,14 @@ impl Writer {
             Ok(None) => "skipped",
             Err(ApiError::NotLeader) => "not_leader",
             Err(ApiError::NotOwned | ApiError::OwnerGone) => "not_owned",
+            Err(ApiError::Contested { .. }) => "contested",
             Err(error) if error.is_conflict() => "conflict",
             Err(_) => "error",
         };
         self.count(&K::kind(&()), write.verb(), result);
-        outcome?.or_else(|| write.current().cloned()).ok_or_else(|| ApiError::Malformed("no object".to_owned()))
+        outcome?
+            .or_else(|| write.current().cloned())
+            .ok_or_else(|| ApiError::Malformed("no object".to_owned()))
     }
 
     /// Makes a change in a `system` other than Kubernetes, under the same fence. In a dry run,
@@ -76,12 +103,16 @@ impl Writer {
         description: &str,
         change: impl Future<Output = T>,
     ) -> Result<Option<T>, ApiError> {
-        if let Some(plan) = &self.door.plan {
+        if let Some(plan) = &self.shared.plan {
             plan.lock().add_external(system, subject, description);
             return Ok(None);
         }
-        let outcome = self.door.fence.guard(change).await;
-        self.count(system, "external", if outcome.is_some() { "sent" } else { "not_leader" });
+        let outcome = self.shared.fence.guard(change).await;
+        self.count(
+            system,
+            "external",
+            if outcome.is_some() { "sent" } else { "not_leader" },
+        );
         outcome.map(Some).ok_or(ApiError::NotLeader)
     }
 
@@ -99,84 +130,153 @@ impl Writer {
 
     /// Whether writes are recorded instead of sent.
     pub fn is_dry_run(&self) -> bool {
-        self.door.plan.is_some()
+        self.shared.plan.is_some()
+    }
+
+    /// Whether nothing runs once this pass is over, as in a plan. It must then wait for what it starts.
+    pub fn is_single_pass(&self) -> bool {
+        self.shared.is_single_pass.load(Relaxed)
     }
 
     /// Whether writes are let through at this moment.
     pub fn is_leading(&self) -> bool {
-        self.door.fence.is_open()
+        self.shared.fence.is_open()
     }
 
     /// Whether a write of an earlier leader may still land during this term. It is false only if
     /// this replica created the Lease, or found it [released cleanly](crate::Runtime::clean_release_if).
     pub fn inherits_writes(&self) -> bool {
-        !self.door.fence.is_fresh()
+        !self.shared.fence.is_fresh()
     }
 
     pub(crate) fn remark(&self, weight: Weight, kind: &str, subject: &Key, text: &str) {
-        if let Some(plan) = &self.door.plan {
+        if let Some(plan) = &self.shared.plan {
             plan.lock().add_note(weight, kind, subject, text);
         }
     }
 
     /// Returns `None` if there was nothing to do.
     async fn deliver<K: Object>(&self, write: &Write<'_, K>) -> Result<Option<K>, ApiError> {
-        let Some(mut effect) = write.effect()? else { return Ok(None) };
+        let Some(mut effect) = write.effect()? else {
+            return Ok(None);
+        };
         let is_secret = K::group(&()).is_empty() && K::kind(&()) == "Secret";
-        if let Some(plan) = &self.door.plan {
-            let forecast = effect.after.as_ref().map(|after| decode(after.to_string().as_bytes())).transpose()?;
+        if let Some(plan) = &self.shared.plan {
+            let forecast = effect
+                .after
+                .as_ref()
+                .map(|after| decode(after.to_string().as_bytes()))
+                .transpose()?;
             if is_secret {
                 redact::effect(&mut effect);
+            }
+            if write.verb() == "status" {
+                redact::all_but_status(&mut effect);
             }
             plan.lock().add_write(write.verb(), &K::kind(&()), &write.key(), effect);
             return Ok(forecast);
         }
 
+        let attempt = Attempt::of(&self.manager, write);
+        match self
+            .shared
+            .repeats
+            .judge(&attempt, effect.before.as_ref(), Instant::now())
+        {
+            Verdict::Send => {}
+            Verdict::Skip => return Ok(None),
+            Verdict::HoldBack(retry) => return Err(Box::pin(self.contested(write, &attempt, retry)).await),
+        }
         for owner in effect.adopters() {
             // Boxed, since few writes adopt.
             Box::pin(self.confirm(&owner, &write.key())).await?;
         }
-        let call = self.door.client.call(write.request(&self.manager)?);
-        let reply =
-            if write.unfenced { call.await } else { self.door.fence.guard(call).await.ok_or(ApiError::NotLeader)? };
-        let reply = reply.map_err(|error| if is_secret { redact::error(error, &effect) } else { error });
-        match (reply, write.current().filter(|_| effect.after.is_none())) {
-            (Err(error), Some(deleted)) if error.is_not_found() => Ok(Some(self.forget(deleted))),
-            (Ok(reply), Some(deleted)) if !lingers(&reply) => Ok(Some(self.forget(deleted))),
-            (reply, _) => self.remember(&reply?).map(Some),
+        let deleted = write.current().filter(|_| effect.after.is_none());
+        // It holds the object twice over, and many writes may be waiting.
+        let secret = is_secret.then_some(effect);
+        let call = self.shared.client.call(write.request(&self.manager)?);
+        let reply = if write.unfenced {
+            call.await
+        } else {
+            self.shared.fence.guard(call).await.ok_or(ApiError::NotLeader)?
+        };
+        let reply = reply.map_err(|error| match &secret {
+            Some(effect) => redact::error(error, effect),
+            None => error,
+        });
+        let stored = match (reply, deleted) {
+            (Err(error), Some(deleted)) if error.is_not_found() => self.forget(deleted),
+            (Ok(reply), Some(deleted)) if !lingers(&reply) => self.forget(deleted),
+            (reply, _) => self.remember(&reply?)?,
+        };
+        self.shared.repeats.record(&attempt, || json!(stored), Instant::now());
+        Ok(Some(stored))
+    }
+
+    /// The error for a write that is held back. Caches drop the managed fields, so they are read once for each duel.
+    async fn contested<K: Object>(&self, write: &Write<'_, K>, attempt: &Attempt<'_>, retry: Duration) -> ApiError {
+        let key = write.key();
+        let rival = match self.shared.repeats.rival(attempt) {
+            Some(known) => Some(known),
+            None => rival::find::<K>(&self.shared.client, &key, &self.manager, attempt.body).await,
+        };
+        self.shared.repeats.set_rival(attempt, rival.clone());
+        ApiError::Contested {
+            subject: format!("{} {}", K::kind(&()), key.name()),
+            rival: rival.map_or_else(
+                || "another writer".to_owned(),
+                |name| format!("the field manager {name:?}"),
+            ),
+            retry,
         }
     }
 
     /// Fails unless the owner that `child` is to gain exists, and is not being deleted.
     async fn confirm(&self, owner: &OwnerReference, child: &Key) -> Result<(), ApiError> {
-        let kind = self.door.caches.read().iter().find_map(|cache| cache.kind_of(owner));
+        let kind = self.shared.caches.read().iter().find_map(|cache| cache.kind_of(owner));
         // What is not cached was read live by the caller.
         let Some(kind) = kind else { return Ok(()) };
-        let key = if kind.is_cluster_scoped { Key::cluster(&owner.name) } else { child.sibling(&owner.name) };
-        self.door.client.confirm(&kind, &key, &owner.uid).await
+        self.shared
+            .client
+            .confirm(&kind, &kind.owner_key(child, owner), &owner.uid)
+            .await
     }
 
     fn remember<K: Object>(&self, reply: &[u8]) -> Result<K, ApiError> {
         let mut object = decode::<K>(reply);
         object.iter_mut().for_each(|object| trim(object.meta_mut()));
         let decoded = object.as_ref().map_or(&() as &dyn Any, |object| object);
-        self.caches_of::<K>().iter().for_each(|cache| cache.written(reply, decoded));
+        self.caches_of::<K>()
+            .iter()
+            .for_each(|cache| cache.written(reply, decoded));
         object
     }
 
     fn forget<K: Object>(&self, object: &K) -> K {
-        let (key, uid) = (Key::of(object), object.meta().uid.as_deref().unwrap_or_default());
+        let key = Key::of(object);
+        let uid = object.meta().uid.as_deref().unwrap_or_default();
         self.caches_of::<K>().iter().for_each(|cache| cache.deleted(&key, uid));
         object.clone()
     }
 
     fn caches_of<K: Object>(&self) -> Vec<Arc<dyn AnyCache>> {
         let path = K::url_path(&(), None);
-        self.door.caches.read().iter().filter(|cache| cache.holds(&path)).cloned().collect()
+        self.shared
+            .caches
+            .read()
+            .iter()
+            .filter(|cache| cache.holds(&path))
+            .cloned()
+            .collect()
     }
 
     fn count(&self, kind: &str, verb: &str, result: &str) {
-        self.door.client.metrics.writes.with_label_values(&[kind, verb, result]).inc();
+        self.shared
+            .client
+            .metrics
+            .writes
+            .with_label_values(&[kind, verb, result])
+            .inc();
     }
 }
 
@@ -184,7 +284,9 @@ impl Writer {
 /// finalizer.
 fn lingers(reply: &[u8]) -> bool {
     decode::<MetadataOnly>(reply).is_ok_and(|MetadataOnly { metadata }| {
-        metadata.deletion_grace_period_seconds.is_some_and(|seconds| seconds > 0)
+        metadata
+            .deletion_grace_period_seconds
+            .is_some_and(|seconds| seconds > 0)
             || metadata.finalizers.is_some_and(|finalizers| !finalizers.is_empty())
     })
 }

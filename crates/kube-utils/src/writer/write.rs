@@ -2,24 +2,30 @@
 
 use http::Request;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::ResourceExt;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::{ApiError, Key, Object, client::Kind};
+use crate::{ApiError, Key, Object, client::Kind, finalizer, patch::difference};
 
 /// One change to one object, to be sent by a [`Writer`](super::Writer).
 ///
 /// A change to an existing object applies only to the very version that it was decided on. If
 /// anyone has written since, it fails with a conflict.
+///
+/// The API server refuses a field that it does not know, except in a status or a [lenient](Self::lenient) write.
 #[derive(Debug)]
 #[must_use = "nothing happens until a `Writer` sends it"]
+#[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Write<'a, K> {
     action: Action<'a, K>,
     owner: Option<String>,
     any_version: bool,
+    is_lenient: bool,
     propagation: PropagationPolicy,
     pub(super) unfenced: bool,
+    pub(super) is_repeat: bool,
 }
 
 #[derive(Debug)]
@@ -27,7 +33,7 @@ enum Action<'a, K> {
     Create(Value),
     Patch(&'a K, Value),
     Status(&'a K, Value),
-    Apply { current: Option<&'a K>, object: Value, status: bool },
+    Apply { current: Option<&'a K>, object: Value },
     Replace(&'a K, Value),
     Delete(&'a K),
 }
@@ -42,19 +48,24 @@ pub(crate) struct Effect {
 impl Effect {
     /// The owners that an existing object gains, unless it has a controller already.
     pub(super) fn adopters(&self) -> Vec<OwnerReference> {
-        let (Some(before), Some(after)) = (&self.before, &self.after) else { return Vec::new() };
+        let (Some(before), Some(after)) = (&self.before, &self.after) else {
+            return Vec::new();
+        };
         if controller(before).is_some() {
             return Vec::new();
         }
         let is_new = |owner: &&Value| owners(before).all(|old| old["uid"] != owner["uid"]);
-        owners(after).filter(is_new).filter_map(|owner| OwnerReference::deserialize(owner).ok()).collect()
+        owners(after)
+            .filter(is_new)
+            .filter_map(|owner| OwnerReference::deserialize(owner).ok())
+            .collect()
     }
 }
 
 impl<'a, K: Object> Write<'a, K> {
     /// Creates `object`, which may have more fields than `K` holds.
-    pub fn create(object: Value) -> Self {
-        Self::new(Action::Create(object))
+    pub fn create(object: impl Serialize) -> Self {
+        Self::new(Action::Create(json!(object)))
     }
 
     /// Applies a JSON merge patch, so that fields unknown to `K` survive.
@@ -62,6 +73,23 @@ impl<'a, K: Object> Write<'a, K> {
     /// Whether it changes anything is judged on `current`, so remove only fields that `K` holds.
     pub fn patch(current: &'a K, patch: Value) -> Self {
         Self::new(Action::Patch(current, patch))
+    }
+
+    /// Adds a finalizer, unless the object has it, or is being deleted and so can get none.
+    pub fn add_finalizer(current: &'a K, name: &str) -> Self {
+        let is_due = !finalizer::has(current, name) && current.meta().deletion_timestamp.is_none();
+        let all = current
+            .finalizers()
+            .iter()
+            .map(String::as_str)
+            .chain(is_due.then_some(name));
+        Self::patch(current, json!({"metadata": {"finalizers": all.collect::<Vec<_>>()}}))
+    }
+
+    /// Removes a finalizer, if the object has it.
+    pub fn remove_finalizer(current: &'a K, name: &str) -> Self {
+        let rest: Vec<&String> = current.finalizers().iter().filter(|other| *other != name).collect();
+        Self::patch(current, json!({"metadata": {"finalizers": rest}}))
     }
 
     /// Makes `status` the object's status. Fields that `K` does not hold are left alone.
@@ -75,15 +103,7 @@ impl<'a, K: Object> Write<'a, K> {
     /// It is skipped if `current` has all that `object` says, so it does not remove a field that an
     /// earlier apply set. Without `current` it has no precondition.
     pub fn apply(current: Option<&'a K>, object: Value) -> Self {
-        Self::new(Action::Apply { current, object, status: false })
-    }
-
-    /// The same for the object's status.
-    pub fn apply_status(current: &'a K, status: &impl Serialize) -> Self {
-        let metadata = json!({"namespace": current.meta().namespace, "name": current.meta().name});
-        let object =
-            json!({"apiVersion": K::api_version(&()), "kind": K::kind(&()), "metadata": metadata, "status": status});
-        Self::new(Action::Apply { current: Some(current), object, status: true })
+        Self::new(Action::Apply { current, object })
     }
 
     /// Replaces the object, for where RBAC allows `update` but not `patch`. Whatever `object` lacks
@@ -99,32 +119,70 @@ impl<'a, K: Object> Write<'a, K> {
 
     /// Makes a delete leave the object in place until its dependents are gone.
     pub fn in_foreground(self) -> Self {
-        Self { propagation: PropagationPolicy::Foreground, ..self }
+        Self {
+            propagation: PropagationPolicy::Foreground,
+            ..self
+        }
     }
 
     /// Refuses unless `owner` controls the object, or this write adopts or creates it for `owner`.
     pub fn owned_by(self, owner: &impl kube::Resource) -> Self {
-        Self { owner: Some(owner.meta().uid.clone().unwrap_or_default()), ..self }
+        Self {
+            owner: Some(owner.meta().uid.clone().unwrap_or_default()),
+            ..self
+        }
     }
 
     /// Applies to any version of the object, though never to a namesake with another uid.
     ///
     /// It has no effect on a status write, where the API server does not check the uid.
     pub fn any_version(self) -> Self {
-        Self { any_version: true, ..self }
+        Self {
+            any_version: true,
+            ..self
+        }
+    }
+
+    /// Lets the API server drop the fields that it does not know: for what a user wrote, and for a kind
+    /// whose installed definition may be older than ours.
+    pub fn lenient(self) -> Self {
+        Self {
+            is_lenient: true,
+            ..self
+        }
+    }
+
+    /// Counts as the same write as the last one that was marked so, whatever its values. A duel over something
+    /// that is made anew each time, such as a token, is then [noticed](ApiError::Contested) too.
+    pub fn as_repeat(self) -> Self {
+        Self {
+            is_repeat: true,
+            ..self
+        }
     }
 
     /// Lets a create through without the Lease. Only for something that every replica needs before
     /// it can start, where the API server's refusal of a second create picks the winner.
     pub fn unfenced(self) -> Self {
-        Self { unfenced: matches!(self.action, Action::Create(_)), ..self }
+        Self {
+            unfenced: matches!(self.action, Action::Create(_)),
+            ..self
+        }
     }
 
     fn new(action: Action<'a, K>) -> Self {
-        Self { action, owner: None, any_version: false, propagation: PropagationPolicy::Background, unfenced: false }
+        Self {
+            action,
+            owner: None,
+            any_version: false,
+            is_lenient: false,
+            propagation: PropagationPolicy::Background,
+            unfenced: false,
+            is_repeat: false,
+        }
     }
 
-    pub(super) fn current(&self) -> Option<&'a K> {
+    pub(crate) fn current(&self) -> Option<&'a K> {
         match self.action {
             Action::Create(_) => None,
             Action::Apply { current, .. } => current,
@@ -135,22 +193,37 @@ impl<'a, K: Object> Write<'a, K> {
         }
     }
 
+    /// What is sent, without its precondition; null for a delete.
+    pub(super) fn body(&self) -> &Value {
+        match &self.action {
+            Action::Create(body)
+            | Action::Patch(_, body)
+            | Action::Status(_, body)
+            | Action::Apply { object: body, .. }
+            | Action::Replace(_, body) => body,
+            Action::Delete(_) => &Value::Null,
+        }
+    }
+
     pub(super) fn verb(&self) -> &'static str {
         match self.action {
             Action::Create(_) => "create",
             Action::Patch(..) => "patch",
-            Action::Status(..) | Action::Apply { status: true, .. } => "status",
+            Action::Status(..) => "status",
             Action::Apply { .. } => "apply",
             Action::Replace(..) => "replace",
             Action::Delete(_) => "delete",
         }
     }
 
-    pub(super) fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> Key {
         match &self.action {
             Action::Create(object) | Action::Apply { object, .. } => {
                 let field = |name: &str| object["metadata"][name].as_str();
-                Key::scoped(field("namespace"), field("name").or(field("generateName")).unwrap_or_default())
+                Key::scoped(
+                    field("namespace"),
+                    field("name").or(field("generateName")).unwrap_or_default(),
+                )
             }
             Action::Patch(current, _)
             | Action::Status(current, _)
@@ -163,7 +236,10 @@ impl<'a, K: Object> Write<'a, K> {
     pub(super) fn effect(&self) -> Result<Option<Effect>, ApiError> {
         let before = self.current().map(|current| without_empty_metadata(json!(current)));
         let after = match &self.action {
-            Action::Create(object) | Action::Apply { current: None, object, .. } => Some(object.clone()),
+            Action::Create(object)
+            | Action::Apply {
+                current: None, object, ..
+            } => Some(object.clone()),
             Action::Replace(_, object) => Some(without_empty_metadata(object.clone())),
             Action::Patch(_, patch) | Action::Status(_, patch) | Action::Apply { object: patch, .. } => {
                 before.clone().map(|mut object| {
@@ -184,7 +260,10 @@ impl<'a, K: Object> Write<'a, K> {
             return Ok(None);
         }
         if let Some(owner) = &self.owner {
-            let controller = before.as_ref().and_then(controller).or(after.as_ref().and_then(controller));
+            let controller = before
+                .as_ref()
+                .and_then(controller)
+                .or(after.as_ref().and_then(controller));
             if controller != Some(owner) {
                 return Err(ApiError::NotOwned);
             }
@@ -193,27 +272,45 @@ impl<'a, K: Object> Write<'a, K> {
     }
 
     pub(super) fn request(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
+        let mut request = self.lenient_request(manager)?;
+        // An installed definition may be another project's, and lack a part of our status.
+        if !self.is_lenient && !matches!(self.verb(), "status" | "delete") {
+            // kube has no parameter for this on a create.
+            let strict = format!("{}&fieldValidation=Strict", request.uri());
+            *request.uri_mut() = strict.parse().map_err(ApiError::malformed)?;
+        }
+        Ok(request)
+    }
+
+    fn lenient_request(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
         let key = self.key();
         let objects = Kind::of::<K>().collection(key.namespace());
         let field_manager = Some(manager.to_owned());
-        let patching = PatchParams { field_manager: field_manager.clone(), ..PatchParams::default() };
+        let patching = PatchParams {
+            field_manager: field_manager.clone(),
+            ..PatchParams::default()
+        };
         match &self.action {
-            Action::Create(object) => {
-                objects.create(&PostParams { field_manager, dry_run: false }, object.to_string().into_bytes())
-            }
+            Action::Create(object) => objects.create(
+                &PostParams {
+                    field_manager,
+                    dry_run: false,
+                },
+                object.to_string().into_bytes(),
+            ),
             Action::Patch(_, patch) => objects.patch(key.name(), &patching, &Patch::Merge(self.guarded(patch))),
             Action::Status(_, patch) => {
                 objects.patch_subresource("status", key.name(), &patching, &Patch::Merge(self.guarded(patch)))
             }
-            Action::Apply { object, status: false, .. } => {
-                objects.patch(key.name(), &patching.force(), &Patch::Apply(self.guarded(object)))
-            }
             Action::Apply { object, .. } => {
-                objects.patch_subresource("status", key.name(), &patching.force(), &Patch::Apply(self.guarded(object)))
+                objects.patch(key.name(), &patching.force(), &Patch::Apply(self.guarded(object)))
             }
             Action::Replace(_, object) => objects.replace(
                 key.name(),
-                &PostParams { field_manager, dry_run: false },
+                &PostParams {
+                    field_manager,
+                    dry_run: false,
+                },
                 self.guarded(object).to_string().into_bytes(),
             ),
             Action::Delete(current) => {
@@ -238,10 +335,15 @@ impl<'a, K: Object> Write<'a, K> {
     }
 
     fn guarded(&self, body: &Value) -> Value {
-        let Some(current) = self.current() else { return body.clone() };
+        let Some(current) = self.current() else {
+            return body.clone();
+        };
         let guard = match self.preconditions(current) {
             // A version implies the uid, and its mismatch is a conflict where the uid's is a 422.
-            Preconditions { resource_version: Some(version), .. } => json!({"resourceVersion": version}),
+            Preconditions {
+                resource_version: Some(version),
+                ..
+            } => json!({"resourceVersion": version}),
             Preconditions { uid, .. } => json!({"uid": uid}),
         };
         let mut body = body.clone();
@@ -265,15 +367,6 @@ fn controller(object: &Value) -> Option<&str> {
 
 fn owners(object: &Value) -> impl Iterator<Item = &Value> {
     object["metadata"]["ownerReferences"].as_array().into_iter().flatten()
-}
-
-/// The merge patch that turns `old` into `new`.
-fn difference(old: &Value, new: &Value) -> Value {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else { return new.clone() };
-    let removed = old.keys().filter(|name| !new.contains_key(*name)).map(|name| (name.clone(), Value::Null));
-    let changed = new.iter().filter(|(name, value)| old.get(*name) != Some(value));
-    let changed = changed.map(|(name, value)| (name.clone(), difference(old.get(name).unwrap_or(&Value::Null), value)));
-    Value::Object(removed.chain(changed).collect::<Map<_, _>>())
 }
 
 #[cfg(test)]
@@ -301,7 +394,10 @@ mod tests {
         let labelled = json!({"metadata": {"labels": {"a": "1"}}, "status": {"phase": "Running"}});
         let current = pod(&labelled);
         assert_eq!(Write::patch(&current, labelled).effect(), Ok(None));
-        assert_eq!(Write::patch(&current, json!({"metadata": {"annotations": {"b": null}}})).effect(), Ok(None));
+        assert_eq!(
+            Write::patch(&current, json!({"metadata": {"annotations": {"b": null}}})).effect(),
+            Ok(None)
+        );
         assert_eq!(Write::status(&current, &current.status).effect(), Ok(None));
         let terminating = pod(&json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}));
         assert_eq!(Write::delete(&terminating).effect(), Ok(None));
@@ -318,18 +414,33 @@ mod tests {
 
     #[test]
     fn changes_carry_preconditions() {
-        let (current, unlabel) = (pod(&json!({})), json!({"metadata": {"labels": {"a": null}}}));
+        let current = pod(&json!({}));
+        let unlabel = json!({"metadata": {"labels": {"a": null}}});
         let patch = Write::patch(&current, unlabel);
-        assert_eq!(body(&patch)["metadata"], json!({"labels": {"a": null}, "resourceVersion": "7"}));
-        assert_eq!(body(&patch.any_version())["metadata"], json!({"labels": {"a": null}, "uid": "pod"}));
-        assert_eq!(body(&Write::delete(&current))["preconditions"], json!({"uid": "pod", "resourceVersion": "7"}));
-        assert_eq!(body(&Write::delete(&current).any_version())["preconditions"], json!({"uid": "pod"}));
+        assert_eq!(
+            body(&patch)["metadata"],
+            json!({"labels": {"a": null}, "resourceVersion": "7"})
+        );
+        assert_eq!(
+            body(&patch.any_version())["metadata"],
+            json!({"labels": {"a": null}, "uid": "pod"})
+        );
+        assert_eq!(
+            body(&Write::delete(&current))["preconditions"],
+            json!({"uid": "pod", "resourceVersion": "7"})
+        );
+        assert_eq!(
+            body(&Write::delete(&current).any_version())["preconditions"],
+            json!({"uid": "pod"})
+        );
     }
 
     #[test]
     fn only_the_owner_may_touch_a_child() {
         let owner = pod(&json!({"metadata": {"uid": "us"}}));
-        let (ours, theirs, orphan) = (pod(&controlled_by("us")), pod(&controlled_by("them")), pod(&json!({})));
+        let ours = pod(&controlled_by("us"));
+        let theirs = pod(&controlled_by("them"));
+        let orphan = pod(&json!({}));
         let allowed = |write: Write<'_, Pod>| write.owned_by(&owner).effect().is_ok();
         assert!(allowed(Write::delete(&ours)));
         assert!(allowed(Write::patch(&orphan, controlled_by("us"))));
@@ -343,9 +454,13 @@ mod tests {
     #[test]
     fn only_an_object_without_a_controller_is_adopted() {
         let adopters = |write: Write<'_, Pod>| write.effect().unwrap().unwrap().adopters().len();
-        let (theirs, orphan) = (pod(&controlled_by("them")), pod(&json!({})));
+        let theirs = pod(&controlled_by("them"));
+        let orphan = pod(&json!({}));
         assert_eq!(adopters(Write::patch(&orphan, controlled_by("us"))), 1);
-        assert_eq!(adopters(Write::patch(&orphan, json!({"metadata": {"labels": {"a": "1"}}}))), 0);
+        assert_eq!(
+            adopters(Write::patch(&orphan, json!({"metadata": {"labels": {"a": "1"}}}))),
+            0
+        );
         assert_eq!(adopters(Write::patch(&theirs, controlled_by("us"))), 0);
         assert_eq!(adopters(Write::create(controlled_by("us"))), 0);
     }

@@ -19,13 +19,21 @@ struct LatecomerSpec {}
 #[tokio::test]
 async fn readiness_names_what_is_missing_until_it_arrives() {
     let cluster = Cluster::start().await;
-    let account = cluster.account_with("shop/reader", &["example.test latecomers list,watch"]).await;
+    let account = cluster
+        .account_with("shop/reader", &["example.test latecomers list,watch"])
+        .await;
     let link = Link::to(&account.client).await;
     let mut runtime = runtime(&link);
     runtime.cache::<Latecomer>(Watch::all());
     runtime.cache::<ConfigMap>(shop());
     let (open, door) = tokio::sync::watch::channel(false);
-    runtime.require("door", move || if *door.borrow() { Ok(()) } else { Err("still shut".into()) });
+    runtime.require("door", move || {
+        if *door.borrow() {
+            Ok(())
+        } else {
+            Err("still shut".into())
+        }
+    });
     let running = Running::start(runtime).await;
 
     let reply = eventually("both lists to fail", async || {
@@ -33,8 +41,14 @@ async fn readiness_names_what_is_missing_until_it_arrives() {
     })
     .await;
     let lines: Vec<_> = reply.text.lines().collect();
-    assert_eq!((reply.code, lines.len(), running.get("/healthz").await.code), (503, 3, 200));
-    assert!(lines[0].starts_with("the CRD latecomers.example.test is not installed; install"), "{lines:?}");
+    assert_eq!(
+        (reply.code, lines.len(), running.get("/healthz").await.code),
+        (503, 3, 200)
+    );
+    assert!(
+        lines[0].starts_with("the CRD latecomers.example.test is not installed; install"),
+        "{lines:?}"
+    );
     assert!(
         lines[1].contains(r#"cannot list resource "configmaps""#) && lines[1].contains("; grant that permission"),
         "{lines:?}"
@@ -42,7 +56,12 @@ async fn readiness_names_what_is_missing_until_it_arrives() {
     assert_eq!(lines[2], "door: still shut");
 
     cluster.install_crds([json!(kube_utils::crd::of::<Latecomer>())]).await;
-    cluster.account_with("shop/reader", &["core configmaps list,watch", "example.test latecomers list,watch"]).await;
+    cluster
+        .account_with(
+            "shop/reader",
+            &["core configmaps list,watch", "example.test latecomers list,watch"],
+        )
+        .await;
     open.send(true).unwrap();
     until("readiness", async || running.get("/readyz").await.code == 200).await;
 }
@@ -54,7 +73,10 @@ async fn debug_state_and_metrics_say_what_fails_and_hold_no_bodies() {
     let link = Link::to(&cluster.client()).await;
     let mut runtime = runtime(&link);
     let maps = runtime.cache::<ConfigMap>(shop());
-    runtime.reconcile(Loop::new("maps").of(&maps), Pass(|_: &_| Err(Failure::stalled("Closed", "it is Monday"))));
+    runtime.reconcile(
+        Loop::new("maps").of(&maps),
+        Pass(|_: &_| Err(Failure::stalled("Closed", "it is Monday"))),
+    );
     runtime.expose("kitchen", || json!({"cooks": 2}));
     let running = Running::leading(runtime).await;
 
@@ -66,7 +88,13 @@ async fn debug_state_and_metrics_say_what_fails_and_hold_no_bodies() {
         state["queues"][0]["problems"],
         json!([{"object": "shop/menu", "reason": "Closed", "message": "it is Monday", "passes": 1}])
     );
-    assert_eq!((&state["watches"][0]["objects"], &state["controllers"]["kitchen"]["cooks"]), (&json!(1), &json!(2)));
+    assert_eq!(
+        (
+            &state["watches"][0]["objects"],
+            &state["controllers"]["kitchen"]["cooks"]
+        ),
+        (&json!(1), &json!(2))
+    );
     assert!(!state.to_string().contains("classified"));
 
     let metrics = running.get("/metrics").await.text;
@@ -87,10 +115,20 @@ async fn debug_state_is_for_loopback_unless_opened() {
     // The peer is only claimed: no connection is made.
     let code = async |peer: &str, opened| {
         let request = http::Request::get("/debug/state").extension(ConnectInfo(peer.parse::<SocketAddr>().unwrap()));
-        runtime.admin_routes(opened).oneshot(request.body(Body::empty()).unwrap()).await.unwrap().status().as_u16()
+        runtime
+            .admin_routes(opened)
+            .oneshot(request.body(Body::empty()).unwrap())
+            .await
+            .unwrap()
+            .status()
+            .as_u16()
     };
     assert_eq!(
-        [code("[::ffff:127.0.0.1]:1", false).await, code("192.0.2.1:1", false).await, code("192.0.2.1:1", true).await],
+        [
+            code("[::ffff:127.0.0.1]:1", false).await,
+            code("192.0.2.1:1", false).await,
+            code("192.0.2.1:1", true).await
+        ],
         [200, 403, 200]
     );
 }

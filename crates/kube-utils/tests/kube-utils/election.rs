@@ -21,7 +21,10 @@ async fn candidate(cluster: &Cluster, election: Election) -> (Link, Runtime) {
         &cluster
             .account_with(
                 "shop/candidate",
-                &["coordination.k8s.io leases get,create,update", "core configmaps list,watch,create"],
+                &[
+                    "coordination.k8s.io leases get,create,update",
+                    "core configmaps list,watch,create",
+                ],
             )
             .await
             .client,
@@ -33,7 +36,11 @@ async fn candidate(cluster: &Cluster, election: Election) -> (Link, Runtime) {
 }
 
 async fn holder_becomes(cluster: &Cluster, holds: impl Fn(&str) -> bool) -> serde_json::Value {
-    cluster.wait_for("Lease", "shop/lease", |lease| holds(lease["spec"]["holderIdentity"].as_str().unwrap())).await
+    cluster
+        .wait_for("Lease", "shop/lease", |lease| {
+            holds(lease["spec"]["holderIdentity"].as_str().unwrap())
+        })
+        .await
 }
 
 #[tokio::test]
@@ -45,15 +52,30 @@ async fn a_clean_exit_hands_over_without_waiting_for_expiry() {
     let first = Running::leading(runtime).await;
     let (_link, runtime) = candidate(&cluster, election("second", OnLoss::Stop)).await;
     let second = Running::start(runtime).await;
-    until("the standby to see the leader", async || second.state().await["lease"]["holder"] == "first").await;
-    assert_eq!((second.get("/readyz").await.code, &second.state().await["lease"]["leading"]), (200, &false.into()));
+    until("the standby to see the leader", async || {
+        second.state().await["lease"]["holder"] == "first"
+    })
+    .await;
+    assert_eq!(
+        (
+            second.get("/readyz").await.code,
+            &second.state().await["lease"]["leading"]
+        ),
+        (200, &false.into())
+    );
     until("renewals", async || link.requests().len() > 5).await;
-    assert!(link.requests()[2..].iter().all(|request| request.verb == "update"), "a renewal should need no read");
+    assert!(
+        link.requests()[2..].iter().all(|request| request.verb == "update"),
+        "a renewal should need no read"
+    );
 
     first.stop.cancel();
     first.task.join().await.unwrap();
     second.wait_until_leading(true).await;
-    assert_eq!(holder_becomes(&cluster, |holder| holder == "second").await["spec"]["leaseTransitions"], 1);
+    assert_eq!(
+        holder_becomes(&cluster, |holder| holder == "second").await["spec"]["leaseTransitions"],
+        1
+    );
 }
 
 #[tokio::test]
@@ -87,7 +109,9 @@ async fn losing_the_lease_to_another_holder_ends_the_run() {
     let cluster = Cluster::start().await;
     let (_link, runtime) = candidate(&cluster, election("first", OnLoss::Stop)).await;
     let first = Running::leading(runtime).await;
-    cluster.patch("Lease", "shop/lease", json!({"spec": {"holderIdentity": "usurper"}})).await;
+    cluster
+        .patch("Lease", "shop/lease", json!({"spec": {"holderIdentity": "usurper"}}))
+        .await;
     assert!(matches!(first.task.join().await, Err(RuntimeError::LeaseLost)));
     holder_becomes(&cluster, |holder| holder == "usurper").await;
 }
@@ -99,7 +123,10 @@ async fn a_lost_reply_or_a_deleted_lease_does_not_end_the_term() {
     let first = Running::leading(runtime).await;
     let mut faults = [Fault::Misreport(500)].into_iter();
     link.intercept(move |_| faults.next().unwrap_or(Fault::None));
-    until("a second read", async || link.requests().iter().filter(|request| request.verb == "get").count() == 2).await;
+    until("a second read", async || {
+        link.requests().iter().filter(|request| request.verb == "get").count() == 2
+    })
+    .await;
     cluster.delete("Lease", "shop/lease").await;
     holder_becomes(&cluster, |holder| holder == "first").await;
     assert_eq!(first.state().await["lease"]["leading"], true);
@@ -114,7 +141,12 @@ async fn a_failed_renewal_is_repeated_while_the_trust_lasts() {
     let first = Running::leading(runtime).await;
     let mut faults = [Fault::Refuse(500)].into_iter();
     link.intercept(move |_| faults.next().unwrap_or(Fault::None));
-    until("a renewal", async || link.requests().iter().any(|it| it.verb == "update" && it.code() == Some(200))).await;
+    until("a renewal", async || {
+        link.requests()
+            .iter()
+            .any(|it| it.verb == "update" && it.code() == Some(200))
+    })
+    .await;
     assert_eq!(first.state().await["lease"]["leading"], true);
 }
 
@@ -126,8 +158,10 @@ async fn a_new_leader_catches_up_before_its_first_pass() {
     let first = Running::leading(runtime).await;
 
     let (link, mut runtime) = candidate(&cluster, election("second", OnLoss::Stop)).await;
-    let (maps, passes) = (runtime.cache::<ConfigMap>(shop()), Log::default());
-    let (cache, log) = (maps.clone(), passes.clone());
+    let maps = runtime.cache::<ConfigMap>(shop());
+    let passes = Log::default();
+    let cache = maps.clone();
+    let log = passes.clone();
     let record = move |key: &_| {
         log.push(summary(&cache.get(key).unwrap()));
         Ok(Next::OnChange)
@@ -148,18 +182,37 @@ async fn the_first_list_is_repeated_only_if_the_lease_has_moved_since() {
     for (is_touched, lists) in [(false, 1), (true, 2)] {
         let cluster = Cluster::start().await;
         let metadata = json!({"namespace": "shop", "name": "lease"});
-        cluster.apply(&json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata})).await;
+        cluster
+            .apply(&json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}))
+            .await;
         let (link, mut runtime) = candidate(&cluster, election("first", OnLoss::Stop)).await;
         runtime.cache::<ConfigMap>(shop());
-        link.intercept(|request| if request.verb == "list" { Fault::Refuse(500) } else { Fault::None });
+        link.intercept(|request| {
+            if request.verb == "list" {
+                Fault::Refuse(500)
+            } else {
+                Fault::None
+            }
+        });
         let running = Running::start(runtime).await;
-        until("a list", async || link.requests().iter().any(|request| request.verb == "list")).await;
+        until("a list", async || {
+            link.requests().iter().any(|request| request.verb == "list")
+        })
+        .await;
         if is_touched {
-            cluster.patch("Lease", "shop/lease", json!({"spec": {"leaseTransitions": 1}})).await;
+            cluster
+                .patch("Lease", "shop/lease", json!({"spec": {"leaseTransitions": 1}}))
+                .await;
         }
         link.intercept(|_| Fault::None);
         running.wait_until_leading(true).await;
-        assert_eq!(link.requests().iter().filter(|it| it.verb == "list" && it.code() == Some(200)).count(), lists);
+        assert_eq!(
+            link.requests()
+                .iter()
+                .filter(|it| it.verb == "list" && it.code() == Some(200))
+                .count(),
+            lists
+        );
     }
 }
 
@@ -177,7 +230,10 @@ async fn takes_turns_with_client_go() {
         "--leader-elect-retry-period=200ms",
     ];
     let theirs = cluster.control_plane().controller_manager("ttl", &flags);
-    until("client-go to compete", async || theirs.stderr().to_lowercase().contains("attempting to acquire")).await;
+    until("client-go to compete", async || {
+        theirs.stderr().to_lowercase().contains("attempting to acquire")
+    })
+    .await;
     tokio::time::sleep(Duration::from_secs(6)).await;
     assert_eq!(holder_becomes(&cluster, |_| true).await["spec"]["leaseTransitions"], 0);
 
@@ -198,5 +254,8 @@ async fn timings_that_allow_two_leaders_are_refused() {
     let mut reckless = election("first", OnLoss::Stop);
     reckless.renew_deadline = reckless.duration;
     let (_link, runtime) = candidate(&cluster, reckless).await;
-    assert!(matches!(runtime.run(CancellationToken::new()).await, Err(RuntimeError::UnsafeElection)));
+    assert!(matches!(
+        runtime.run(CancellationToken::new()).await,
+        Err(RuntimeError::UnsafeElection)
+    ));
 }

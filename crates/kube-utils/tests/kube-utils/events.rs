@@ -7,8 +7,19 @@ use testkit::{Cluster, Fault, Link, metric, until};
 use crate::support::{Pass, Running, config_map, runtime, shop};
 
 async fn counts(cluster: &Cluster, name: &str) -> Vec<(String, i64)> {
-    let events = cluster.list("Event").await.into_iter().filter(|event| event["involvedObject"]["name"] == name);
-    events.map(|event| (event["message"].as_str().unwrap().to_owned(), event["count"].as_i64().unwrap())).collect()
+    let events = cluster
+        .list("Event")
+        .await
+        .into_iter()
+        .filter(|event| event["involvedObject"]["name"] == name);
+    events
+        .map(|event| {
+            (
+                event["message"].as_str().unwrap().to_owned(),
+                event["count"].as_i64().unwrap(),
+            )
+        })
+        .collect()
 }
 
 #[tokio::test]
@@ -29,8 +40,17 @@ async fn a_standing_failure_is_reported_when_it_appears_or_changes() {
         cluster.apply(&config_map("menu", value)).await;
         link.settle(Duration::from_millis(300)).await;
     }
-    until("the repeat", async || counts(&cluster, "menu").await == [("sour".into(), 2), ("stale".into(), 1)]).await;
-    assert_eq!(link.requests().iter().filter(|request| request.resource == "events").count(), 3);
+    until("the repeat", async || {
+        counts(&cluster, "menu").await == [("sour".into(), 2), ("stale".into(), 1)]
+    })
+    .await;
+    assert_eq!(
+        link.requests()
+            .iter()
+            .filter(|request| request.resource == "events")
+            .count(),
+        3
+    );
 }
 
 #[tokio::test]
@@ -48,7 +68,52 @@ async fn a_lost_reply_leaves_one_event_and_a_refusal_is_not_repeated() {
     (0..10).for_each(|number| events.warning(&menu, "Smudged", format!("page {number}")));
 
     let forbidden = r#"sextet_events_total{result="forbidden"}"#;
-    until("all to be dealt with", async || metric(&running.get("/metrics").await.text, forbidden) == Some(10.0)).await;
+    until("all to be dealt with", async || {
+        metric(&running.get("/metrics").await.text, forbidden) == Some(10.0)
+    })
+    .await;
     assert_eq!(counts(&cluster, "menu").await, [("é".repeat(512), 1)]);
-    assert_eq!(link.requests().len(), 3);
+    assert_eq!(link.requests().len(), 12);
+}
+
+#[tokio::test]
+async fn a_role_without_events_costs_one_request() {
+    let cluster = Cluster::start().await;
+    let menu: ConfigMap = serde_json::from_value(cluster.apply(&config_map("menu", "")).await).unwrap();
+    let account = cluster.account_with("shop/mute", &["core configmaps get"]).await;
+    let link = Link::to(&account.client).await;
+    let runtime = runtime(&link);
+    let events = runtime.events("test");
+    let running = Running::leading(runtime).await;
+    (0..10).for_each(|number| events.warning(&menu, "Smudged", format!("page {number}")));
+
+    let forbidden = r#"sextet_events_total{result="forbidden"}"#;
+    until("all to be dealt with", async || {
+        metric(&running.get("/metrics").await.text, forbidden) == Some(10.0)
+    })
+    .await;
+    assert_eq!(link.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn one_refused_event_mutes_no_other_and_is_sent_again_while_its_warning_stands() {
+    let cluster = Cluster::start().await;
+    let menu: ConfigMap = serde_json::from_value(cluster.apply(&config_map("menu", "")).await).unwrap();
+    let link = Link::to(&cluster.client()).await;
+    let runtime = runtime(&link);
+    let events = runtime.events("test");
+    let _running = Running::leading(runtime).await;
+
+    let mut refusals = [Fault::Refuse(403), Fault::Refuse(422)].into_iter();
+    link.intercept(move |_| refusals.next().unwrap_or(Fault::None));
+    events.standing(&menu, "Torn", Some("mended since".to_owned()));
+    events.standing(&menu, "Smudged", Some("still so".to_owned()));
+    events.warning(&menu, "Folded", "another");
+    until("the third", async || counts(&cluster, "menu").await.len() == 1).await;
+    events.standing(&menu, "Torn", None);
+
+    until("the retry", async || counts(&cluster, "menu").await.len() == 2).await;
+    let mut sent = counts(&cluster, "menu").await;
+    sent.sort();
+    assert_eq!(sent, [("another".to_owned(), 1), ("still so".to_owned(), 1)]);
 }

@@ -3,6 +3,7 @@
 
 mod admin;
 mod cache;
+mod children;
 mod election;
 mod events;
 mod pitfalls;

@@ -1,7 +1,7 @@
 //! The cluster's own etcd goes back to an earlier state.
 
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube_utils::{ApiError, Cache, Failure, Key, Ledger, Loop, Next, Reconciler, Write, Writer};
+use kube_utils::{ApiError, Cache, Failure, Key, Loop, Memory, Next, Reconciler, Write, Writer};
 use testkit::{Cluster, Fault, Link, Watches, metric, until};
 
 use crate::support::{Log, Running, config_map, key, runtime, shop, summary};
@@ -9,7 +9,7 @@ use crate::support::{Log, Running, config_map, key, runtime, shop, summary};
 /// Counts its passes over each ConfigMap, in memory.
 struct Counter {
     maps: Cache<ConfigMap>,
-    passes: Ledger<u32>,
+    passes: Memory<u32>,
     log: Log,
 }
 
@@ -17,7 +17,8 @@ impl Reconciler for Counter {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
         if let Some(map) = self.maps.get(key) {
             self.passes.edit(&self.maps, &map, |passes| *passes += 1);
-            self.log.push(format!("{} pass {}", summary(&map), self.passes.get(&*map)));
+            self.log
+                .push(format!("{} pass {}", summary(&map), self.passes.get(&*map)));
         }
         Ok(Next::OnChange)
     }
@@ -42,10 +43,20 @@ impl Subject {
         let maps = runtime.cache::<ConfigMap>(shop());
         runtime.cache::<Secret>(shop());
         let log = Log::default();
-        let counter = Counter { maps: maps.clone(), passes: Ledger::default().follow(&maps), log: log.clone() };
+        let counter = Counter {
+            maps: maps.clone(),
+            passes: Memory::default().follow(&maps),
+            log: log.clone(),
+        };
         runtime.reconcile(Loop::new("counter").of(&maps), counter);
         let writer = runtime.writer("test");
-        Self { link, maps, writer, log, running: Running::leading(runtime).await }
+        Self {
+            link,
+            maps,
+            writer,
+            log,
+            running: Running::leading(runtime).await,
+        }
     }
 
     fn held(&self) -> Vec<String> {
@@ -84,7 +95,10 @@ async fn a_watch_is_not_resumed_at_a_version_from_the_future() {
 
     subject.log.wait_for("after=1 pass 1").await;
     assert_eq!(subject.held(), ["after=1", "kept=1"]);
-    until("a pass that remembers nothing", async || subject.log.count("kept=1 pass 1") == 2).await;
+    until("a pass that remembers nothing", async || {
+        subject.log.count("kept=1 pass 1") == 2
+    })
+    .await;
     assert_eq!(subject.log.count("term"), 2);
     assert!(subject.rewinds().await > 0.0);
 }
@@ -103,13 +117,25 @@ async fn a_restore_is_noticed_after_the_versions_have_caught_up_and_stops_writes
     subject.link.intercept(|_| Fault::Refuse(502));
     cluster.rewind(&saved).await;
     raise_version(&cluster, 50).await;
-    subject.link.intercept(|request| if request.resource == "secrets" { Fault::Refuse(502) } else { Fault::None });
-    until("the restored state", async || subject.held() == ["deleted=1", "edited=1"]).await;
+    subject.link.intercept(|request| {
+        if request.resource == "secrets" {
+            Fault::Refuse(502)
+        } else {
+            Fault::None
+        }
+    });
+    until("the restored state", async || {
+        subject.held() == ["deleted=1", "edited=1"]
+    })
+    .await;
 
     let write = || subject.writer.send(Write::<ConfigMap>::create(config_map("ours", "1")));
     assert_eq!(write().await, Err(ApiError::NotLeader));
     let readiness = subject.running.get("/readyz").await;
-    assert!(readiness.code == 503 && readiness.text.contains("has gone back"), "{readiness:?}");
+    assert!(
+        readiness.code == 503 && readiness.text.contains("has gone back"),
+        "{readiness:?}"
+    );
 
     subject.link.intercept(|_| Fault::None);
     until("a second term", async || subject.log.count("term") == 2).await;

@@ -83,9 +83,17 @@ pub(crate) struct Running {
 
 impl Running {
     pub(crate) async fn start(mut runtime: Runtime) -> Self {
-        let (addr, stop) = (format!("127.0.0.1:{}", free_port()), CancellationToken::new());
-        runtime.listen(&addr.parse().unwrap(), runtime.admin_routes(false)).await.unwrap();
-        Self { admin: format!("http://{addr}"), task: Task::spawn(runtime.run(stop.clone())), stop }
+        let addr = format!("127.0.0.1:{}", free_port());
+        let stop = CancellationToken::new();
+        runtime
+            .listen(&addr.parse().unwrap(), runtime.admin_routes(false))
+            .await
+            .unwrap();
+        Self {
+            admin: format!("http://{addr}"),
+            task: Task::spawn(runtime.run(stop.clone())),
+            stop,
+        }
     }
 
     pub(crate) async fn leading(runtime: Runtime) -> Self {
@@ -95,7 +103,10 @@ impl Running {
     }
 
     pub(crate) async fn wait_until_leading(&self, leading: bool) {
-        until("the lead to change", async || self.state().await["lease"]["leading"] == leading).await;
+        until("the lead to change", async || {
+            self.state().await["lease"]["leading"] == leading
+        })
+        .await;
     }
 
     pub(crate) async fn get(&self, path: &str) -> testkit::Reply {

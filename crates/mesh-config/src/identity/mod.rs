@@ -65,7 +65,12 @@ impl Svid {
         let has_dns_name = names.is_some_and(|names| names.value.general_names.iter().any(is_dns));
         let expires_at = Timestamp::from_second(leaf.validity().not_after.timestamp()).unwrap_or(Timestamp::MAX);
         let key = tls::certified_key(chain, key).map_err(|error| unusable(&error))?;
-        Ok(Self { key, trust_domain: id.trust_domain().to_string().into(), expires_at, has_dns_name })
+        Ok(Self {
+            key,
+            trust_domain: id.trust_domain().to_string().into(),
+            expires_at,
+            has_dns_name,
+        })
     }
 
     /// The trust domain of its SPIFFE ID.
@@ -81,7 +86,11 @@ impl Svid {
 
 impl fmt::Debug for Svid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { trust_domain, expires_at, .. } = self;
+        let Self {
+            trust_domain,
+            expires_at,
+            ..
+        } = self;
         f.debug_struct("Svid")
             .field("trust_domain", trust_domain)
             .field("expires_at", expires_at)

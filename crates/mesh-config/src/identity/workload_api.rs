@@ -103,10 +103,16 @@ impl WorkloadApi {
     /// A source on `socket`: a `unix://` or `tcp://` URI, or else a path. The wait for the first
     /// identity is logged as a warning after `warn_after`, where zero means two minutes.
     pub fn new(socket: &str, warn_after: Duration, registry: &Registry) -> Result<Arc<Self>, SourceError> {
-        let endpoint = if socket.contains("://") { socket.parse() } else { Ok(Endpoint::Unix(socket.into())) };
-        let waited =
-            HistogramOpts::new("aether_controller_spire_wait_seconds", "From the start to the first identity.")
-                .buckets(vec![0.5, 1.0, 2.5, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0]);
+        let endpoint = if socket.contains("://") {
+            socket.parse()
+        } else {
+            Ok(Endpoint::Unix(socket.into()))
+        };
+        let waited = HistogramOpts::new(
+            "aether_controller_spire_wait_seconds",
+            "From the start to the first identity.",
+        )
+        .buckets(vec![0.5, 1.0, 2.5, 5.0, 10.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0]);
         let restarts = IntCounter::new(
             "aether_controller_spire_source_restarts_total",
             "Connections that were dropped because they gave less than an SVID and its bundle.",
@@ -120,10 +126,8 @@ impl WorkloadApi {
             wait_seconds: register(registry, Histogram::with_opts(waited))?,
             restarts: register(registry, restarts)?,
         });
-        let (ready, measured) = (
-            IntGauge::new("aether_controller_spire_svid_ready", "1 with a complete identity."),
-            Arc::downgrade(&source),
-        );
+        let ready = IntGauge::new("aether_controller_spire_svid_ready", "1 with a complete identity.");
+        let measured = Arc::downgrade(&source);
         on_scrape(registry, ready, move |gauge| {
             gauge.set(measured.upgrade().is_some_and(|source| source.check().is_ok()).into());
         })?;
@@ -137,7 +141,9 @@ impl WorkloadApi {
 
     /// Keeps the identity current, for ever. Drop the future to stop it.
     pub async fn run(self: Arc<Self>) {
-        let (started, mut failures, mut denials) = (Instant::now(), 0, 0);
+        let started = Instant::now();
+        let mut failures = 0;
+        let mut denials = 0;
         loop {
             let attempt = timeout(ATTEMPT_DEADLINE, self.connect()).await;
             let cause = match attempt.unwrap_or_else(|_| Err(Break::Outage("no answer within 10s".to_owned()))) {
@@ -149,14 +155,24 @@ impl WorkloadApi {
                 Err(cause) => cause,
             };
             failures += 1;
-            denials = if matches!(cause, Break::Denied(_)) { denials + 1 } else { 0 };
+            denials = if matches!(cause, Break::Denied(_)) {
+                denials + 1
+            } else {
+                0
+            };
             self.report_failure(&cause, failures, started.elapsed());
             let is_held = self.identity.read().is_ok();
             if is_held && (denials >= DENIAL_LIMIT || matches!(cause, Break::Incomplete(_))) {
-                self.publish(Err(IdentityError::Unavailable(format!("the identity was withdrawn: {cause}"))));
+                self.publish(Err(IdentityError::Unavailable(format!(
+                    "the identity was withdrawn: {cause}"
+                ))));
             }
             // A denial is confirmed or refuted soon, however long the outage before it was.
-            sleep(pause(if is_held && denials > 0 { denials } else { failures }, fastrand::f64())).await;
+            sleep(pause(
+                if is_held && denials > 0 { denials } else { failures },
+                fastrand::f64(),
+            ))
+            .await;
         }
     }
 
@@ -189,7 +205,8 @@ impl WorkloadApi {
     }
 
     fn report_success(&self, identity: &Identity, attempts: u32, elapsed: Duration) {
-        let (socket, trust_domain) = (&self.socket, identity.svid.trust_domain());
+        let socket = &self.socket;
+        let trust_domain = identity.svid.trust_domain();
         if self.is_pending() {
             self.wait_seconds.observe(elapsed.as_secs_f64());
             tracing::info!(
@@ -200,7 +217,11 @@ impl WorkloadApi {
                 "obtained this workload's SVID from the SPIRE Workload API"
             );
         } else {
-            tracing::info!(socket, trustDomain = trust_domain, "reconnected to the SPIRE Workload API");
+            tracing::info!(
+                socket,
+                trustDomain = trust_domain,
+                "reconnected to the SPIRE Workload API"
+            );
         }
     }
 
@@ -208,9 +229,12 @@ impl WorkloadApi {
         if matches!(cause, Break::Incomplete(_) | Break::Unusable(_)) {
             self.restarts.inc();
         }
-        let (socket, error) = (&self.socket, cause.to_string());
+        let socket = &self.socket;
+        let error = cause.to_string();
         if self.is_pending() {
-            let (is_late, elapsed, limit) = (elapsed >= self.warn_after, rounded(elapsed), rounded(self.warn_after));
+            let is_late = elapsed >= self.warn_after;
+            let elapsed = rounded(elapsed);
+            let limit = rounded(self.warn_after);
             if is_late {
                 tracing::warn!(socket, attempt, %elapsed, warnAfter = %limit, error, "{WAITING}");
             } else {
@@ -218,21 +242,32 @@ impl WorkloadApi {
             }
             return;
         }
-        tracing::warn!(socket, attempt, error, "no updates from the SPIRE Workload API; reconnecting");
+        tracing::warn!(
+            socket,
+            attempt,
+            error,
+            "no updates from the SPIRE Workload API; reconnecting"
+        );
     }
 }
 
 impl IdentitySource for WorkloadApi {
     fn svid(&self) -> Result<Svid, IdentityError> {
         let svid = self.identity.read().as_ref().map_err(Clone::clone)?.svid.clone();
-        if svid.expires_at <= Timestamp::now() { Err(IdentityError::Expired) } else { Ok(svid) }
+        if svid.expires_at <= Timestamp::now() {
+            Err(IdentityError::Expired)
+        } else {
+            Ok(svid)
+        }
     }
 
     /// Only the SVID's own trust domain has a bundle here.
     fn bundle(&self, trust_domain: &str) -> Result<Vec<CertificateDer<'static>>, IdentityError> {
         match &*self.identity.read() {
             Ok(identity) if identity.svid.trust_domain() == trust_domain => Ok(identity.authorities.clone()),
-            Ok(_) => Err(IdentityError::Unavailable(format!("no bundle for the trust domain {trust_domain}"))),
+            Ok(_) => Err(IdentityError::Unavailable(format!(
+                "no bundle for the trust domain {trust_domain}"
+            ))),
             Err(error) => Err(error.clone()),
         }
     }
@@ -243,7 +278,10 @@ impl IdentitySource for WorkloadApi {
 }
 
 async fn next(responses: &mut Responses) -> Result<Identity, Break> {
-    let context = responses.next().await.ok_or_else(|| Break::Outage("the stream ended".to_owned()))??;
+    let context = responses
+        .next()
+        .await
+        .ok_or_else(|| Break::Outage("the stream ended".to_owned()))??;
     let identity = choose(&context, Timestamp::now())?;
     if !identity.svid.has_dns_name {
         tracing::warn!("the SVID has no DNS name, so the API server will refuse it; register SERVICE.NAMESPACE.svc");
@@ -262,7 +300,10 @@ fn choose(context: &X509Context, now: Timestamp) -> Result<Identity, Break> {
         }
         let bundle = context.bundle_set().get(offered.spiffe_id().trust_domain());
         let bundle = bundle.ok_or_else(|| Break::Incomplete("the SVID's trust domain has no bundle".to_owned()))?;
-        Ok(Identity { svid, authorities: owned(bundle.authorities()) })
+        Ok(Identity {
+            svid,
+            authorities: owned(bundle.authorities()),
+        })
     };
     let rank = |outcome: &Result<Identity, Break>| outcome.as_ref().map_or(2, |it| u8::from(!it.svid.has_dns_name));
     let best = context.svids().iter().map(|offered| identity(offered)).min_by_key(rank);
@@ -284,7 +325,10 @@ mod tests {
 
     #[test]
     fn pauses_double_to_thirty_seconds_plus_a_fifth_at_most() {
-        assert_eq!([1, 2, 3, 4, 5, 6, 99].map(|failures| pause(failures, 0.0).as_secs()), [1, 2, 4, 8, 16, 30, 30]);
+        assert_eq!(
+            [1, 2, 3, 4, 5, 6, 99].map(|failures| pause(failures, 0.0).as_secs()),
+            [1, 2, 4, 8, 16, 30, 30]
+        );
         assert_eq!(pause(99, 1.0), Duration::from_secs(36));
     }
 
@@ -294,7 +338,13 @@ mod tests {
             |socket| WorkloadApi::new(socket, Duration::ZERO, &Registry::new()).map(|it| it.endpoint.clone());
         assert_eq!(endpoint("unix:///a/b").unwrap(), Endpoint::Unix("/a/b".into()));
         assert_eq!(endpoint("a b#c").unwrap(), Endpoint::Unix("a b#c".into()));
-        assert_eq!(endpoint("tcp://127.0.0.1:1").unwrap(), Endpoint::Tcp { host: [127, 0, 0, 1].into(), port: 1 });
+        assert_eq!(
+            endpoint("tcp://127.0.0.1:1").unwrap(),
+            Endpoint::Tcp {
+                host: [127, 0, 0, 1].into(),
+                port: 1
+            }
+        );
         assert!(endpoint("http://127.0.0.1").is_err());
     }
 }

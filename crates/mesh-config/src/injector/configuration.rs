@@ -1,14 +1,12 @@
 //! Webhook configurations, and the bundle that belongs in them.
 
-use std::{borrow::Cow, collections::HashSet, marker::PhantomData};
+use std::{collections::HashSet, marker::PhantomData};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use k8s_openapi::{
-    ClusterResourceScope,
     api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
-use kube::Resource;
 use kube_utils::Object;
 use pem::{EncodeConfig, LineEnding, Pem};
 use rustls::pki_types::CertificateDer;
@@ -76,38 +74,15 @@ impl<'de, K> Deserialize<'de> for Configuration<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let json = Value::deserialize(deserializer)?;
         let metadata = ObjectMeta::deserialize(&json["metadata"]).map_err(D::Error::custom)?;
-        Ok(Self { metadata, json, kind: PhantomData })
+        Ok(Self {
+            metadata,
+            json,
+            kind: PhantomData,
+        })
     }
 }
 
-impl<K: Kind> Resource for Configuration<K> {
-    type DynamicType = ();
-    type Scope = ClusterResourceScope;
-
-    fn kind((): &()) -> Cow<'_, str> {
-        K::kind(&())
-    }
-
-    fn group((): &()) -> Cow<'_, str> {
-        K::group(&())
-    }
-
-    fn version((): &()) -> Cow<'_, str> {
-        K::version(&())
-    }
-
-    fn plural((): &()) -> Cow<'_, str> {
-        K::plural(&())
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
-    }
-}
+kube_utils::impl_resource!(Configuration);
 
 #[cfg(test)]
 mod tests {
@@ -117,10 +92,16 @@ mod tests {
 
     #[test]
     fn the_bundle_keeps_its_order_and_drops_duplicates() {
-        let (long, short) = (CertificateDer::from(vec![0; 51]), CertificateDer::from(vec![255]));
-        let pem = BASE64_STANDARD.decode(ca_bundle(&[short.clone(), long, short]).unwrap()).unwrap();
+        let long = CertificateDer::from(vec![0; 51]);
+        let short = CertificateDer::from(vec![255]);
+        let pem = BASE64_STANDARD
+            .decode(ca_bundle(&[short.clone(), long, short]).unwrap())
+            .unwrap();
         let block = |lines: &str| format!("-----BEGIN CERTIFICATE-----\n{lines}\n-----END CERTIFICATE-----\n");
-        assert_eq!(String::from_utf8(pem).unwrap(), block("/w==") + &block(&format!("{}\nAAAA", "A".repeat(64))));
+        assert_eq!(
+            String::from_utf8(pem).unwrap(),
+            block("/w==") + &block(&format!("{}\nAAAA", "A".repeat(64)))
+        );
         assert_eq!(ca_bundle(&[]), None);
     }
 

@@ -1,56 +1,21 @@
 //! Keeps the `caBundle` of webhook configurations equal to the SPIRE trust bundle.
 
 mod configuration;
+mod options;
 mod target;
 
 use std::{marker::PhantomData, sync::Arc, time::Duration};
 
 use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
-use kube_utils::{Backoff, CancellationToken, Client, Key, Runtime, RuntimeError, metrics::register};
+use kube_utils::{CancellationToken, Client, Key, Runtime, RuntimeError, metrics::register};
 use prometheus::{IntCounterVec, Opts, Registry};
 
+pub use self::options::InjectorOptions;
 use self::{
     configuration::Kind,
     target::{REASONS, Target},
 };
-use crate::{controller::FIELD_MANAGER, identity::IdentitySource};
-
-/// What an [`Injector`] writes to, and when. A duration of zero means its default.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct InjectorOptions {
-    /// The name of the `ValidatingWebhookConfiguration`. Empty skips it, with a warning.
-    pub validating: String,
-    /// The name of the `MutatingWebhookConfiguration`. Empty skips it.
-    pub mutating: String,
-    /// How long one target's read and write may take together.
-    pub deadline: Duration,
-    /// The wait after a first failure. It doubles with each further one.
-    pub min_delay: Duration,
-    /// The longest wait after a failure.
-    pub max_delay: Duration,
-    /// How often a healthy target is read again, in case someone has cleared its bundle.
-    pub recheck: Duration,
-}
-
-impl InjectorOptions {
-    fn deadline(&self) -> Duration {
-        // Capped so that it can be added to an instant. Each call has a shorter deadline of its own.
-        or_default(self.deadline, Injector::DEADLINE).min(Duration::from_hours(1))
-    }
-
-    fn backoff(&self) -> Backoff {
-        Backoff::new(or_default(self.min_delay, Injector::MIN_DELAY), or_default(self.max_delay, Injector::MAX_DELAY))
-    }
-
-    fn recheck(&self) -> Duration {
-        or_default(self.recheck, Injector::RECHECK)
-    }
-}
-
-fn or_default(duration: Duration, default: Duration) -> Duration {
-    if duration.is_zero() { default } else { duration }
-}
+use crate::{api::FIELD_MANAGER, identity::IdentitySource};
 
 /// Writes a source's trust bundle into every webhook of up to two configurations.
 ///
@@ -63,13 +28,13 @@ pub struct Injector {
 
 impl Injector {
     /// The default of [`InjectorOptions::deadline`](field@InjectorOptions::deadline).
-    pub const DEADLINE: Duration = Duration::from_secs(15);
+    pub const DEADLINE: Duration = options::DEADLINE;
     /// The default of [`InjectorOptions::min_delay`].
-    pub const MIN_DELAY: Duration = Duration::from_secs(1);
+    pub const MIN_DELAY: Duration = options::MIN_DELAY;
     /// The default of [`InjectorOptions::max_delay`].
-    pub const MAX_DELAY: Duration = Duration::from_mins(1);
+    pub const MAX_DELAY: Duration = options::MAX_DELAY;
     /// The default of [`InjectorOptions::recheck`](field@InjectorOptions::recheck).
-    pub const RECHECK: Duration = Duration::from_mins(1);
+    pub const RECHECK: Duration = options::RECHECK;
     /// The counter of failed attempts, with the labels `kind` and `reason`.
     pub const FAILURES_METRIC: &str = "aether_controller_webhook_cabundle_injection_failures_total";
     /// Only one replica should inject. [`install`](Self::install) sees to that; whoever calls
@@ -84,7 +49,7 @@ impl Injector {
     /// Adds the injector to a runtime, to run while that leads.
     pub fn install(self, runtime: &mut Runtime) -> Result<(), RuntimeError> {
         let reader = runtime.client().clone();
-        self.wire(runtime, &reader)
+        runtime.controller(|runtime| self.wire(runtime, &reader))
     }
 
     /// Runs on its own until `stop`. `reader` and `writer` may be the same client. It fails only if
@@ -99,7 +64,7 @@ impl Injector {
         let mut runtime = Runtime::new(writer, registry)?;
         // Only a runtime makes a `Client`, with its deadlines. This second one never runs.
         self.wire(&mut runtime, Runtime::new(reader, &Registry::new())?.client())?;
-        runtime.run(stop).await
+        Box::pin(runtime.run(stop)).await
     }
 
     fn wire(&self, runtime: &mut Runtime, reader: &Client) -> Result<(), RuntimeError> {
@@ -121,8 +86,10 @@ impl Injector {
             failures.with_label_values(&[K::LABEL, reason]);
         }
         let writer = runtime.writer(FIELD_MANAGER);
-        writer
-            .problem::<K>(&Key::cluster(name), "whether its caBundle is due is unknown: a plan does not contact SPIRE");
+        writer.problem::<K>(
+            &Key::cluster(name),
+            "whether its caBundle is due is unknown: a plan does not contact SPIRE",
+        );
         let target = Target::<K> {
             name: name.to_owned(),
             options: self.options.clone(),

@@ -41,7 +41,8 @@ enum Setback {
 impl<K: Kind> Target<K> {
     pub(super) async fn run(self) {
         let mut updates = self.source.updates();
-        let (mut failures, mut was_deferred) = (0_u32, false);
+        let mut failures = 0_u32;
+        let mut was_deferred = false;
         loop {
             // Before the bundle is read, so that an update during the attempt causes another.
             updates.mark_unchanged();
@@ -89,14 +90,22 @@ impl<K: Kind> Target<K> {
 
     async fn attempt(&self) -> Result<(), Setback> {
         let ca_bundle = self.bundle()?;
-        let (deadline, key) = (Instant::now() + self.options.deadline(), Key::cluster(&self.name));
+        let deadline = Instant::now() + self.options.deadline();
+        let key = Key::cluster(&self.name);
         let mut conflicts = 0;
         loop {
-            let found = self.call(GET, deadline, self.reader.get::<Configuration<K>>(&key)).await?;
+            let found = self
+                .call(GET, deadline, self.reader.get::<Configuration<K>>(&key))
+                .await?;
             let found = found.map_err(|error| Setback::Failed(GET, error.with_remedy()))?;
             let current = found.ok_or_else(|| Setback::Failed(GET, format!("{} not found", self.name)))?;
-            let Some(updated) = current.with_bundle(&ca_bundle) else { return Ok(()) };
-            match self.call(UPDATE, deadline, self.writer.send(Write::replace(&current, updated))).await? {
+            let Some(updated) = current.with_bundle(&ca_bundle) else {
+                return Ok(());
+            };
+            match self
+                .call(UPDATE, deadline, self.writer.send(Write::replace(&current, updated)))
+                .await?
+            {
                 Ok(_) => {
                     tracing::info!(webhookConfig = self.name, "{}", K::INJECTED);
                     return Ok(());
@@ -124,8 +133,12 @@ impl<K: Kind> Target<K> {
         deadline: Instant,
         call: impl Future<Output = T>,
     ) -> Result<T, Setback> {
-        let late =
-            |_| Setback::Failed(reason, format!("timed out after {}", GoDuration::from(self.options.deadline())));
+        let late = |_| {
+            Setback::Failed(
+                reason,
+                format!("timed out after {}", GoDuration::from(self.options.deadline())),
+            )
+        };
         timeout_at(deadline, call).await.map_err(late)
     }
 }

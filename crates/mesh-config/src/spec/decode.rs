@@ -76,7 +76,8 @@ fn fields<'a, const N: usize>(
     if !json.starts_with('{') {
         return Err(DecodeError(format!("{parent}: want an object, got {}", excerpt(json))));
     }
-    let (mut found, mut repeated) = ([None; N], None);
+    let mut found = [None; N];
+    let mut repeated = None;
     let entries = Entries(|key: &str, json: &'a str| {
         let mut spellings = names.iter().zip(&mut found);
         match spellings.find_map(|(names, slot)| Some((*names.iter().find(|name| **name == key)?, slot))) {
@@ -112,8 +113,12 @@ impl<'a, F: FnMut(&str, &'a str)> Visitor<'a> for Entries<F> {
 }
 
 fn read<T>(field: Option<Field<'_>>, wanted: &str, parse: fn(&str) -> Option<T>) -> Result<Option<T>, DecodeError> {
-    let Some(Field { parent, name, json }) = field.filter(|field| field.json != "null") else { return Ok(None) };
-    parse(json).map(Some).ok_or_else(|| DecodeError(format!("{parent}.{name}: want {wanted}, got {}", excerpt(json))))
+    let Some(Field { parent, name, json }) = field.filter(|field| field.json != "null") else {
+        return Ok(None);
+    };
+    parse(json)
+        .map(Some)
+        .ok_or_else(|| DecodeError(format!("{parent}.{name}: want {wanted}, got {}", excerpt(json))))
 }
 
 fn unquoted(json: &str) -> String {
@@ -142,7 +147,12 @@ fn uint32(json: &str) -> Option<u32> {
     let whole = (number(&text)? + 0.0).to_string();
     // A fraction can be too small for a float to keep.
     let significant = |text: &str| {
-        let digits: String = text.split(['e', 'E']).take(1).flat_map(str::chars).filter(char::is_ascii_digit).collect();
+        let digits: String = text
+            .split(['e', 'E'])
+            .take(1)
+            .flat_map(str::chars)
+            .filter(char::is_ascii_digit)
+            .collect();
         digits.trim_matches('0').to_owned()
     };
     whole.parse().ok().filter(|_| significant(&text) == significant(&whole))
@@ -159,7 +169,10 @@ mod tests {
     fn assert_refused(name: &str, values: &str) {
         for json in values.split('|') {
             let error = field(name, json).expect_err(json).to_string();
-            assert!(error.starts_with(&format!("MeshConfig spec is invalid: spec.proxy.{name}: want")), "{error}");
+            assert!(
+                error.starts_with(&format!("MeshConfig spec is invalid: spec.proxy.{name}: want")),
+                "{error}"
+            );
         }
     }
 
@@ -186,7 +199,14 @@ mod tests {
 
     #[test]
     fn whole_numbers() {
-        let accepted = [("25", 25), ("25.0", 25), ("1e2", 100), ("-0", 0), ("250E-1", 25), ("4294967295", u32::MAX)];
+        let accepted = [
+            ("25", 25),
+            ("25.0", 25),
+            ("1e2", 100),
+            ("-0", 0),
+            ("250E-1", 25),
+            ("4294967295", u32::MAX),
+        ];
         for (text, value) in accepted {
             for json in [text.to_owned(), format!("{text:?}")] {
                 let proxy = field("accessLogSuccessSampleRate", &json).unwrap();
@@ -201,10 +221,17 @@ mod tests {
 
     #[test]
     fn floats() {
-        for (json, value) in [("0.25", 0.25), (r#""1e-2""#, 0.01), (r#""-Infinity""#, f64::NEG_INFINITY)] {
+        for (json, value) in [
+            ("0.25", 0.25),
+            (r#""1e-2""#, 0.01),
+            (r#""-Infinity""#, f64::NEG_INFINITY),
+        ] {
             assert_eq!(field("traceSampleRate", json).unwrap().trace_sample_rate, Some(value));
         }
-        assert_refused("traceSampleRate", r#"""|" 0.5"|".5"|"+0.5"|"0.5x"|"nan"|"inf"|1e400|"1e400"|true|[1]|"\"1\"""#);
+        assert_refused(
+            "traceSampleRate",
+            r#"""|" 0.5"|".5"|"+0.5"|"0.5x"|"nan"|"inf"|1e400|"1e400"|true|[1]|"\"1\"""#,
+        );
     }
 
     #[test]

@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{DecodeError, Proxy, Spec, ValidationError};
+use super::{DecodeError, Proxy, Spec, ValidationError, settings::float};
 use crate::api::CONFIG_FILE;
 
 /// No ConfigMap holds more.
@@ -76,7 +76,9 @@ impl Spec {
     /// Written by hand, since one byte's difference from Aether's own controller would make the
     /// two overwrite each other.
     pub(crate) fn to_yaml(&self) -> String {
-        let Some(proxy) = &self.proxy else { return "{}\n".to_owned() };
+        let Some(proxy) = &self.proxy else {
+            return "{}\n".to_owned();
+        };
         let Proxy {
             access_logs_enabled,
             access_log_success_sample_rate,
@@ -92,16 +94,11 @@ impl Spec {
             tracing_enabled.map(|on| format!("  tracingEnabled: {on}\n")),
         ];
         let lines: String = lines.into_iter().flatten().collect();
-        if lines.is_empty() { "proxy: {}\n".to_owned() } else { format!("proxy:\n{lines}") }
-    }
-}
-
-/// The fewest digits that read back as `value`, laid out as Go does it.
-pub(super) fn float(value: f64) -> String {
-    match format!("{value:e}").split_once("e-") {
-        Some((digits, exponent)) if value.abs() < 1e-4 => format!("{digits}e-{exponent:0>2}"),
-        // Adding zero takes the sign off -0.
-        _ => (value + 0.0).to_string().replace("inf", "Infinity"),
+        if lines.is_empty() {
+            "proxy: {}\n".to_owned()
+        } else {
+            format!("proxy:\n{lines}")
+        }
     }
 }
 
@@ -113,7 +110,20 @@ mod tests {
 
     #[test]
     fn rates_have_the_fewest_digits() {
-        let rates = [0.0, -0.0, 1.0, 1e-2, 1e-4, 1.2345e-4, 1e-5, 2.5e-5, 1e-7, 1.5e-10, 5e-324, 0.1 + 0.2];
+        let rates = [
+            0.0,
+            -0.0,
+            1.0,
+            1e-2,
+            1e-4,
+            1.2345e-4,
+            1e-5,
+            2.5e-5,
+            1e-7,
+            1.5e-10,
+            5e-324,
+            0.1 + 0.2,
+        ];
         assert_eq!(
             rates.map(float).join(" "),
             "0 0 1 0.01 0.0001 0.00012345 1e-05 2.5e-05 1e-07 1.5e-10 5e-324 0.30000000000000004"
@@ -136,7 +146,10 @@ mod tests {
             assert_eq!(Spec::from_yaml(yaml.as_bytes()).unwrap().to_yaml(), yaml);
         }
         for yaml in ["", "# nothing\n", "null\n", "---\n"] {
-            assert!(matches!(Spec::from_yaml(yaml.as_bytes()), Err(LoadError::Empty)), "{yaml:?}");
+            assert!(
+                matches!(Spec::from_yaml(yaml.as_bytes()), Err(LoadError::Empty)),
+                "{yaml:?}"
+            );
         }
     }
 
@@ -145,7 +158,10 @@ mod tests {
         let yaml =
             "\u{feff}---\r\n# Tracing\r\nproxy:  \r\n    tracingEnabled: yes # on\r\n\r\n    traceSampleRate: .5";
         let spec = Spec::from_yaml(yaml.as_bytes()).unwrap();
-        assert_eq!(spec.to_yaml(), "proxy:\n  traceSampleRate: 0.5\n  tracingEnabled: true\n");
+        assert_eq!(
+            spec.to_yaml(),
+            "proxy:\n  traceSampleRate: 0.5\n  tracingEnabled: true\n"
+        );
     }
 
     #[test]
@@ -169,7 +185,10 @@ mod tests {
     fn only_a_missing_file_is_an_empty_spec() {
         let scratch = Scratch::new();
         assert_eq!(Spec::load(scratch.join("missing")).unwrap(), Spec::default());
-        assert_eq!(Spec::load(scratch.write("file", "proxy: {}")).unwrap().proxy, Some(Proxy::default()));
+        assert_eq!(
+            Spec::load(scratch.write("file", "proxy: {}")).unwrap().proxy,
+            Some(Proxy::default())
+        );
         assert!(matches!(Spec::load(scratch.join("")), Err(LoadError::Read(_))));
     }
 }

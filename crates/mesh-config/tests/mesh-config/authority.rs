@@ -40,11 +40,16 @@ impl Authority {
     pub(crate) fn issue_for(&self, names: &[&str], life: Duration) -> Leaf {
         let mut params =
             CertificateParams::new(names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>()).unwrap();
-        params.subject_alt_names.push(SanType::URI("spiffe://example.org/mesh-config".try_into().unwrap()));
+        params
+            .subject_alt_names
+            .push(SanType::URI("spiffe://example.org/mesh-config".try_into().unwrap()));
         params.is_ca = IsCa::ExplicitNoCa;
         params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         params.not_after = (SystemTime::now() + life).into();
         let key = KeyPair::generate().unwrap();
-        Leaf { certificate: params.signed_by(&key, &self.0).unwrap(), key }
+        Leaf {
+            certificate: params.signed_by(&key, &self.0).unwrap(),
+            key,
+        }
     }
 }

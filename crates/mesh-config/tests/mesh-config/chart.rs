@@ -7,7 +7,10 @@ use crate::{
 };
 
 fn one<'a>(objects: &'a [Value], kind: &str) -> &'a Value {
-    objects.iter().find(|object| object["kind"] == kind).unwrap_or(&Value::Null)
+    objects
+        .iter()
+        .find(|object| object["kind"] == kind)
+        .unwrap_or(&Value::Null)
 }
 
 #[tokio::test]
@@ -25,22 +28,39 @@ async fn keeps_the_conventions() {
 #[tokio::test]
 async fn its_flags_and_rbac_agree() {
     let chart = chart().with(&json!({"fallbackNamespace": "base", "configMapName": "prod-mesh-config"}));
-    let (mesh, args) = (Mesh::with(&chart).await, chart.args().await);
+    let mesh = Mesh::with(&chart).await;
+    let args = chart.args().await;
     let _replica = mesh.replica(&args.iter().map(String::as_str).collect::<Vec<_>>()).await;
     mesh.apply(&config("base", json!({"tracingEnabled": true}))).await;
     mesh.apply(&config("shop", json!({}))).await;
-    mesh.wait_for("ConfigMap", "shop/prod-mesh-config", |map| map["data"].to_string().contains("tracingEnabled")).await;
+    mesh.wait_for("ConfigMap", "shop/prod-mesh-config", |map| {
+        map["data"].to_string().contains("tracingEnabled")
+    })
+    .await;
 }
 
 #[tokio::test]
 async fn only_a_generated_certificate_is_in_the_chart() {
     let objects = spire_chart().render().await;
-    assert_eq!((one(&objects, "Secret"), bundle(one(&objects, VALIDATING))), (&Value::Null, String::new()));
-    assert!(spire_chart().args().await.contains(&format!("--webhook-config-name={CONFIGURATION}")));
+    assert_eq!(
+        (one(&objects, "Secret"), bundle(one(&objects, VALIDATING))),
+        (&Value::Null, String::new())
+    );
+    assert!(
+        spire_chart()
+            .args()
+            .await
+            .contains(&format!("--webhook-config-name={CONFIGURATION}"))
+    );
 
-    let objects =
-        chart().with(&json!({"tls": {"source": "secret", "secretName": "own", "caBundle": "PEM"}})).render().await;
-    assert_eq!((one(&objects, "Secret"), bundle(one(&objects, VALIDATING))), (&Value::Null, "PEM".to_owned()));
+    let objects = chart()
+        .with(&json!({"tls": {"source": "secret", "secretName": "own", "caBundle": "PEM"}}))
+        .render()
+        .await;
+    assert_eq!(
+        (one(&objects, "Secret"), bundle(one(&objects, VALIDATING))),
+        (&Value::Null, "PEM".to_owned())
+    );
     let pod = &one(&objects, "Deployment")["spec"]["template"]["spec"];
     assert_eq!(pod["volumes"][0]["secret"]["secretName"], "own");
     assert_eq!(pod["tolerations"][0]["key"], "aether.io/agent-not-ready");
@@ -48,12 +68,14 @@ async fn only_a_generated_certificate_is_in_the_chart() {
 
 #[tokio::test]
 async fn it_installs_beside_anothers_crd_and_keeps_its_certificate() {
-    let (mesh, scratch) = (Cluster::start().await, Scratch::new());
+    let mesh = Cluster::start().await;
+    let scratch = Scratch::new();
     mesh.ensure_namespace(SYSTEM).await;
     mesh.install_crds([json!(mesh_config::api::crds()[0])]).await;
     let helm = async |verb| {
         let mut helm = chart().helm(&[verb]);
-        helm.env("KUBECONFIG", mesh.control_plane().kubeconfig()).env("KUBECACHEDIR", scratch.join("cache"));
+        helm.env("KUBECONFIG", mesh.control_plane().kubeconfig())
+            .env("KUBECACHEDIR", scratch.join("cache"));
         Process::output(&mut helm).await;
         let secret = mesh.get("Secret", "aether-system/mesh-config-tls").await.unwrap();
         let trusted = bundle(&mesh.get(VALIDATING, CONFIGURATION).await.unwrap());

@@ -25,28 +25,40 @@ struct MeshConfig(Option<Arc<Source>>);
 
 impl Subject for MeshConfig {
     const KINDS: &[&str] = &[KIND, "ConfigMap", VALIDATING];
+    const REPORTED: &[&str] = &[KIND];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
         spire_chart().grant_access(cluster).await
     }
 
     fn run(&self, client: kube::Client, clock: TestClock) -> impl Future<Output = ()> + Send + 'static {
-        let (mut options, mut targets) = (Options::new(SYSTEM), InjectorOptions::default());
+        let mut options = Options::new(SYSTEM);
+        let mut targets = InjectorOptions::default();
         options.clock = Clock::from_fn(move || clock.now());
         CONFIGURATION.clone_into(&mut targets.validating);
         let injector = self.0.clone().map(|source| Injector::new(source, targets));
         async move {
-            let (controller, stop) = (Controller::new(client.clone(), options), CancellationToken::new());
+            let controller = Controller::new(client.clone(), options);
+            let stop = CancellationToken::new();
             match injector {
-                Some(injector) => injector.run(client.clone(), client, &Registry::new(), stop).await.unwrap(),
+                Some(injector) => injector
+                    .run(client.clone(), client, &Registry::new(), stop)
+                    .await
+                    .unwrap(),
                 None => controller.run(stop).await.unwrap(),
             }
         }
     }
 
     fn invariant(&self, world: &World) -> Result<(), String> {
-        let mut files = world.all("ConfigMap").filter_map(|map| map["data"]["mesh-config.yaml"].as_str());
-        files.try_for_each(|file| Spec::from_yaml(file.as_bytes()).map(drop).map_err(|error| error.to_string()))
+        let mut files = world
+            .all("ConfigMap")
+            .filter_map(|map| map["data"]["mesh-config.yaml"].as_str());
+        files.try_for_each(|file| {
+            Spec::from_yaml(file.as_bytes())
+                .map(drop)
+                .map_err(|error| error.to_string())
+        })
     }
 }
 
@@ -55,7 +67,9 @@ fn settled(lines: &'static [&str], reason: &'static str) -> impl Fn(&World) -> b
     move |world| {
         let is_current = |object: &Value| condition(object)["observedGeneration"] == object["metadata"]["generation"];
         world.get("ConfigMap", MAP)["data"]["mesh-config.yaml"] == file(lines)
-            && world.all(KIND).all(|object| is_current(object) && condition(object)["reason"] == reason)
+            && world
+                .all(KIND)
+                .all(|object| is_current(object) && condition(object)["reason"] == reason)
     }
 }
 
@@ -70,42 +84,35 @@ fn shop() -> Step {
 const HALF: &[&str] = &["emitStatsPod: true", "traceSampleRate: 0.5"];
 const ALL: &[&str] = &["emitStatsPod: true", "traceSampleRate: 1"];
 
-#[tokio::test]
-async fn creation_and_repair() {
+fn creation_and_repair() -> Scenario<MeshConfig> {
     Scenario::new(MeshConfig(None))
         .when(base(0.5))
         .when(shop().until(settled(HALF, "Projected")))
         .when(Step::delete("ConfigMap", MAP).until(settled(HALF, "Projected")))
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_base_that_goes_bad_and_is_mended() {
+fn a_base_that_goes_bad_and_is_mended() -> Scenario<MeshConfig> {
     Scenario::new(MeshConfig(None))
         .given(base(0.5))
         .given(shop().until(settled(HALF, "Projected")))
-        .when(base(2.0).until(settled(HALF, "InvalidConfig")))
+        // An override that comes back before the base is projected alone, over the last good file.
+        .when(base(2.0).until(settled(HALF, "InvalidConfig")).passing())
         .when(base(1.0).until(settled(ALL, "Projected")))
         .same_as([base(1.0), shop().until(settled(ALL, "Projected"))], |_, _| {})
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_base_that_is_deleted() {
+fn a_base_that_is_deleted() -> Scenario<MeshConfig> {
     Scenario::new(MeshConfig(None))
         .given(base(0.5))
         .given(shop().until(settled(HALF, "Projected")))
         .when(Step::delete(KIND, "aether-system/default").until(settled(&["emitStatsPod: true"], "Projected")))
-        .check()
-        .await;
 }
 
 /// The injector has no watch, so of the checks only the crash applies.
 #[tokio::test]
 async fn injection() {
-    let (authority, source) = (Authority::new("first"), Source::pending());
+    let authority = Authority::new("first");
+    let source = Source::pending();
     source.set(&authority);
     let pem = authority.pem();
     let create = Step::new(async |api, _| idle_configuration(&api, VALIDATING, CONFIGURATION).await);
@@ -114,3 +121,9 @@ async fn injection() {
         .when(create.until(move |world| bundle(world.get(VALIDATING, CONFIGURATION)) == pem));
     assert_eq!(scenario.rehearse().await.unwrap().crash().await, Ok(2));
 }
+
+testkit::standard_checks!(
+    creation_and_repair,
+    a_base_that_goes_bad_and_is_mended,
+    a_base_that_is_deleted
+);

@@ -42,7 +42,10 @@ pub(crate) fn response(leaves: &[Leaf], bundle: &[&Authority]) -> Response {
         bundle: bundle.iter().flat_map(|authority| authority.der()).collect(),
     };
     let federated_bundles = [("spiffe://other.example".to_owned(), Authority::new("other").der())].into();
-    Response { svids: leaves.iter().map(entry).collect(), federated_bundles }
+    Response {
+        svids: leaves.iter().map(entry).collect(),
+        federated_bundles,
+    }
 }
 
 type Answer = Result<Response, Status>;
@@ -69,7 +72,10 @@ impl FakeAgent {
                     .spawn(http2::Builder::new(TokioExecutor::new()).serve_connection(TokioIo::new(stream), service));
             }
         });
-        Self { answer, _server: server }
+        Self {
+            answer,
+            _server: server,
+        }
     }
 
     /// Sends `answer` on the open streams, and to whoever connects later.

@@ -34,14 +34,20 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn pending() -> Arc<Self> {
         let svid = Mutex::new(Err(IdentityError::Pending));
-        Arc::new(Self { svid, authorities: Mutex::default(), updates: watch::Sender::new(()) })
+        Arc::new(Self {
+            svid,
+            authorities: Mutex::default(),
+            updates: watch::Sender::new(()),
+        })
     }
 
     pub(crate) fn set(&self, authority: &Authority) {
         let leaf = authority.issue();
         *self.authorities.lock() = vec![authority.der().into()];
-        *self.svid.lock() =
-            Svid::new(vec![leaf.certificate.into()], PrivateKeyDer::Pkcs8(leaf.key.serialize_der().into()));
+        *self.svid.lock() = Svid::new(
+            vec![leaf.certificate.into()],
+            PrivateKeyDer::Pkcs8(leaf.key.serialize_der().into()),
+        );
         self.updates.send_replace(());
     }
 }
@@ -73,7 +79,12 @@ struct Rig {
 
 async fn account(cluster: &Cluster, mutating_verbs: &str) -> Account {
     let rule = |kind, verbs| format!("admissionregistration.k8s.io {kind}webhookconfigurations {verbs}");
-    cluster.account_with(KEY, &[&rule("validating", "get,update"), &rule("mutating", mutating_verbs)]).await
+    cluster
+        .account_with(
+            KEY,
+            &[&rule("validating", "get,update"), &rule("mutating", mutating_verbs)],
+        )
+        .await
 }
 
 impl Rig {
@@ -88,14 +99,25 @@ impl Rig {
         (options.validating, options.mutating) = (NAME.to_owned(), NAME.to_owned());
         (options.deadline, options.min_delay, options.max_delay, options.recheck) = (NEVER, NEVER, NEVER, NEVER);
         adjust(&mut options);
-        let (source, registry, stop) = (Source::pending(), Registry::new(), CancellationToken::new());
+        let source = Source::pending();
+        let registry = Registry::new();
+        let stop = CancellationToken::new();
         let task = Task::spawn({
             let injector = Injector::new(source.clone(), options);
-            let (client, registry, stop) = (link.client(), registry.clone(), stop.clone());
+            let client = link.client();
+            let registry = registry.clone();
+            let stop = stop.clone();
             async move { injector.run(client.clone(), client, &registry, stop).await }
         });
         tokio::task::yield_now().await;
-        Self { task, source, link, registry, stop, cluster }
+        Self {
+            task,
+            source,
+            link,
+            registry,
+            stop,
+            cluster,
+        }
     }
 
     /// Moves the source to a new authority, and returns its PEM.
@@ -106,24 +128,35 @@ impl Rig {
     }
 
     async fn wait_for(&self, kind: &str, pem: &str) {
-        self.cluster.wait_for(kind, NAME, |configuration| bundle(configuration) == pem).await;
+        self.cluster
+            .wait_for(kind, NAME, |configuration| bundle(configuration) == pem)
+            .await;
     }
 
     /// The counts for `trust_bundle`, `get` and `update`.
     fn failures(&self, kind: &str) -> [u64; 3] {
         let text = TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap();
         ["trust_bundle", "get", "update"].map(|reason| {
-            metric(&text, &format!(r#"{}{{kind="{kind}",reason="{reason}"}}"#, Injector::FAILURES_METRIC)).unwrap()
+            metric(
+                &text,
+                &format!(r#"{}{{kind="{kind}",reason="{reason}"}}"#, Injector::FAILURES_METRIC),
+            )
+            .unwrap()
         })
     }
 
     fn break_validating(&self, verb: &'static str, fault: Fault) {
         let is_hit = move |request: &Request| request.resource.starts_with("validating") && request.verb == verb;
-        self.link.intercept(move |request| if is_hit(request) { fault } else { Fault::None });
+        self.link
+            .intercept(move |request| if is_hit(request) { fault } else { Fault::None });
     }
 
     fn calls(&self, verb: &str) -> usize {
-        self.link.requests().iter().filter(|it| it.resource.starts_with("validating") && it.verb == verb).count()
+        self.link
+            .requests()
+            .iter()
+            .filter(|it| it.resource.starts_with("validating") && it.verb == verb)
+            .count()
     }
 }
 
@@ -150,17 +183,32 @@ async fn it_waits_for_an_identity_and_writes_only_what_differs() {
 
 #[tokio::test]
 async fn one_client_only_reads_and_the_other_only_writes() {
-    let (cluster, source, authority) = (Cluster::start().await, Source::pending(), Authority::new("first"));
+    let cluster = Cluster::start().await;
+    let source = Source::pending();
+    let authority = Authority::new("first");
     idle_configuration(&cluster, VALIDATING, NAME).await;
     source.set(&authority);
     let links = [Link::to(&cluster.client()).await, Link::to(&cluster.client()).await];
     let mut options = InjectorOptions::default();
     (options.validating, options.recheck) = (NAME.to_owned(), NEVER);
-    let (injector, [reader, writer]) = (Injector::new(source, options), links.each_ref().map(Link::client));
-    let _task =
-        Task::spawn(async move { injector.run(reader, writer, &Registry::new(), CancellationToken::new()).await });
-    cluster.wait_for(VALIDATING, NAME, |configuration| bundle(configuration) == authority.pem()).await;
-    let verbs = |link: &Link| link.requests().iter().map(|request| request.verb.to_owned()).collect::<Vec<_>>();
+    let injector = Injector::new(source, options);
+    let [reader, writer] = links.each_ref().map(Link::client);
+    let _task = Task::spawn(async move {
+        injector
+            .run(reader, writer, &Registry::new(), CancellationToken::new())
+            .await
+    });
+    cluster
+        .wait_for(VALIDATING, NAME, |configuration| {
+            bundle(configuration) == authority.pem()
+        })
+        .await;
+    let verbs = |link: &Link| {
+        link.requests()
+            .iter()
+            .map(|request| request.verb.to_owned())
+            .collect::<Vec<_>>()
+    };
     assert_eq!(links.each_ref().map(verbs), [["get"], ["update"]]);
 }
 
@@ -220,7 +268,10 @@ async fn a_hanging_call_runs_out_under_its_own_reason_and_heals() {
     .await;
     rig.break_validating("get", Fault::Swallow);
     let pem = rig.rotate();
-    until("the read to run out", async || matches!(rig.failures("validating"), [0, (1..), 0])).await;
+    until("the read to run out", async || {
+        matches!(rig.failures("validating"), [0, (1..), 0])
+    })
+    .await;
     rig.break_validating("update", Fault::Swallow);
     until("the write to run out", async || rig.failures("validating")[2] > 0).await;
     rig.link.intercept(|_| Fault::None);
@@ -241,8 +292,10 @@ async fn a_conflict_is_tried_three_more_times_and_an_update_cuts_the_wait_short(
 #[tokio::test]
 async fn an_update_during_a_write_is_not_lost() {
     let rig = Rig::start(|_| {}).await;
-    let (source, second) = (Arc::clone(&rig.source), Authority::new("second"));
-    let (pem, mut second) = (second.pem(), Some(second));
+    let source = Arc::clone(&rig.source);
+    let second = Authority::new("second");
+    let pem = second.pem();
+    let mut second = Some(second);
     rig.link.intercept(move |request| {
         if let Some(second) = second.take_if(|_| request.is_write()) {
             source.set(&second);
@@ -261,6 +314,9 @@ async fn an_empty_bundle_is_counted_and_never_written() {
     // This runtime has one thread, so the injector does not run between these two.
     rig.rotate();
     rig.source.authorities.lock().clear();
-    until("failures", async || [rig.failures("validating"), rig.failures("mutating")] == [[1, 0, 0]; 2]).await;
+    until("failures", async || {
+        [rig.failures("validating"), rig.failures("mutating")] == [[1, 0, 0]; 2]
+    })
+    .await;
     assert_eq!(rig.link.requests().len(), 0);
 }

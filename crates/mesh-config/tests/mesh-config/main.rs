@@ -12,6 +12,8 @@ mod library;
 mod process;
 mod projection;
 mod real_spire;
+mod status;
 mod support;
 mod takeover;
+mod upgrade;
 mod webhook;

@@ -13,24 +13,60 @@ use crate::{
 #[tokio::test]
 async fn it_takes_the_flags_ports_and_lease_of_aethers_controller() {
     let mesh = Mesh::open().await;
-    let (link, scratch) = (Link::to(&mesh.client()).await, Scratch::new());
+    let link = Link::to(&mesh.client()).await;
+    let scratch = Scratch::new();
     let [webhook, probes, metrics] = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
     let mut command = command(&link);
-    command.env("TMPDIR", scratch.join("")).args(["--webhook-bind-address", &webhook]);
-    command.args(["--health-probe-bind-address", &probes, "--metrics-bind-address", &metrics]);
-    command.args(["--otel-enabled", "--mesh-config-configmap", "prod-mesh-config", "--logs-enabled=false"]);
-    command.args(["--trace-export=", "--otlp-endpoint=", "--mesh-domain", "", "--identity-gate-timeout=0s", "--debug"]);
+    command
+        .env("TMPDIR", scratch.join(""))
+        .args(["--webhook-bind-address", &webhook]);
+    command.args([
+        "--health-probe-bind-address",
+        &probes,
+        "--metrics-bind-address",
+        &metrics,
+    ]);
+    command.args([
+        "--otel-enabled",
+        "--mesh-config-configmap",
+        "prod-mesh-config",
+        "--logs-enabled=false",
+    ]);
+    command.args([
+        "--trace-export=",
+        "--otlp-endpoint=",
+        "--mesh-domain",
+        "",
+        "--identity-gate-timeout=0s",
+        "--debug",
+    ]);
     let (code, output) = run(&mut command).await;
-    assert!(code == 1 && output.contains("k8s-webhook-server/serving-certs/tls.crt"), "{output}");
+    assert!(
+        code == 1 && output.contains("k8s-webhook-server/serving-certs/tls.crt"),
+        "{output}"
+    );
 
-    mount(&scratch.join("k8s-webhook-server/serving-certs"), &Authority::new("files").issue());
+    mount(
+        &scratch.join("k8s-webhook-server/serving-certs"),
+        &Authority::new("files").issue(),
+    );
     let process = Process::spawn(&mut command);
     mesh.apply(&config("shop", json!({}))).await;
-    assert_eq!(mesh.wait_for_reason("shop", "Projected").await["message"], "projected to shop/prod-mesh-config");
-    assert!(mesh.get("Lease", "aether-system/aether-controller.config.aether.io").await.is_some());
+    assert_eq!(
+        mesh.wait_for_reason("shop", "Projected").await["message"],
+        "projected to shop/prod-mesh-config"
+    );
+    assert!(
+        mesh.get("Lease", "aether-system/aether-controller.config.aether.io")
+            .await
+            .is_some()
+    );
     let get = async |url: String| eventually("an answer", async || http_get(&url).await).await.text;
     assert_eq!(get(format!("http://{probes}/readyz")).await, "ok");
-    assert_eq!(get(format!("http://{probes}/readyz?verbose")).await, "[+]readyz ok\n[+]cache-sync ok\n");
+    assert_eq!(
+        get(format!("http://{probes}/readyz?verbose")).await,
+        "[+]readyz ok\n[+]cache-sync ok\n"
+    );
     let metrics = get(format!("http://{metrics}/metrics")).await;
     assert!(metrics.contains("controller_runtime_reconcile_time_seconds") && !metrics.contains("aether_controller"));
     let ignored = "--otel-enabled --logs-enabled --trace-export --otlp-endpoint --mesh-domain --identity-gate-timeout";
@@ -51,11 +87,19 @@ async fn a_plan_needs_no_certificate_and_writes_nothing() {
     let link = mesh.link().await;
     let plan = async |flags: &[&str]| run(command(&link).args(["plan", "--fallback-namespace=base"]).args(flags)).await;
     let (code, output) = plan(&[]).await;
-    assert!(code == 2 && output.contains("shop/aether-mesh-config") && output.contains("tracingEnabled"), "{output}");
+    assert!(
+        code == 2 && output.contains("shop/aether-mesh-config") && output.contains("tracingEnabled"),
+        "{output}"
+    );
 
     let metrics = format!("127.0.0.1:{}", free_port());
     let replica = mesh
-        .replica(&["--fallback-namespace=base", "--metrics-enabled=false", "--metrics-bind-address", &metrics])
+        .replica(&[
+            "--fallback-namespace=base",
+            "--metrics-enabled=false",
+            "--metrics-bind-address",
+            &metrics,
+        ])
         .await;
     assert!(http_get(&format!("http://{metrics}/metrics")).await.is_none());
     for namespace in ["base", "shop"] {
@@ -66,7 +110,10 @@ async fn a_plan_needs_no_certificate_and_writes_nothing() {
     let (code, output) = run(command(&link).arg("plan").env_remove("POD_NAMESPACE")).await;
     assert!(code == 1 && output.contains("pass --fallback-namespace"), "{output}");
     let (code, output) = plan(&["--fallback-namespace=typo"]).await;
-    assert!(code == 2 && output.contains("inherits nothing, as there is no typo/default"), "{output}");
+    assert!(
+        code == 2 && output.contains("inherits nothing, as there is no typo/default"),
+        "{output}"
+    );
 
     let socket = format!("--spire-workload-socket={}", Scratch::new().join("socket").display());
     let (code, output) = plan(&["--spire-enabled", &socket, "--webhook-config-name=hooks"]).await;
@@ -82,7 +129,10 @@ async fn a_plan_fails_while_an_object_is_refused() {
     mesh.wait_for_reason("shop", "InvalidConfig").await;
     drop(replica);
     let (code, output) = run(command(&mesh.link().await).arg("plan")).await;
-    assert!(code == 1 && output.starts_with("No writes are due.") && output.contains("InvalidConfig"), "{output}");
+    assert!(
+        code == 1 && output.starts_with("No writes are due.") && output.contains("InvalidConfig"),
+        "{output}"
+    );
 }
 
 #[tokio::test]

@@ -20,7 +20,11 @@ struct Spire<'a> {
 impl<'a> Spire<'a> {
     /// Starts both, with the Workload API at `agent.sock` and an entry for this user's processes.
     async fn start(scratch: &'a Scratch) -> Self {
-        let (mut spire, port) = (Self { scratch, processes: Vec::new() }, free_port());
+        let mut spire = Self {
+            scratch,
+            processes: Vec::new(),
+        };
+        let port = free_port();
         let path = |name| json!(scratch.join(name));
         spire.launch(
             "spire-server",
@@ -45,12 +49,18 @@ impl<'a> Spire<'a> {
                 path("server.sqlite3"),
             ),
         );
-        until("the SPIRE server", async || run(&mut spire.command("healthcheck")).await.0 == 0).await;
+        until("the SPIRE server", async || {
+            run(&mut spire.command("healthcheck")).await.0 == 0
+        })
+        .await;
         scratch.write("bootstrap.pem", spire.bundle().await);
         let token = spire.call(&format!("token generate -spiffeID {NODE}")).await["value"].take();
-        let (uid, id) = (rustix::process::getuid().as_raw(), "spiffe://example.org/mesh-config");
+        let uid = rustix::process::getuid().as_raw();
+        let id = "spiffe://example.org/mesh-config";
         spire
-            .call(&format!("entry create -parentID {NODE} -spiffeID {id} -selector unix:uid:{uid} -dns localhost"))
+            .call(&format!(
+                "entry create -parentID {NODE} -spiffeID {id} -selector unix:uid:{uid} -dns localhost"
+            ))
             .await;
         spire.launch(
             "spire-agent",
@@ -80,17 +90,25 @@ impl<'a> Spire<'a> {
 
     fn launch(&mut self, program: &str, config: &str) {
         let config = self.scratch.write(&format!("{program}.conf"), config);
-        self.processes.push(Process::spawn(Command::new(tool(program)).args(["run", "-config"]).arg(config)));
+        self.processes.push(Process::spawn(
+            Command::new(tool(program)).args(["run", "-config"]).arg(config),
+        ));
     }
 
     fn command(&self, words: &str) -> Command {
         let mut command = Command::new(tool("spire-server"));
-        command.args(words.split(' ')).arg("-socketPath").arg(self.scratch.join("server.sock"));
+        command
+            .args(words.split(' '))
+            .arg("-socketPath")
+            .arg(self.scratch.join("server.sock"));
         command
     }
 
     async fn call(&self, words: &str) -> Value {
-        Process::output(self.command(words).args(["-output", "json"])).await.parse().unwrap()
+        Process::output(self.command(words).args(["-output", "json"]))
+            .await
+            .parse()
+            .unwrap()
     }
 
     async fn bundle(&self) -> String {
@@ -99,30 +117,46 @@ impl<'a> Spire<'a> {
 
     /// Does something to an X.509 authority.
     async fn authority(&self, verb: &str, id: &Value) {
-        self.call(&format!("localauthority x509 {verb} -authorityID {}", id.as_str().unwrap())).await;
+        self.call(&format!(
+            "localauthority x509 {verb} -authorityID {}",
+            id.as_str().unwrap()
+        ))
+        .await;
     }
 }
 
 #[tokio::test]
 #[ignore = "needs SPIRE: hack/tools spire-server spire-agent"]
 async fn it_starts_before_spire_and_follows_a_rotation_of_its_authority() {
-    let (mesh, scratch) = (Mesh::with(&spire_chart()).await, Scratch::new());
+    let mesh = Mesh::with(&spire_chart()).await;
+    let scratch = Scratch::new();
     let more = "admissionregistration.k8s.io mutatingwebhookconfigurations get,update";
     mesh.account_with("aether-system/mesh-config", &[more]).await;
     idle_configuration(&mesh, MUTATING, "pods").await;
-    let socket = format!("--spire-workload-socket=unix://{}", scratch.join("agent.sock").display());
-    let flags =
-        ["--spire-enabled", &socket, "--webhook-config-name", CONFIGURATION, "--mutating-webhook-config-name=pods"];
+    let socket = format!(
+        "--spire-workload-socket=unix://{}",
+        scratch.join("agent.sock").display()
+    );
+    let flags = [
+        "--spire-enabled",
+        &socket,
+        "--webhook-config-name",
+        CONFIGURATION,
+        "--mutating-webhook-config-name=pods",
+    ];
     let replica = Replica::spawn(mesh.link().await, &flags);
     replica.webhook.register(&mesh, None).await;
-    replica.wait_for_log("waiting for the SPIRE Workload API", |_| true).await;
+    replica
+        .wait_for_log("waiting for the SPIRE Workload API", |_| true)
+        .await;
 
     let spire = Spire::start(&scratch).await;
     let both_follow = async |authorities: usize| {
         let has_them = |pem: &String| pem.matches("BEGIN").count() == authorities;
         let pem = eventually("SPIRE's bundle", async || Some(spire.bundle().await).filter(has_them)).await;
         for (kind, name) in [(VALIDATING, CONFIGURATION), (MUTATING, "pods")] {
-            mesh.wait_for(kind, name, |configuration| bundle(configuration) == pem).await;
+            mesh.wait_for(kind, name, |configuration| bundle(configuration) == pem)
+                .await;
         }
         pem
     };
@@ -140,5 +174,10 @@ async fn it_starts_before_spire_and_follows_a_rotation_of_its_authority() {
     spire.authority("revoke", &old).await;
     assert_eq!(both_follow(1).await, second);
     traffic.assert_none_failed().await;
-    assert_eq!(replica.logged("injected SPIRE trust bundle into mutating webhook caBundle").len(), 3);
+    assert_eq!(
+        replica
+            .logged("injected SPIRE trust bundle into mutating webhook caBundle")
+            .len(),
+        3
+    );
 }

@@ -34,12 +34,16 @@ pub(crate) fn config(namespace: &str, proxy: Value) -> Value {
 
 /// The file with these `key: value` lines under `proxy`.
 pub(crate) fn file(lines: &[&str]) -> String {
-    lines.iter().fold("proxy:\n".to_owned(), |file, line| file + "  " + line + "\n")
+    lines
+        .iter()
+        .fold("proxy:\n".to_owned(), |file, line| file + "  " + line + "\n")
 }
 
 pub(crate) fn condition(object: &Value) -> &Value {
     let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == "Projected").unwrap_or(&Value::Null)
+    conditions
+        .find(|condition| condition["type"] == "Projected")
+        .unwrap_or(&Value::Null)
 }
 
 /// A cluster with the chart's CRD and RBAC.
@@ -55,7 +59,10 @@ impl Mesh {
 
     pub(crate) async fn with(chart: &Chart) -> Self {
         let cluster = Cluster::start().await;
-        Self { account: chart.grant_access(&cluster).await, cluster }
+        Self {
+            account: chart.grant_access(&cluster).await,
+            cluster,
+        }
     }
 
     pub(crate) async fn link(&self) -> Link {
@@ -109,20 +116,34 @@ pub(crate) struct Replica {
 
 impl Replica {
     pub(crate) fn spawn(link: Link, flags: &[&str]) -> Self {
-        let (scratch, authority, webhook) = (Scratch::new(), Authority::new("files"), Webhook(free_port()));
+        let scratch = Scratch::new();
+        let authority = Authority::new("files");
+        let webhook = Webhook(free_port());
         mount(&scratch.join("certs"), &authority.issue());
         let mut command = command(&link);
         command.arg("--leader-election-id=mesh-config");
-        command.args(flags).arg(format!("--webhook-bind-address=127.0.0.1:{}", webhook.0));
+        command
+            .args(flags)
+            .arg(format!("--webhook-bind-address=127.0.0.1:{}", webhook.0));
         let program = Program::spawn(command.arg("--webhook-cert-dir").arg(scratch.join("certs")));
-        Self { program, link, webhook, authority, scratch }
+        Self {
+            program,
+            link,
+            webhook,
+            authority,
+            scratch,
+        }
     }
 
     pub(crate) async fn wait_until_ready(&self, ready: bool) {
         let url = format!("{}/readyz", self.program.admin_url());
         let what = if ready { "readiness" } else { "unreadiness" };
-        testkit::until(what, async || testkit::http_get(&url).await.is_some_and(|reply| (reply.code == 200) == ready))
-            .await;
+        testkit::until(what, async || {
+            testkit::http_get(&url)
+                .await
+                .is_some_and(|reply| (reply.code == 200) == ready)
+        })
+        .await;
     }
 
     pub(crate) fn replace_certificate(&self, leaf: &Leaf) {
@@ -133,7 +154,9 @@ impl Replica {
     pub(crate) fn logged(&self, start: &str) -> Vec<Value> {
         let log = self.program.stderr();
         let lines = log.lines().filter_map(|line| line.parse::<Value>().ok());
-        lines.filter(|line| line["message"].as_str().unwrap().starts_with(start)).collect()
+        lines
+            .filter(|line| line["message"].as_str().unwrap().starts_with(start))
+            .collect()
     }
 
     pub(crate) async fn wait_for_log(&self, start: &str, holds: impl Fn(&Value) -> bool) -> Value {
@@ -145,7 +168,10 @@ impl Replica {
 pub(crate) fn mount(folder: &Path, leaf: &Leaf) {
     let version = folder.join(format!("..{}", fastrand::u64(..)));
     fs::create_dir_all(&version).unwrap();
-    for (name, pem) in [("tls.crt", leaf.certificate.pem()), ("tls.key", leaf.key.serialize_pem())] {
+    for (name, pem) in [
+        ("tls.crt", leaf.certificate.pem()),
+        ("tls.key", leaf.key.serialize_pem()),
+    ] {
         fs::write(version.join(name), pem).unwrap();
         if !folder.join(name).is_symlink() {
             symlink(Path::new("..data").join(name), folder.join(name)).unwrap();
@@ -167,5 +193,6 @@ pub(crate) async fn idle_configuration(api: &Api, kind: &str, name: &str) {
     };
     let webhooks = ["a.example.org", "b.example.org"].map(webhook);
     let version = "admissionregistration.k8s.io/v1";
-    api.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "webhooks": webhooks})).await;
+    api.apply(&json!({"apiVersion": version, "kind": kind, "metadata": {"name": name}, "webhooks": webhooks}))
+        .await;
 }

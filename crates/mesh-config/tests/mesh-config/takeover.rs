@@ -32,7 +32,9 @@ async fn lay_out(api: &Api, namespace: &str, proxy: Value, lines: &[&str]) {
         "data": {"mesh-config.yaml": file(lines)},
     });
     let maps = api.collection("ConfigMap", Some(namespace)).await;
-    maps.patch("aether-mesh-config", &as_aether, &Patch::Apply(map)).await.unwrap();
+    maps.patch("aether-mesh-config", &as_aether, &Patch::Apply(map))
+        .await
+        .unwrap();
     let condition = json!({
         "type": "Projected", "status": "True", "reason": "Projected", "observedGeneration": 1,
         "message": format!("projected to {namespace}/aether-mesh-config"), "lastTransitionTime": "2026-01-01T00:00:00Z",
@@ -42,24 +44,44 @@ async fn lay_out(api: &Api, namespace: &str, proxy: Value, lines: &[&str]) {
         "status": {"conditions": [condition]},
     });
     let configs = api.collection(KIND, Some(namespace)).await;
-    configs.patch_status("default", &as_aether, &Patch::Apply(status)).await.unwrap();
+    configs
+        .patch_status("default", &as_aether, &Patch::Apply(status))
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
-async fn under_upstreams_rbac_and_flags_it_writes_nothing_until_there_is_a_change() {
+async fn under_upstreams_rbac_and_flags_it_only_adds_ready_until_there_is_a_change() {
     let mesh = Mesh::open().await;
-    lay_out(&mesh, SYSTEM, json!({"traceSampleRate": 0.000_025}), &["traceSampleRate: 2.5e-05"]).await;
-    lay_out(&mesh, "shop", json!({"emit_stats_pod": false}), &["emitStatsPod: false", "traceSampleRate: 2.5e-05"])
-        .await;
+    lay_out(
+        &mesh,
+        SYSTEM,
+        json!({"traceSampleRate": 0.000_025}),
+        &["traceSampleRate: 2.5e-05"],
+    )
+    .await;
+    lay_out(
+        &mesh,
+        "shop",
+        json!({"emit_stats_pod": false}),
+        &["emitStatsPod: false", "traceSampleRate: 2.5e-05"],
+    )
+    .await;
     let account = mesh.account_with("aether-system/upstream", &UPSTREAM_RBAC).await;
     let replica = Replica::spawn(Link::to(&account.client).await, &UPSTREAM_FLAGS);
     replica.wait_until_ready(true).await;
     replica.program.wait_until_leading(true).await;
     assert!(replica.link.settle(Duration::from_secs(1)).await);
-    assert_eq!(replica.link.writes(), [""; 0]);
+    let mut writes = replica.link.writes();
+    writes.sort();
+    assert_eq!(
+        writes,
+        [SYSTEM, "shop"].map(|namespace| format!("patch meshconfigs/status {namespace}/default"))
+    );
 
     mesh.apply(&config(SYSTEM, json!({"traceSampleRate": 1}))).await;
-    mesh.wait_for_file("shop", &file(&["emitStatsPod: false", "traceSampleRate: 1"])).await;
+    mesh.wait_for_file("shop", &file(&["emitStatsPod: false", "traceSampleRate: 1"]))
+        .await;
     mesh.wait_for_reason(SYSTEM, "Projected").await;
     assert_eq!(replica.link.forbidden(), [""; 0]);
 }

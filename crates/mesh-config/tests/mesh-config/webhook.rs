@@ -46,7 +46,10 @@ impl Webhook {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         let config = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
-        let config = config.with_protocol_versions(&[version]).unwrap().with_root_certificates(roots);
+        let config = config
+            .with_protocol_versions(&[version])
+            .unwrap()
+            .with_root_certificates(roots);
         let mut config = config.with_no_client_auth();
         config.alpn_protocols = vec![protocol.into()];
         let stream = TcpStream::connect(("127.0.0.1", self.0)).await.ok()?;
@@ -55,7 +58,10 @@ impl Webhook {
     }
 
     pub(crate) async fn wait_until_trusted_by(self, pem: &str) {
-        until("a certificate from that authority", async || self.connect(pem).await.is_some()).await;
+        until("a certificate from that authority", async || {
+            self.connect(pem).await.is_some()
+        })
+        .await;
     }
 
     /// The status code and the body, which is null unless it is JSON.
@@ -63,15 +69,25 @@ impl Webhook {
         let stream = TokioIo::new(self.connect(pem).await.unwrap());
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await.unwrap();
         let _connection = Task::spawn(connection);
-        let request = http::Request::post(path).header("content-type", content_type).body(Full::new(body.into()));
+        let request = http::Request::post(path)
+            .header("content-type", content_type)
+            .body(Full::new(body.into()));
         let (head, body) = sender.send_request(request.unwrap()).await.unwrap().into_parts();
-        (head.status.as_u16(), serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default())
+        (
+            head.status.as_u16(),
+            serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default(),
+        )
     }
 
     /// Installs the chart's configuration, pointed at this port and failing closed.
     pub(crate) async fn register(self, api: &Api, pem: Option<&str>) {
         let failing_closed = chart().with(&json!({"webhook": {"failurePolicy": "Fail", "timeoutSeconds": 30}}));
-        let mut object = failing_closed.render().await.into_iter().find(|object| object["kind"] == VALIDATING).unwrap();
+        let mut object = failing_closed
+            .render()
+            .await
+            .into_iter()
+            .find(|object| object["kind"] == VALIDATING)
+            .unwrap();
         let client = &mut object["webhooks"][0]["clientConfig"];
         *client =
             json!({"url": format!("https://localhost:{}{}", self.0, client["service"]["path"].as_str().unwrap())});
@@ -85,7 +101,9 @@ impl Webhook {
 /// The PEM that all of a configuration's webhooks trust; empty if they differ, or have none.
 pub(crate) fn bundle(configuration: &Value) -> String {
     let webhooks = configuration["webhooks"].as_array().into_iter().flatten();
-    let mut bundles: Vec<_> = webhooks.map(|webhook| webhook["clientConfig"]["caBundle"].as_str()).collect();
+    let mut bundles: Vec<_> = webhooks
+        .map(|webhook| webhook["clientConfig"]["caBundle"].as_str())
+        .collect();
     bundles.dedup();
     match bundles[..] {
         [Some(bundle)] => String::from_utf8(BASE64_STANDARD.decode(bundle).unwrap()).unwrap(),
@@ -96,7 +114,10 @@ pub(crate) fn bundle(configuration: &Value) -> String {
 /// Whether the API server gets the webhook's refusal for an invalid object. It stores nothing.
 async fn refusal(client: kube::Client) -> Result<(), String> {
     let object: MeshConfig = serde_json::from_value(config("default", json!({"traceSampleRate": 2}))).unwrap();
-    let params = PostParams { dry_run: true, field_manager: None };
+    let params = PostParams {
+        dry_run: true,
+        field_manager: None,
+    };
     match kube::Api::namespaced(client, "default").create(&params, &object).await {
         Err(kube::Error::Api(status)) if status.message.ends_with(OUT_OF_RANGE) => Ok(()),
         outcome => Err(format!("{outcome:?}")),
@@ -105,16 +126,28 @@ async fn refusal(client: kube::Client) -> Result<(), String> {
 
 /// Waits for the API server to call the webhook, and checks what a user of kubectl then sees.
 pub(crate) async fn assert_kubectl_is_answered(cluster: &Cluster) {
-    until("the API server to call the webhook", async || refusal(cluster.client()).await.is_ok()).await;
+    until("the API server to call the webhook", async || {
+        refusal(cluster.client()).await.is_ok()
+    })
+    .await;
     let scratch = Scratch::new();
     let apply = async |proxy| {
         let mut kubectl = Command::new(tool("kubectl"));
-        kubectl.env("KUBECONFIG", cluster.control_plane().kubeconfig()).arg("--cache-dir").arg(scratch.join("cache"));
+        kubectl
+            .env("KUBECONFIG", cluster.control_plane().kubeconfig())
+            .arg("--cache-dir")
+            .arg(scratch.join("cache"));
         let file = scratch.write("object.json", config("default", proxy).to_string());
         run(kubectl.args(["apply", "--validate=false", "-f"]).arg(file)).await
     };
     let (code, output) = apply(json!({"traceSampleRate": 1.5})).await;
-    assert!(code == 1 && output.trim_end().ends_with(&format!("denied the request: {OUT_OF_RANGE}")), "{output}");
+    assert!(
+        code == 1
+            && output
+                .trim_end()
+                .ends_with(&format!("denied the request: {OUT_OF_RANGE}")),
+        "{output}"
+    );
     let (code, output) = apply(json!({"tracingEnable": true})).await;
     assert!(
         code == 0 && output.contains("Warning: spec.proxy.tracingEnable is unknown, and has no effect"),
@@ -132,7 +165,8 @@ pub(crate) struct Traffic {
 impl Traffic {
     /// New connections trust what the configuration says at that moment.
     pub(crate) fn start(api: &Api, webhook: Webhook) -> Self {
-        let (api, stop) = (api.clone(), Arc::new(AtomicBool::new(false)));
+        let api = api.clone();
+        let stop = Arc::new(AtomicBool::new(false));
         let stopped = Arc::clone(&stop);
         let task = Task::spawn(async move {
             loop {

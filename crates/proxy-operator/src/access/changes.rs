@@ -15,16 +15,25 @@ pub(super) fn of(backend: &Backend, entry: &Entry, router: Router) -> Vec<(Key, 
     if entry.place != Place::Whole || !entry.held.as_ref().is_some_and(|held| held.is_inherited) {
         return Vec::new();
     }
-    let locations = backend.spec.permissions.iter().flat_map(|permission| &permission.locations);
+    let locations = backend.spec.permissions.iter().flat_map(|it| &it.locations);
     let mut patterns = BTreeSet::new();
     for location in locations {
-        let valid = location.patterns().filter(|(method, pattern)| location::spell(pattern, method, router).is_ok());
+        let valid = location
+            .patterns()
+            .filter(|(method, pattern)| location::spell(pattern, method, router).is_ok());
         patterns.extend(valid.map(|(_, pattern)| pattern));
     }
-    let condition = if router == Router::Unknown { "if Heimdallr is below 0.16, " } else { "" };
+    let condition = if router == Router::Unknown {
+        "if Heimdallr is below 0.16, "
+    } else {
+        ""
+    };
     let note = |pattern: &str| {
         let change = change(pattern).filter(|_| router != Router::Chi)?;
-        Some((entry.key.clone(), format!("{condition}location \"{}\" will grant {change}", excerpt(pattern))))
+        Some((
+            entry.key.clone(),
+            format!("{condition}location \"{}\" will grant {change}", excerpt(pattern)),
+        ))
     };
     patterns.into_iter().filter_map(note).collect()
 }

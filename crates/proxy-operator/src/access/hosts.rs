@@ -5,18 +5,20 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use kube_utils::text::excerpt;
 
 use super::{
-    Compiler, Reason,
+    Reason,
+    compiler::Compiler,
     entry::{Entry, Standing},
     trust::covers,
 };
 use crate::{
     api::{ALLOW_HOSTS_ANNOTATION, Backend},
-    syntax::{is_certifiable, is_dns_name},
+    formats::syntax::{host_name, is_certifiable, is_dns_name},
 };
 
 /// Let's Encrypt takes 100 names in an order. The rest are left to the Proxy's owner.
 const TENANTS_NAME_LIMIT: usize = 90;
 const NAME_SHARE: usize = TENANTS_NAME_LIMIT / 2;
+pub(super) const OWN_HOST: &str = "its host is the Proxy's domain, where Heimdallr answers all requests itself";
 
 impl Compiler<'_> {
     /// Suspends `entry` unless it may have its host. A bad name would block the certificate of all the others.
@@ -25,13 +27,17 @@ impl Compiler<'_> {
         // A fault in the domain is the Proxy's, and must not cost any Backend its entry.
         let has_domain = is_dns_name(&self.domain);
         let domain = if has_domain { self.domain.as_str() } else { "invalid" };
-        if !spec.fqdn.is_empty() && !is_dns_name(&spec.fqdn) {
-            return entry
-                .leave_out(Reason::InvalidSpec, &format!("fqdn \"{}\" is not a DNS name", excerpt(&spec.fqdn)));
+        if !spec.fqdn.is_empty() && !is_dns_name(&host_name(&spec.fqdn)) {
+            return entry.leave_out(
+                Reason::InvalidSpec,
+                &format!("fqdn \"{}\" is not a DNS name", excerpt(&spec.fqdn)),
+            );
         }
-        if !spec.layer.is_empty() && !is_dns_name(&format!("a.{}.{domain}", spec.layer)) {
-            entry
-                .suspend(Reason::InvalidSpec, &format!("layer \"{}\" is not part of a DNS name", excerpt(&spec.layer)));
+        if !spec.layer.is_empty() && !is_dns_name(&format!("a.{}.{domain}", host_name(&spec.layer))) {
+            entry.suspend(
+                Reason::InvalidSpec,
+                &format!("layer \"{}\" is not part of a DNS name", excerpt(&spec.layer)),
+            );
             entry.dns_names.retain(|name| !name.starts_with('*'));
             if !entry.is_in() {
                 return;
@@ -41,6 +47,10 @@ impl Compiler<'_> {
             return entry.leave_out(Reason::Conflict, "its name or host is that of the Proxy's dashboard");
         }
         let host = entry.host.clone().unwrap_or_default();
+        // A tunnel does not pass through the HTTP server.
+        if host == domain && spec.socket.is_none() {
+            return entry.leave_out(Reason::Conflict, OWN_HOST);
+        }
         let from = entry.namespace();
         let is_default = covers(&format!("*.{domain}"), &host);
         let is_allowed = match &self.hosts {
@@ -62,7 +72,11 @@ impl Compiler<'_> {
         }
         let is_checked = entry.standing == Standing::Tenant && has_domain;
         let is_refused = |name: &String| is_checked && !is_certifiable(name.strip_suffix(domain).unwrap_or(name));
-        if let Some(why) = entry.dns_names.iter().find(|name| is_refused(name)).map(|name| reserved_label(name, domain))
+        if let Some(why) = entry
+            .dns_names
+            .iter()
+            .find(|name| is_refused(name))
+            .map(|name| reserved_label(name, domain))
         {
             entry.dns_names.retain(|name| !is_refused(name));
             entry.suspend(Reason::InvalidSpec, &why);
@@ -72,10 +86,13 @@ impl Compiler<'_> {
     /// Let's Encrypt refuses an order with a name that a wildcard in it covers.
     pub(super) fn dns_names(&self, entries: &[Entry]) -> Vec<String> {
         let mut names = BTreeSet::from([self.domain.clone(), format!("*.{}", self.domain)]);
-        let certified = entries.iter().filter(|entry| entry.is_in() && !entry.is_barred && !entry.is_withheld);
+        let certified = entries
+            .iter()
+            .filter(|entry| entry.is_in() && !entry.is_barred && !entry.is_withheld);
         names.extend(certified.flat_map(|entry| entry.dns_names.iter().cloned()));
         let is_covered = |name: &str| {
-            name.split_once('.').is_some_and(|(label, parent)| label != "*" && names.contains(&format!("*.{parent}")))
+            name.split_once('.')
+                .is_some_and(|(label, parent)| label != "*" && names.contains(&format!("*.{parent}")))
         };
         names.iter().filter(|name| !is_covered(name)).cloned().collect()
     }
@@ -83,8 +100,8 @@ impl Compiler<'_> {
     /// What the certificate needs for `backend`, besides the domain's wildcard.
     pub(super) fn added_names(&self, backend: &Backend) -> Vec<String> {
         let spec = &backend.spec;
-        let layer = (!spec.layer.is_empty()).then(|| format!("*.{}.{}", spec.layer.to_lowercase(), self.domain));
-        let fqdn = spec.fqdn.to_lowercase();
+        let layer = (!spec.layer.is_empty()).then(|| format!("*.{}.{}", host_name(&spec.layer), self.domain));
+        let fqdn = host_name(&spec.fqdn);
         let has_wildcard = |parent: &str| parent == self.domain || layer == Some(format!("*.{parent}"));
         let is_covered = fqdn.is_empty() || fqdn.split_once('.').is_some_and(|(_, parent)| has_wildcard(parent));
         layer.into_iter().chain((!is_covered).then_some(fqdn)).collect()
@@ -93,7 +110,9 @@ impl Compiler<'_> {
 
 /// Says why the certificate cannot have `name`, and what to do.
 fn reserved_label(name: &str, domain: &str) -> String {
-    let layer = name.split_once('.').and_then(|(_, parent)| parent.strip_suffix(domain)?.strip_suffix('.'));
+    let layer = name
+        .split_once('.')
+        .and_then(|(_, parent)| parent.strip_suffix(domain)?.strip_suffix('.'));
     let remedy = layer.filter(|layer| is_certifiable(layer));
     let remedy = remedy.map(|layer| format!(", or give a Backend layer: {layer}, whose wildcard covers it"));
     format!(
@@ -108,7 +127,9 @@ pub(super) fn hand_over(entries: &mut [Entry]) {
     let permitted = entries.iter().filter(|entry| entry.is_in() && !entry.is_barred);
     let asked: HashSet<&String> = permitted.filter_map(|entry| entry.host.as_ref()).collect();
     let is_given_away = |entry: &Entry| entry.is_barred && entry.host.as_ref().is_some_and(|host| asked.contains(host));
-    let losers: Vec<usize> = (0..entries.len()).filter(|index| is_given_away(&entries[*index])).collect();
+    let losers: Vec<usize> = (0..entries.len())
+        .filter(|index| is_given_away(&entries[*index]))
+        .collect();
     for index in losers {
         entries[index].give_up();
     }
@@ -123,13 +144,19 @@ pub(super) fn limit_names(entries: &mut [Entry]) {
     let mut shares: HashMap<String, HashSet<String>> = HashMap::new();
     for entry in assured {
         names.extend(entry.dns_names.iter().cloned());
-        shares.entry(entry.namespace().to_owned()).or_default().extend(entry.dns_names.iter().cloned());
+        shares
+            .entry(entry.namespace().to_owned())
+            .or_default()
+            .extend(entry.dns_names.iter().cloned());
     }
     for entry in new {
         let share = shares.entry(entry.namespace().to_owned()).or_default();
         let added = entry.dns_names.iter().filter(|name| !names.contains(*name)).count();
         if added > 0 && share.len() + added > NAME_SHARE {
-            let why = format!("namespace {} would have over {NAME_SHARE} names in the certificate", entry.namespace());
+            let why = format!(
+                "namespace {} would have over {NAME_SHARE} names in the certificate",
+                entry.namespace()
+            );
             entry.suspend(Reason::ConfigTooLarge, &why);
         } else if added > 0 && names.len() + added > TENANTS_NAME_LIMIT {
             let why = format!("the certificate would have over {TENANTS_NAME_LIMIT} names besides the domain's");

@@ -5,7 +5,8 @@ use kube_utils::{
     text::excerpt,
 };
 
-use crate::api::LabelRequirement;
+use super::limits::too_many;
+use crate::api::{LabelRequirement, size::Items};
 
 /// A label selector that is known to be well formed. An empty one matches everything.
 #[derive(Clone, Copy)]
@@ -19,11 +20,18 @@ impl<'a> Labels<'a> {
         equal: &'a BTreeMap<String, String>,
         requirements: &'a [LabelRequirement],
     ) -> Result<Self, String> {
-        let mut keys = equal.keys().chain(requirements.iter().map(|requirement| &requirement.key));
+        if let Some(why) = too_many(equal.len() + requirements.items(), "labels and values") {
+            return Err(why);
+        }
+        let mut keys = equal
+            .keys()
+            .chain(requirements.iter().map(|requirement| &requirement.key));
         if let Some(key) = keys.find(|key| !is_qualified_name(key)) {
             return Err(format!("\"{}\" is not a label", excerpt(key)));
         }
-        let mut values = equal.values().chain(requirements.iter().flat_map(|requirement| &requirement.values));
+        let mut values = equal
+            .values()
+            .chain(requirements.iter().flat_map(|requirement| &requirement.values));
         if let Some(value) = values.find(|value| !is_label_value(value)) {
             return Err(format!("\"{}\" is not a label's value", excerpt(value)));
         }

@@ -6,7 +6,7 @@
 use std::{collections::HashSet, fmt::Write};
 
 use super::regex;
-use crate::syntax::PATH_LIMIT;
+use crate::formats::syntax::{PATH_LIMIT, prefixes};
 
 /// Ends a pattern that matches one path, and none under it.
 pub(crate) const EXACT: &str = "{$}";
@@ -39,7 +39,12 @@ pub(crate) enum Router {
 impl Router {
     /// That of the images with this tag.
     pub(crate) fn of(tag: &str) -> Self {
-        let core = tag.strip_prefix('v').unwrap_or(tag).split(['-', '+', '@']).next().unwrap_or_default();
+        let core = tag
+            .strip_prefix('v')
+            .unwrap_or(tag)
+            .split(['-', '+', '@'])
+            .next()
+            .unwrap_or_default();
         let numbers: Option<Vec<u64>> = core.split('.').map(|number| number.parse().ok()).collect();
         match numbers.as_deref() {
             Some([0, ..16, _] | [0, ..16]) => Self::Mux,
@@ -82,7 +87,12 @@ pub(super) fn spell(pattern: &str, method: &str, router: Router) -> Result<Spell
     if exact.is_some() && router != Router::Mux {
         return Err("an exact path needs a Proxy whose version is below 0.16, since later ones match only prefixes");
     }
-    let body = exact.unwrap_or_else(|| pattern.strip_suffix('*').filter(|body| body.ends_with('/')).unwrap_or(pattern));
+    let body = exact.unwrap_or_else(|| {
+        pattern
+            .strip_suffix('*')
+            .filter(|body| body.ends_with('/'))
+            .unwrap_or(pattern)
+    });
     let (mut parts, memory) = parse(body, router)?;
     for part in &mut parts {
         if let Part::Parameter(_, expression) = part
@@ -98,21 +108,41 @@ pub(super) fn spell(pattern: &str, method: &str, router: Router) -> Result<Spell
         (None, false) => vec![ending_in(parts, &below)],
         (None, true) => {
             let for_chi = (router == Router::Unknown).then(|| with_final_slash(parts.clone()));
-            [followed_by(parts, &format!("{SEGMENT}{below}"))].into_iter().chain(for_chi).collect()
+            [followed_by(parts, &format!("{SEGMENT}{below}"))]
+                .into_iter()
+                .chain(for_chi)
+                .collect()
         }
     };
-    let decoys: Vec<String> = spelt.iter().filter(|_| router != Router::Mux).flat_map(|parts| decoys(parts)).collect();
-    let added = if router == Router::Chi || pattern == "/" { 0 } else { PARAMETER_MEMORY };
+    let decoys: Vec<String> = spelt
+        .iter()
+        .filter(|_| router != Router::Mux)
+        .flat_map(|parts| decoys(parts))
+        .collect();
+    let added = if router == Router::Chi || pattern == "/" {
+        0
+    } else {
+        PARAMETER_MEMORY
+    };
     let patterns: Vec<String> = spelt.iter().map(|parts| write(parts)).collect();
-    Ok(Spelling { memory: (memory + added) * (patterns.len() + decoys.len()), patterns, decoys })
+    Ok(Spelling {
+        memory: (memory + added) * (patterns.len() + decoys.len()),
+        patterns,
+        decoys,
+    })
 }
 
 /// When no expression matches at some place, chi goes on past the last that it has there, as if that had
 /// matched nothing: `/{id:[0-9]+}` would open `//admin`, which arrives as `/admin`. So each place gets a
 /// last one that leads nowhere.
 fn decoys(parts: &[Part<'_>]) -> Vec<String> {
-    let places = parts.iter().enumerate().filter(|(_, part)| matches!(part, Part::Parameter(..)));
-    places.map(|(place, _)| write(&followed_by(parts[..place].to_vec(), "$.")) + "/%").collect()
+    let places = parts
+        .iter()
+        .enumerate()
+        .filter(|(_, part)| matches!(part, Part::Parameter(..)));
+    places
+        .map(|(place, _)| write(&followed_by(parts[..place].to_vec(), "$.")) + "/%")
+        .collect()
 }
 
 /// The parts of a pattern, and the memory that it needs.
@@ -148,7 +178,11 @@ fn parse(mut rest: &str, router: Router) -> Result<(Vec<Part<'_>>, usize), &'sta
         let needs_group = expression.contains('|') || expression.ends_with(r"\$");
         parts.push(Part::Parameter(
             name.to_owned(),
-            if needs_group { format!("(?:{expression})") } else { expression.to_owned() },
+            if needs_group {
+                format!("(?:{expression})")
+            } else {
+                expression.to_owned()
+            },
         ));
         rest = &rest[end + 1..];
     }
@@ -185,8 +219,15 @@ fn write(parts: &[Part<'_>]) -> String {
 
 /// `parts`, and one more parameter.
 fn followed_by<'a>(mut parts: Vec<Part<'a>>, expression: &str) -> Vec<Part<'a>> {
-    let is_free = |name: &String| !parts.iter().any(|part| matches!(part, Part::Parameter(other, _) if other == name));
-    let name = (0..=parts.len()).map(|number| format!("_{number}")).find(is_free).unwrap_or_default();
+    let is_free = |name: &String| {
+        !parts
+            .iter()
+            .any(|part| matches!(part, Part::Parameter(other, _) if other == name))
+    };
+    let name = (0..=parts.len())
+        .map(|number| format!("_{number}"))
+        .find(is_free)
+        .unwrap_or_default();
     parts.push(Part::Parameter(name, expression.to_owned()));
     parts
 }
@@ -202,8 +243,13 @@ fn ending_in<'a>(mut parts: Vec<Part<'a>>, tail: &str) -> Vec<Part<'a>> {
         Some(Part::Text(text)) => {
             let last_character = text.floor_char_boundary(text.len().saturating_sub(1));
             let (kept, last) = text.split_at(text.rfind('/').map_or(last_character, |slash| slash + 1));
-            let escape =
-                |character: char| character.is_ascii_punctuation().then_some('\\').into_iter().chain([character]);
+            let escape = |character: char| {
+                character
+                    .is_ascii_punctuation()
+                    .then_some('\\')
+                    .into_iter()
+                    .chain([character])
+            };
             parts.push(Part::Text(kept));
             followed_by(parts, &(last.chars().flat_map(escape).collect::<String>() + tail))
         }
@@ -225,7 +271,7 @@ fn with_final_slash(mut parts: Vec<Part<'_>>) -> Vec<Part<'_>> {
 pub(crate) fn may_cover(pattern: &str, path: &str) -> bool {
     match pattern.split_once(['{', '*']) {
         Some((start, _)) => path.starts_with(start.trim_end_matches('/')),
-        None => crate::syntax::prefixes(path).any(|prefix| prefix == pattern.trim_end_matches('/')),
+        None => prefixes(path).any(|prefix| prefix == pattern.trim_end_matches('/')),
     }
 }
 
@@ -235,18 +281,51 @@ mod tests {
 
     #[test]
     fn a_tag_that_is_no_version_could_have_either_router() {
-        let tags = ["v0.15.0", "0.9", "v0.15.0@sha256:0a", "v0.16.0-rc.1", "v1.2.0", "latest", "0", "3034015"];
-        assert_eq!(tags.map(Router::of), [Mux, Mux, Mux, Chi, Chi, Unknown, Unknown, Unknown]);
+        let tags = [
+            "v0.15.0",
+            "0.9",
+            "v0.15.0@sha256:0a",
+            "v0.16.0-rc.1",
+            "v1.2.0",
+            "latest",
+            "0",
+            "3034015",
+        ];
+        assert_eq!(
+            tags.map(Router::of),
+            [Mux, Mux, Mux, Chi, Chi, Unknown, Unknown, Unknown]
+        );
     }
 
     #[test]
     fn each_router_refuses_what_would_stop_it() {
         let verdicts = |pattern: &str| [Mux, Chi, Unknown].map(|router| spell(pattern, "any", router).is_ok());
-        for pattern in ["/", "/*", "/a/*", "/{id}", "/{a}/{b:[0-9]{2,4}}/*", "/{path:.*}", "/ü", "/{v:(?:a|b)}"] {
+        for pattern in [
+            "/",
+            "/*",
+            "/a/*",
+            "/{id}",
+            "/{a}/{b:[0-9]{2,4}}/*",
+            "/{path:.*}",
+            "/ü",
+            "/{v:(?:a|b)}",
+        ] {
             assert_eq!(verdicts(pattern), [true; 3], "{pattern}");
         }
         let long = "/a".repeat(513);
-        let refused = ["a", "*", "/a*", "/*/a", "/*/*", "/{a", "/a}", "/{}", "/{a}/{a:b}", "/{a:(}", "/{a:[0-9]{2}"];
+        let refused = [
+            "a",
+            "*",
+            "/a*",
+            "/*/a",
+            "/*/*",
+            "/{a",
+            "/a}",
+            "/{}",
+            "/{a}/{a:b}",
+            "/{a:(}",
+            "/{a:[0-9]{2}",
+        ];
         for pattern in refused.into_iter().chain(["/{*}/*", "/{$}/a", "/*{$}", &long]) {
             assert_eq!(verdicts(pattern), [false; 3], "{pattern}");
         }
@@ -258,8 +337,11 @@ mod tests {
 
     #[test]
     fn chi_is_given_what_was_written_with_a_decoy_for_each_parameter() {
-        let spelled =
-            |pattern| spell(pattern, "get", Chi).map(|spelling| [spelling.patterns, spelling.decoys].concat()).unwrap();
+        let spelled = |pattern| {
+            spell(pattern, "get", Chi)
+                .map(|spelling| [spelling.patterns, spelling.decoys].concat())
+                .unwrap()
+        };
         assert_eq!(spelled("/a/b"), ["/a/b"]);
         assert_eq!(spelled("/a/*"), ["/a/"]);
         assert_eq!(

@@ -5,7 +5,7 @@ use kube_utils::Key;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Reason {
-    /// There is no room for it: in the ConfigMap, the data plane's memory or the certificate.
+    /// It passes a limit of size, or there is no room for it: in the ConfigMap, the data plane's memory or the certificate.
     ConfigTooLarge,
     /// Another object has the same name or host.
     Conflict,
@@ -19,7 +19,9 @@ pub enum Reason {
     InvalidRoute,
     /// Some other field is invalid.
     InvalidSpec,
-    /// The Service lacks the port.
+    /// It is new, and a pause holds it back.
+    Paused,
+    /// The Service lacks the port, or is headless and gives its Pods' port no number.
     PortNotFound,
     /// A reference beyond the object's namespace has not been allowed.
     RefNotPermitted,
@@ -28,7 +30,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    pub(crate) const ALL: [Self; 10] = [
+    pub(crate) const ALL: [Self; 11] = [
         Self::ConfigTooLarge,
         Self::Conflict,
         Self::FindServiceError,
@@ -36,10 +38,21 @@ impl Reason {
         Self::InvalidLocation,
         Self::InvalidRoute,
         Self::InvalidSpec,
+        Self::Paused,
         Self::PortNotFound,
         Self::RefNotPermitted,
         Self::UnresolvedSubject,
     ];
+
+    /// Whether no other object can be the cause.
+    pub(super) fn needs_edit(self) -> bool {
+        matches!(self, Self::InvalidRoute | Self::InvalidSpec)
+    }
+
+    pub(super) fn because(self, why: impl Into<String>) -> Fault {
+        let why = why.into();
+        Fault { reason: self, why }
+    }
 
     /// The reason as Events and conditions give it.
     pub fn as_str(self) -> &'static str {
@@ -51,11 +64,18 @@ impl Reason {
             Self::InvalidLocation => "InvalidLocation",
             Self::InvalidRoute => "InvalidRoute",
             Self::InvalidSpec => "InvalidSpec",
+            Self::Paused => "Paused",
             Self::PortNotFound => "PortNotFound",
             Self::RefNotPermitted => "RefNotPermitted",
             Self::UnresolvedSubject => "UnresolvedSubject",
         }
     }
+}
+
+/// Why one part of an object is dropped.
+pub(super) struct Fault {
+    pub(super) reason: Reason,
+    pub(super) why: String,
 }
 
 /// Something that is left out, and the object at fault.
@@ -70,10 +90,18 @@ pub struct Problem {
     pub reason: Reason,
     /// What is left out, and why.
     pub message: String,
+    /// Whether only an edit of the object itself can mend it.
+    pub needs_edit: bool,
 }
 
 impl Problem {
     pub(super) fn new<K: Resource<DynamicType = ()>>(object: &K, reason: Reason, message: String) -> Self {
-        Self { kind: K::kind(&()).into_owned(), object: Key::of(object), reason, message }
+        Self {
+            kind: K::kind(&()).into_owned(),
+            object: Key::of(object),
+            reason,
+            message,
+            needs_edit: reason.needs_edit(),
+        }
     }
 }

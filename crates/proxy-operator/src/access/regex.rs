@@ -7,8 +7,9 @@
 const REPEAT_LIMIT: u32 = 1_000;
 /// Far below where Go's limits on nesting and on the size of a program begin.
 const LENGTH_LIMIT: usize = 500;
-const CLASSES: [&str; 12] =
-    ["alnum", "alpha", "ascii", "blank", "digit", "graph", "lower", "print", "punct", "space", "upper", "xdigit"];
+const CLASSES: [&str; 12] = [
+    "alnum", "alpha", "ascii", "blank", "digit", "graph", "lower", "print", "punct", "space", "upper", "xdigit",
+];
 /// How many plain steps take as much memory as one with a Unicode class.
 const UNICODE_STEPS: usize = 60;
 
@@ -55,10 +56,17 @@ impl Rest<'_> {
 
     /// Reads up to a closing parenthesis or the end.
     fn sequence(&mut self) -> Option<Shape> {
-        let single = |steps| Shape { steps, captures: false, repeats: 1 };
+        let single = |steps| Shape {
+            steps,
+            captures: false,
+            repeats: 1,
+        };
         let mut whole = single(1);
         while !self.0.is_empty() && !self.0.starts_with(')') {
-            if ["|", "^", "$", "(?i)", r"\b", r"\B", r"\A", r"\z"].iter().any(|mark| self.eat(mark)) {
+            if ["|", "^", "$", "(?i)", r"\b", r"\B", r"\A", r"\z"]
+                .iter()
+                .any(|mark| self.eat(mark))
+            {
                 whole.steps += 1;
                 continue;
             }
@@ -73,7 +81,9 @@ impl Rest<'_> {
                 _ => single(1),
             };
             let count = self.repetition()?;
-            whole.repeats = whole.repeats.max(count.checked_mul(part.repeats).filter(|all| *all <= REPEAT_LIMIT)?);
+            whole.repeats = whole
+                .repeats
+                .max(count.checked_mul(part.repeats).filter(|all| *all <= REPEAT_LIMIT)?);
             whole.steps += part.steps * usize::try_from(count).ok()?;
             whole.captures |= part.captures;
         }
@@ -86,7 +96,11 @@ impl Rest<'_> {
             self.0 = rest;
             let (least, most) = bounds.split_once(',').unwrap_or((bounds, ""));
             let least: u32 = least.parse().ok()?;
-            if most.is_empty() { least } else { most.parse().ok().filter(|most| least <= *most)? }
+            if most.is_empty() {
+                least
+            } else {
+                most.parse().ok().filter(|most| least <= *most)?
+            }
         } else if self.eat("*") || self.eat("+") || self.eat("?") {
             1
         } else {
@@ -148,11 +162,34 @@ mod tests {
     #[test]
     fn expressions() {
         let uuid = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[[:xdigit:]]{12}";
-        for expression in ["", r"^v\d+(\.\d+)*?$", "(?i)a|b", r"[^/\]-]+", r"[\w.-]{1,1000}", r"\pL", uuid] {
+        for expression in [
+            "",
+            r"^v\d+(\.\d+)*?$",
+            "(?i)a|b",
+            r"[^/\]-]+",
+            r"[\w.-]{1,1000}",
+            r"\pL",
+            uuid,
+        ] {
             assert!(shape(expression).is_some(), "{expression}");
         }
-        let refused = ["(", ")", "*", "a++", "a{2}{3}", "a{1001}", "(a{40}){40}", "a{2,1}", "[a", "[z-a]", r"[a-\d]"];
-        for expression in refused.into_iter().chain(["(?x)a", "(?=a)", r"\1", r"\u0041", "\\", "[[:nope:]]", "[]"]) {
+        let refused = [
+            "(",
+            ")",
+            "*",
+            "a++",
+            "a{2}{3}",
+            "a{1001}",
+            "(a{40}){40}",
+            "a{2,1}",
+            "[a",
+            "[z-a]",
+            r"[a-\d]",
+        ];
+        for expression in refused
+            .into_iter()
+            .chain(["(?x)a", "(?=a)", r"\1", r"\u0041", "\\", "[[:nope:]]", "[]"])
+        {
             assert!(shape(expression).is_none(), "{expression}");
         }
     }

@@ -5,9 +5,8 @@
 
 use std::collections::HashSet;
 
-use serde_json::{Value, json};
-
-use crate::syntax::{PATH_LIMIT, prefixes};
+use super::format::Route;
+use crate::formats::syntax::{PATH_LIMIT, prefixes};
 
 /// Why the data plane would not read `path` as a prefix, if it would not.
 pub(super) fn check(path: &str) -> Result<(), &'static str> {
@@ -25,29 +24,42 @@ pub(super) fn check(path: &str) -> Result<(), &'static str> {
 /// The path that lies between two of `paths` other than the root, if there is one. Requests that stop
 /// there cannot be sent to the shorter of the two.
 pub(crate) fn stranded<'a>(paths: &HashSet<&'a str>) -> Option<&'a str> {
-    gaps(paths).filter(|gap| prefixes(gap).any(|prefix| !prefix.is_empty() && paths.contains(prefix))).min()
+    let above = |path: &&'a str| {
+        let steps: Vec<&str> = prefixes(path).filter(|prefix| !prefix.is_empty()).collect();
+        let mut from_first_route = steps.into_iter().rev().skip_while(|step| !paths.contains(step));
+        from_first_route.find(|step| !paths.contains(step))
+    };
+    paths.iter().filter_map(above).min()
 }
 
 fn gaps<'a>(paths: &HashSet<&'a str>) -> impl Iterator<Item = &'a str> {
-    paths.iter().flat_map(|path| prefixes(path)).filter(|prefix| !prefix.is_empty() && !paths.contains(prefix))
+    paths
+        .iter()
+        .flat_map(|path| prefixes(path))
+        .filter(|prefix| !prefix.is_empty() && !paths.contains(prefix))
 }
 
 /// `routes` has the path of each valid one, with its entry unless it is dropped. A dropped route that lies
 /// under another stays, leading nowhere, or its requests would go to that one's upstream.
-pub(super) fn complete(routes: Vec<(&str, Option<Value>)>) -> Vec<Value> {
-    let kept = routes.iter().filter(|(_, entry)| entry.is_some());
+pub(super) fn complete<'a>(routes: Vec<(&'a str, Option<Route<'a>>)>) -> Vec<Route<'a>> {
+    let kept = routes.iter().filter(|(_, route)| route.is_some());
     let kept: HashSet<&str> = kept.map(|(path, _)| path.trim_end_matches('/')).collect();
-    let is_shadowed =
-        |path: &str| !kept.contains(path.trim_end_matches('/')) && prefixes(path).any(|prefix| kept.contains(prefix));
-    let mut routes: Vec<(&str, Value)> = routes
+    let dead_end = |path: &'a str| {
+        let is_shadowed = !kept.contains(path.trim_end_matches('/')) && prefixes(path).any(|it| kept.contains(it));
+        is_shadowed.then(|| Route {
+            path,
+            ..Route::default()
+        })
+    };
+    let routes = routes
         .into_iter()
-        .filter_map(|(path, entry)| Some((path, entry.or_else(|| is_shadowed(path).then(|| json!({"path": path})))?)))
-        .collect();
-    let paths = routes.iter().map(|(path, _)| path.trim_end_matches('/')).collect();
+        .filter_map(|(path, route)| route.or_else(|| dead_end(path)));
+    let mut routes: Vec<Route<'a>> = routes.collect();
+    let paths = routes.iter().map(|route| route.path.trim_end_matches('/')).collect();
     if gaps(&paths).next().is_some() && stranded(&paths).is_none() {
-        for (_, entry) in routes.iter_mut().filter(|(path, _)| *path == "/") {
-            entry["default"] = true.into();
+        for route in &mut routes {
+            route.default = route.path == "/";
         }
     }
-    routes.into_iter().map(|(_, entry)| entry).collect()
+    routes
 }

@@ -6,16 +6,24 @@ use std::{
 };
 
 use kube::{Resource, ResourceExt};
-use kube_utils::meta::{is_deleting, label, name, namespace};
+use kube_utils::{
+    Object,
+    meta::{is_deleting, label, name, namespace},
+};
 use serde::{Deserialize, Serialize};
 
-use super::{Labels, Service};
+use super::{labels::Labels, services::Service, trust::Trust};
 use crate::{
-    SpecError,
     api::{
         Backend, INSTANCE_LABEL, MANAGED_BY_LABEL, MANAGER, ObjectSelector, Proxy, Role, RoleBinding, RpcPermission,
+        spec_error::SpecError,
     },
+    formats::json,
 };
+
+/// The most bytes in a selector, as JSON. All three go into an annotation of the access files, which could not be
+/// written with over 256 KiB of those.
+const SELECTOR_LIMIT: usize = 64 << 10;
 
 /// What the access files are compiled from. The order within each list does not matter.
 #[derive(Clone, Debug, Default)]
@@ -50,10 +58,14 @@ impl Objects {
     }
 
     pub(crate) fn selected(mut self, scope: &Scope<'_>) -> Self {
-        self.backends.retain(|backend| scope.backends.selects(&**backend));
-        self.roles.retain(|role| scope.roles.selects(&**role));
-        self.rpc_permissions.retain(|permission| scope.rpc_permissions.selects(&**permission));
-        let roles: HashSet<(&str, &str)> = self.roles.iter().map(|role| (namespace(&**role), name(&**role))).collect();
+        self.backends.retain(|backend| backend.is_in(scope));
+        self.roles.retain(|role| role.is_in(scope));
+        self.rpc_permissions.retain(|permission| permission.is_in(scope));
+        let roles: HashSet<(&str, &str)> = self
+            .roles
+            .iter()
+            .map(|role| (namespace(&**role), name(&**role)))
+            .collect();
         self.role_bindings.retain(|binding| {
             !is_deleting(&**binding) && roles.contains(&(&binding.role_ref.namespace, &binding.role_ref.name))
         });
@@ -72,9 +84,9 @@ pub(crate) struct Selectors {
 
 /// The same, known to be well formed.
 pub(crate) struct Scope<'a> {
-    pub(crate) backends: Selector<'a>,
-    pub(crate) roles: Selector<'a>,
-    pub(crate) rpc_permissions: Selector<'a>,
+    backends: Selector<'a>,
+    roles: Selector<'a>,
+    rpc_permissions: Selector<'a>,
 }
 
 pub(crate) struct Selector<'a> {
@@ -94,6 +106,12 @@ impl Selectors {
 
     pub(crate) fn validate<'a>(&'a self, proxy: &'a Proxy) -> Result<Scope<'a>, SpecError> {
         let selector = |field, selector: &'a ObjectSelector| {
+            if json(selector).len() > SELECTOR_LIMIT {
+                return Err(SpecError::new(
+                    field,
+                    format!("it takes over {} KiB", SELECTOR_LIMIT >> 10),
+                ));
+            }
             let labels = Labels::new(&selector.match_labels, &selector.match_expressions);
             Ok(Selector {
                 proxy,
@@ -110,7 +128,7 @@ impl Selectors {
 }
 
 impl Selector<'_> {
-    pub(crate) fn selects(&self, object: &impl Resource) -> bool {
+    fn selects(&self, object: &impl Resource) -> bool {
         let is_matched = !self.labels.is_empty()
             && (self.namespace.is_empty() || self.namespace == namespace(object))
             && self.labels.matches(object.labels());
@@ -120,4 +138,37 @@ impl Selector<'_> {
             && label(object, INSTANCE_LABEL) == Some(name(self.proxy));
         (is_matched || is_own) && !is_deleting(object)
     }
+}
+
+/// A kind for which a Proxy has a selector.
+pub(crate) trait Selectable: Object {
+    fn is_in(&self, scope: &Scope<'_>) -> bool;
+}
+
+impl Selectable for Backend {
+    fn is_in(&self, scope: &Scope<'_>) -> bool {
+        scope.backends.selects(self)
+    }
+}
+
+impl Selectable for Role {
+    fn is_in(&self, scope: &Scope<'_>) -> bool {
+        scope.roles.selects(self)
+    }
+}
+
+impl Selectable for RpcPermission {
+    fn is_in(&self, scope: &Scope<'_>) -> bool {
+        scope.rpc_permissions.selects(self)
+    }
+}
+
+/// Whether `proxy` selects `object`; `None` while one of its selectors is malformed.
+pub(crate) fn selects(proxy: &Proxy, object: &impl Selectable) -> Option<bool> {
+    Some(object.is_in(&Selectors::of(proxy).validate(proxy).ok()?))
+}
+
+/// Whether `proxy` selects `object`, and may have it.
+pub(crate) fn takes(proxy: &Proxy, object: &impl Selectable, trust: &Trust) -> bool {
+    trust.lets_take(proxy, object) && selects(proxy, object) == Some(true)
 }

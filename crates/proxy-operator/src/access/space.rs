@@ -10,13 +10,12 @@ use kube_utils::Quantity;
 use super::{
     Reason,
     entry::{Entry, Place, Standing},
+    files::SIZE_LIMIT,
     roles::Grant,
     stored,
 };
 use crate::api::Proxy;
 
-/// The API server's limit on the values of a ConfigMap, less three empty files.
-pub(super) const SIZE_LIMIT: usize = (1 << 20) - 3 * "[]\n".len();
 /// The memory limit of the proxy and of the rpcserver, unless the Proxy has its own resources.
 const DEFAULT_MEMORY: usize = 256 << 20;
 /// What Pods without a limit are taken to have.
@@ -54,12 +53,23 @@ impl Space {
     pub(super) fn new(proxy: &Proxy, occupied: usize) -> Self {
         let limits = [&proxy.spec.proxy_resources, &proxy.spec.rpc_server_resources].map(|given| {
             let Some(given) = given else { return DEFAULT_MEMORY };
-            let limit = given.limits.as_ref().and_then(|limits| Quantity::parse(&limits.get("memory")?.0));
-            limit.and_then(|limit| usize::try_from(limit.nanos() / 1_000_000_000).ok()).unwrap_or(UNLIMITED_MEMORY)
+            let limit = given
+                .limits
+                .as_ref()
+                .and_then(|limits| Quantity::parse(&limits.get("memory")?.0));
+            limit
+                .and_then(|limit| usize::try_from(limit.nanos() / 1_000_000_000).ok())
+                .unwrap_or(UNLIMITED_MEMORY)
         });
-        let limit =
-            Cost { bytes: SIZE_LIMIT.saturating_sub(occupied), memory: limits[0].min(limits[1]) / MEMORY_PARTS };
-        Self { limit, used: Cost::default(), by_namespace: HashMap::new() }
+        let limit = Cost {
+            bytes: SIZE_LIMIT.saturating_sub(occupied),
+            memory: limits[0].min(limits[1]) / MEMORY_PARTS,
+        };
+        Self {
+            limit,
+            used: Cost::default(),
+            by_namespace: HashMap::new(),
+        }
     }
 
     /// Takes `cost`, or says why it does not fit. The memory is limited only for tenants, and one tenant
@@ -73,13 +83,20 @@ impl Space {
             let share = self.by_namespace.get(namespace).copied().unwrap_or_default();
             let memory = self.limit.memory >> 20;
             if tenure >= Tenure::Grown && share.bytes + cost.bytes > self.limit.bytes / 2 {
-                return Err(format!("namespace {namespace} would have over half of the access files' 1 MiB"));
+                return Err(format!(
+                    "namespace {namespace} would have over half of the access files' 1 MiB"
+                ));
             }
             if tenure >= Tenure::Grown && bytes > self.limit.bytes - self.limit.bytes / SIZE_PARTS {
-                return Err(format!("tenants must leave free an eighth of the access files' 1 MiB{}", self.holders()));
+                return Err(format!(
+                    "tenants must leave free an eighth of the access files' 1 MiB{}",
+                    self.holders()
+                ));
             }
             if self.used.memory.saturating_add(cost.memory) > self.limit.memory {
-                return Err(format!("the tenants' rules would need over {memory} MiB of Heimdallr's memory"));
+                return Err(format!(
+                    "the tenants' rules would need over {memory} MiB of Heimdallr's memory"
+                ));
             }
             if tenure >= Tenure::NoLarger && share.memory + cost.memory > self.limit.memory / 2 {
                 return Err(format!(
@@ -97,14 +114,22 @@ impl Space {
 
     /// Who has the most of the files, as the end of a sentence. It is coarse, since a change rewrites statuses.
     fn holders(&self) -> String {
-        let shares =
-            self.by_namespace.iter().map(|(namespace, share)| (Reverse(share.bytes * 100 / SIZE_LIMIT), namespace));
+        let shares = self
+            .by_namespace
+            .iter()
+            .map(|(namespace, share)| (Reverse(share.bytes * 100 / SIZE_LIMIT), namespace));
         let mut shares: Vec<_> = shares.filter(|(percent, _)| percent.0 > 0).collect();
         shares.sort_unstable();
-        let largest =
-            shares.iter().take(NAMED_HOLDERS).map(|(percent, namespace)| format!("{namespace} has {}%", percent.0));
+        let largest = shares
+            .iter()
+            .take(NAMED_HOLDERS)
+            .map(|(percent, namespace)| format!("{namespace} has {}%", percent.0));
         let largest: Vec<String> = largest.collect();
-        if largest.is_empty() { String::new() } else { format!(", of which namespace {}", largest.join(", ")) }
+        if largest.is_empty() {
+            String::new()
+        } else {
+            format!(", of which namespace {}", largest.join(", "))
+        }
     }
 
     /// Gives room to what is being served, as far as it is still wanted. Returns the newcomers.
@@ -116,14 +141,18 @@ impl Space {
         held.sort_by_cached_key(|entry| (entry.tenure(), entry.standing, entry.cost()));
         let (defaults, held): (Vec<_>, Vec<_>) =
             held.into_iter().partition(|entry| entry.standing == Standing::Default);
-        self.welcome(defaults);
+        self.admit(defaults);
         for grant in grants.iter_mut().filter(|grant| grant.standing == Standing::Default) {
             self.grant(grant);
         }
         let mut changed = Vec::new();
         for entry in held {
             let is_unchanged = entry.tenure() == Tenure::Unchanged && entry.place == Place::Whole;
-            if !is_unchanged || self.take(entry.namespace(), entry.standing, entry.cost(), Tenure::Unchanged).is_err() {
+            if !is_unchanged
+                || self
+                    .take(entry.namespace(), entry.standing, entry.cost(), Tenure::Unchanged)
+                    .is_err()
+            {
                 changed.push(entry);
             }
         }
@@ -133,10 +162,16 @@ impl Space {
         // One that keeps its host gets the room that it had before any other may grow.
         let (kept, moved): (Vec<_>, Vec<_>) = changed.into_iter().partition(|entry| entry.holds_host());
         let (shrunk, grown): (Vec<_>, Vec<_>) = moved.into_iter().partition(|entry| entry.tenure() < Tenure::Grown);
-        let kept: Vec<_> = kept.into_iter().filter_map(|entry| self.reserve(entry).then_some(entry)).collect();
-        self.welcome(shrunk);
+        let kept: Vec<_> = kept
+            .into_iter()
+            .filter_map(|entry| self.reserve(entry).then_some(entry))
+            .collect();
+        self.admit(shrunk);
         for entry in kept.into_iter().filter(|entry| entry.place == Place::Whole) {
-            let rest = Cost { bytes: entry.text.len().saturating_sub(entry.room), memory: entry.memory };
+            let rest = Cost {
+                bytes: entry.text.len().saturating_sub(entry.room),
+                memory: entry.memory,
+            };
             if let Err(why) = self.take(entry.namespace(), entry.standing, rest, entry.tenure()) {
                 entry.suspend(Reason::ConfigTooLarge, &why);
             }
@@ -145,7 +180,7 @@ impl Space {
     }
 
     /// Gives each of `entries` all that it needs, or leaves it out.
-    pub(super) fn welcome(&mut self, entries: Vec<&mut Entry>) {
+    pub(super) fn admit(&mut self, entries: Vec<&mut Entry>) {
         for entry in entries {
             if let Err(why) = self.take(entry.namespace(), entry.standing, entry.cost(), entry.tenure()) {
                 entry.leave_out(Reason::ConfigTooLarge, &why);
@@ -156,18 +191,33 @@ impl Space {
     pub(super) fn grant(&mut self, grant: &mut Grant) {
         let namespace = grant.author.namespace().unwrap_or_default();
         let tenure = if grant.is_held { Tenure::Unchanged } else { Tenure::New };
-        grant.room =
-            Some(self.take(namespace, grant.standing, Cost { bytes: grant.text.len(), memory: grant.memory }, tenure));
+        grant.room = Some(self.take(
+            namespace,
+            grant.standing,
+            Cost {
+                bytes: grant.text.len(),
+                memory: grant.memory,
+            },
+            tenure,
+        ));
     }
 
     /// Gives `entry` as much of what it had as it may need, or failing that the room for its stub.
     fn reserve(&mut self, entry: &mut Entry) -> bool {
         let had = entry.held.as_ref().map_or(0, |held| held.bytes);
-        let needed = if entry.place == Place::Whole { had.min(entry.text.len()) } else { had };
+        let needed = if entry.place == Place::Whole {
+            had.min(entry.text.len())
+        } else {
+            had
+        };
         let least = entry.stub.len();
         let mut take = |room: usize| {
-            let cost = Cost { bytes: stored::comment(&entry.key).len() + room, memory: 0 };
-            self.take(entry.namespace(), entry.standing, cost, Tenure::Unchanged).map(|()| room)
+            let cost = Cost {
+                bytes: stored::comment(&entry.key).len() + room,
+                memory: 0,
+            };
+            self.take(entry.namespace(), entry.standing, cost, Tenure::Unchanged)
+                .map(|()| room)
         };
         match take(needed.max(least)).or_else(|_| take(least)) {
             Ok(room) => entry.room = room,
@@ -179,7 +229,10 @@ impl Space {
 
 impl Entry {
     fn cost(&self) -> Cost {
-        Cost { bytes: stored::comment(&self.key).len() + self.text.len(), memory: self.memory }
+        Cost {
+            bytes: stored::comment(&self.key).len() + self.text.len(),
+            memory: self.memory,
+        }
     }
 
     fn tenure(&self) -> Tenure {

@@ -9,7 +9,7 @@ use std::fmt::Write;
 
 use kube_utils::Key;
 
-use super::space::SIZE_LIMIT;
+use super::files::SIZE_LIMIT;
 
 /// How the entry of a Role starts while it has no grants.
 pub(super) const NO_GRANTS: &str = "- bindings: []\n";
@@ -52,11 +52,17 @@ pub(super) fn read(file: &str) -> Vec<Stored<'_>> {
             continue;
         }
         if let Some(comment) = line.strip_prefix("# ") {
-            holder = comment.split_once('/').map(|(namespace, name)| Key::new(namespace, name));
+            holder = comment
+                .split_once('/')
+                .map(|(namespace, name)| Key::new(namespace, name));
             continue;
         }
         if line.starts_with("- ") {
-            entries.push(Stored { holder: holder.take(), room: room.take().unwrap_or(0), ..Stored::default() });
+            entries.push(Stored {
+                holder: holder.take(),
+                room: room.take().unwrap_or(0),
+                ..Stored::default()
+            });
         }
         let Some(entry) = entries.last_mut() else { continue };
         if is_in_grants && line.starts_with("  - ") {
@@ -102,10 +108,19 @@ mod tests {
   name: staff
 ";
         let [backend, role] = read(file).try_into().unwrap();
-        assert_eq!((backend.holder, backend.name, backend.fqdn), (Some(Key::new("shop", "12")), "12", "a.org"));
+        assert_eq!(
+            (backend.holder, backend.name, backend.fqdn),
+            (Some(Key::new("shop", "12")), "12", "a.org")
+        );
         assert_eq!((role.holder, role.name), (None, "staff"));
-        assert_eq!(role.grants, ["  - backend: wiki\n    permission: read\n", "  - rpc: admin\n"]);
-        assert_eq!(role.text, "- bindings: []\n  description: |-\n    name: other\n    # edge/other\n  name: staff\n");
+        assert_eq!(
+            role.grants,
+            ["  - backend: wiki\n    permission: read\n", "  - rpc: admin\n"]
+        );
+        assert_eq!(
+            role.text,
+            "- bindings: []\n  description: |-\n    name: other\n    # edge/other\n  name: staff\n"
+        );
         assert_eq!(read("[]\n"), []);
     }
 }

@@ -11,7 +11,7 @@ use kube_utils::{
 
 use crate::{
     api::{ALLOW_FROM_ANNOTATION, Proxy},
-    syntax::is_dns_name,
+    formats::syntax::is_dns_name,
 };
 
 /// What a reference from one namespace to another needs.
@@ -59,7 +59,11 @@ impl Default for Trust {
 
 impl From<CrossNamespace> for Trust {
     fn from(cross_namespace: CrossNamespace) -> Self {
-        Self { cross_namespace, namespaces: Vec::new(), cluster_domain: "cluster.local".to_owned() }
+        Self {
+            cross_namespace,
+            namespaces: Vec::new(),
+            cluster_domain: "cluster.local".to_owned(),
+        }
     }
 }
 
@@ -113,9 +117,18 @@ impl HostList {
     /// `None` if the Proxy lacks the annotation.
     pub(crate) fn of(proxy: &Proxy, key: &str) -> Option<Self> {
         let mut list = Self::default();
-        for entry in annotation(proxy, key)?.split([',', '\n']).map(str::trim).filter(|entry| !entry.is_empty()) {
+        for entry in annotation(proxy, key)?
+            .split([',', '\n'])
+            .map(str::trim)
+            .filter(|entry| !entry.is_empty())
+        {
             let read = read(entry);
-            let fault = || format!("{key}: \"{}\" is not namespace=host, and allows nothing", excerpt(entry));
+            let fault = || {
+                format!(
+                    "{key}: \"{}\" is not namespace=host, and allows nothing",
+                    excerpt(entry)
+                )
+            };
             list.faults.extend(read.is_none().then(fault));
             list.entries.extend(read);
         }
@@ -124,13 +137,17 @@ impl HostList {
 
     /// `host` is in lower case.
     pub(super) fn gives(&self, namespace: &str, host: &str) -> bool {
-        self.entries.iter().any(|(listed, pattern)| (listed == namespace || listed == "*") && covers(pattern, host))
+        self.entries
+            .iter()
+            .any(|(listed, pattern)| (listed == namespace || listed == "*") && covers(pattern, host))
     }
 }
 
 /// `*` is any host, and `*.a` is any under `a`, however deep.
 pub(super) fn covers(pattern: &str, host: &str) -> bool {
-    pattern.strip_prefix('*').map_or(pattern == host, |suffix| host.ends_with(suffix))
+    pattern
+        .strip_prefix('*')
+        .map_or(pattern == host, |suffix| host.ends_with(suffix))
 }
 
 fn read(entry: &str) -> Option<(String, String)> {
@@ -139,7 +156,13 @@ fn read(entry: &str) -> Option<(String, String)> {
     let host = host.trim().to_lowercase();
     let is_address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>().is_ok();
     // Upstreams can have names that no certificate could.
-    let is_name = is_dns_name(&host.strip_prefix("*.").unwrap_or(&host).trim_end_matches('.').replace('_', "x"));
+    let is_name = is_dns_name(
+        &host
+            .strip_prefix("*.")
+            .unwrap_or(&host)
+            .trim_end_matches('.')
+            .replace('_', "x"),
+    );
     let is_valid = (namespace == "*" || is_dns_label(namespace)) && (host == "*" || is_address || is_name);
     is_valid.then(|| (namespace.to_owned(), host))
 }

@@ -7,16 +7,15 @@ use kube_utils::{
 };
 
 use super::{
-    Compiler, Reason, Service,
+    compiler::Compiler,
+    problem::{Fault, Reason},
+    services::Service,
     trust::{is_granted, needs_grant},
 };
 use crate::{
     api::{ALLOW_UPSTREAMS_ANNOTATION, ServiceSelector, or},
-    syntax::{upstream_host, without_credentials},
+    formats::syntax::{upstream_host, without_credentials},
 };
-
-/// Why one part of an object is dropped.
-pub(super) type Fault = (Reason, String);
 
 impl<'a> Compiler<'a> {
     /// The Service that `selector` means, if a Backend in the namespace `from` may lead to it.
@@ -30,19 +29,27 @@ impl<'a> Compiler<'a> {
             name => format!("Service {}/{}", excerpt(target), excerpt(name)),
         };
         self.permit_service(from, &Key::new(target, name), &described)?;
-        found.map_err(|why| (Reason::FindServiceError, why))
+        let service = found.map_err(|why| Reason::FindServiceError.because(why))?;
+        match service.excess() {
+            Some(why) => Err(Reason::ConfigTooLarge.because(format!("{described} is too large: {why}"))),
+            None => Ok(service),
+        }
     }
 
     /// An upstream that is written out, as it goes into the file. It is not quoted, since it may hold a password.
     pub(super) fn literal(&self, from: &str, upstream: &str) -> Result<String, Fault> {
-        let invalid = || (Reason::InvalidRoute, "its upstream is not a URL with a scheme and a host".to_owned());
+        let invalid = || Reason::InvalidRoute.because("its upstream is not a URL with a scheme and a host");
         let host = upstream_host(upstream).ok_or_else(invalid)?;
         match self.service_at(&host) {
             Some(_) if self.is_listed(from, &host) => {}
             Some(service) => {
                 self.permit_service(from, &service, &format!("Service {}", excerpt(&service.to_string())))?;
             }
-            None => self.permit_host(from, &host, "it is not known to be a Service, as <name>.<namespace>.svc is")?,
+            None => self.permit_host(
+                from,
+                &host,
+                "it is not known to be a Service, as <name>.<namespace>.svc is",
+            )?,
         }
         Ok(without_credentials(upstream))
     }
@@ -57,7 +64,11 @@ impl<'a> Compiler<'a> {
             .strip_suffix(&domain)
             .filter(|local| local.rsplit('.').next() == Some("svc"));
         let home = namespace(self.proxy);
-        let resolves = |namespace, name| self.services.get(namespace, name).is_some_and(|found| !found.is_headless());
+        let resolves = |namespace, name| {
+            self.services
+                .get(namespace, name)
+                .is_some_and(|found| !found.is_headless())
+        };
         match *local.unwrap_or(host).split('.').collect::<Vec<_>>() {
             [name, namespace, "svc"] | [_, name, namespace, "svc"] => Some(Key::new(namespace, name)),
             [name, namespace] if resolves(namespace, name) => Some(Key::new(namespace, name)),
@@ -74,12 +85,16 @@ impl<'a> Compiler<'a> {
         let service = self.services.get(home, key.name());
         let is_open = from == home || service.is_some_and(|service| is_granted(from, service));
         if !(is_open || self.trust.trusts(from) || self.is_listed(from, &host)) {
-            return Err((Reason::RefNotPermitted, needs_grant(described, from)));
+            return Err(Reason::RefNotPermitted.because(needs_grant(described, from)));
         }
         let Some(service) = service else { return Ok(()) };
         // Whoever wrote the Service chooses where these two lead.
         match service.external_name() {
-            Some(alias) => self.permit_host(home, &alias.to_lowercase(), &format!("Service {key} is an ExternalName")),
+            Some(alias) => self.permit_host(
+                home,
+                &alias.to_lowercase(),
+                &format!("Service {key} is an ExternalName"),
+            ),
             None if service.selects_pods() || self.trust.trusts(from) || self.is_listed(from, &host) => Ok(()),
             None => self.permit_host(home, &host, &format!("Service {key} has no selector")),
         }
@@ -91,14 +106,17 @@ impl<'a> Compiler<'a> {
             return Ok(());
         }
         let home = namespace(self.proxy);
-        let listing = format!("the Proxy needs the annotation {ALLOW_UPSTREAMS_ANNOTATION}: {from}={}", excerpt(host));
+        let listing = format!(
+            "the Proxy needs the annotation {ALLOW_UPSTREAMS_ANNOTATION}: {from}={}",
+            excerpt(host)
+        );
         let trusting = format!("the operator needs {}", super::trust::trusting(home));
         let remedy = match (from == home, self.trust.trusts(home)) {
             (true, _) => trusting,
             (false, true) => listing,
             (false, false) => format!("{listing}, and {trusting}"),
         };
-        Err((Reason::RefNotPermitted, format!("{why}, so {remedy}")))
+        Err(Reason::RefNotPermitted.because(format!("{why}, so {remedy}")))
     }
 
     /// A Proxy cannot hand out more than its own namespace has.

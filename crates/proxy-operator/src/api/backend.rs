@@ -1,8 +1,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use super::{Header, ServiceSelector, is_default, nullable};
+use super::{Header, ServiceSelector, is_default, nullable, size};
 
 /// An HTTP or TCP service behind each Proxy that selects it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -51,13 +51,13 @@ pub struct BackendSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub max_session_duration: String,
     /// Where HTTP requests go, by path.
-    #[serde(default, deserialize_with = "tight", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub http: Vec<HttpRoute>,
     /// Where a TCP tunnel goes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub socket: Option<Box<Socket>>,
     /// What a RoleBinding can grant.
-    #[serde(default, deserialize_with = "tight", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub permissions: Vec<Permission>,
 }
 
@@ -112,7 +112,7 @@ pub struct Permission {
     #[serde(default, skip_serializing_if = "is_default")]
     pub name: String,
     /// The requests.
-    #[serde(default, deserialize_with = "tight", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub locations: Vec<Location>,
     /// `github` or `slack`: lets that service's signed deliveries in without a login.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -176,11 +176,11 @@ pub struct WebhookConfiguration {
 #[non_exhaustive]
 pub struct GitHubHooks {
     /// Each as `owner/repo`.
-    #[serde(default, deserialize_with = "tight")]
+    #[serde(default, deserialize_with = "size::list")]
     #[schemars(!default)]
     pub repositories: Vec<String>,
     /// The events to deliver. GitHub takes none to mean `push`.
-    #[serde(default, deserialize_with = "tight")]
+    #[serde(default, deserialize_with = "size::list")]
     #[schemars(!default)]
     pub events: Vec<String>,
     /// The path to deliver to.
@@ -212,13 +212,17 @@ pub struct GitHubHooks {
 #[non_exhaustive]
 pub struct BackendStatus {
     /// The Proxies that serve it.
-    #[serde(default, deserialize_with = "tight", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub deployed_by: Vec<DeployedBy>,
     /// Its hooks on GitHub.
-    #[serde(default, deserialize_with = "tight", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub webhook_configuration: Vec<HookStatus>,
-    /// `Accepted`, which is false if any part is left out, and with hooks `WebhooksReady`.
-    #[serde(default, deserialize_with = "tight", skip_serializing_if = "is_default")]
+    /// The generation that this status speaks of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`; `Reconciling`, `Stalled` or `Paused` while they are true; `Accepted`, which is false if any
+    /// part is left out; and with hooks `WebhooksReady`.
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
 }
@@ -254,9 +258,4 @@ pub struct HookStatus {
     /// When it was last written.
     #[serde(default, skip_serializing_if = "is_default")]
     pub update_time: String,
-}
-
-/// A decoded list has room for four and mostly holds one, which tells when there are thousands of Backends.
-fn tight<'de, D: Deserializer<'de>, T: Deserialize<'de>>(list: D) -> Result<Vec<T>, D::Error> {
-    nullable::<D, Box<[T]>>(list).map(Vec::from)
 }

@@ -2,67 +2,108 @@
 
 use std::marker::PhantomData;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceColumnDefinition, CustomResourceDefinition, CustomResourceDefinitionNames,
+    CustomResourceDefinitionSpec, CustomResourceDefinitionVersion, CustomResourceSubresourceStatus,
+    CustomResourceSubresources, CustomResourceValidation, JSONSchemaProps,
+};
 use kube::{
     CustomResourceExt,
     core::{
-        ApiResource, GroupVersionKind,
+        ApiResource, GroupVersionKind, ObjectMeta,
         schema::{OptionalIntOrString, StructuralSchemaRewriter},
     },
 };
+use kube_utils::crd;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::AddNullable};
-use serde_json::json;
+use serde_json::{Map, Value};
 
 use super::{Backend, Proxy, Role, RoleBinding, RpcPermission};
 
 /// The definitions of the five kinds.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    use kube_utils::crd::of;
+    let all = [
+        crd::of::<Defined<Proxy>>(),
+        crd::of::<Defined<Backend>>(),
+        crd::of::<Defined<Role>>(),
+        crd::of::<Defined<RoleBinding>>(),
+        crd::of::<Defined<RpcPermission>>(),
+    ];
+    all.map(crd::with_status).into()
+}
+
+fn proxy_columns() -> Vec<CustomResourceColumnDefinition> {
+    let column = |name: &str, type_: &str, path: &str| CustomResourceColumnDefinition {
+        name: name.into(),
+        type_: type_.into(),
+        json_path: path.into(),
+        ..Default::default()
+    };
     vec![
-        of::<Defined<Proxy>>(),
-        of::<Defined<Backend>>(),
-        of::<Defined<Role>>(),
-        of::<Defined<RoleBinding>>(),
-        of::<Defined<RpcPermission>>(),
+        column("ready", "string", ".status.ready"),
+        column("phase", "string", ".status.phase"),
+        column("backends", "string", ".status.numberOfBackends"),
+        column("age", "date", ".metadata.creationTimestamp"),
     ]
+}
+
+#[expect(clippy::expect_used, reason = "it depends on no input, and every test installs it")]
+fn schema<K: JsonSchema>() -> JSONSchemaProps {
+    let settings = SchemaSettings::openapi3()
+        .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
+        .with_transform(AddNullable::default())
+        .with_transform(StructuralSchemaRewriter)
+        .with_transform(OptionalIntOrString);
+    let schema = settings.into_generator().into_root_schema_for::<K>();
+    serde_json::from_value(schema.to_value()).expect("a derived schema fits a definition")
 }
 
 struct Defined<K>(PhantomData<K>);
 
 impl<K: k8s_openapi::Resource + JsonSchema> CustomResourceExt for Defined<K> {
-    #[expect(clippy::expect_used, reason = "it depends on no input, and every test installs it")]
     fn crd() -> CustomResourceDefinition {
-        let settings = SchemaSettings::openapi3()
-            .with(|settings| (settings.inline_subschemas, settings.meta_schema) = (true, None))
-            .with_transform(AddNullable::default())
-            .with_transform(StructuralSchemaRewriter)
-            .with_transform(OptionalIntOrString);
-        let schema = json!(settings.into_generator().into_root_schema_for::<K>());
-        let subresources = schema["properties"].get("status").map(|_| json!({"status": {}}));
-        let column = |name, type_, path| json!({"name": name, "type": type_, "jsonPath": path});
-        let columns = (K::KIND == "Proxy").then(|| {
-            [
-                column("ready", "string", ".status.ready"),
-                column("phase", "string", ".status.phase"),
-                column("backends", "string", ".status.numberOfBackends"),
-                column("age", "date", ".metadata.creationTimestamp"),
-            ]
-        });
-        let current = json!({
-            "name": K::VERSION, "served": true, "storage": true, "subresources": subresources,
-            "schema": {"openAPIV3Schema": schema}, "additionalPrinterColumns": columns,
-        });
-        // The API server refuses to drop a version that objects were once stored in.
-        let old = json!({
-            "name": "v1alpha1", "served": false, "storage": false, "subresources": subresources,
-            "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
-        });
-        let names = json!({"kind": K::KIND, "plural": K::URL_PATH_SEGMENT, "singular": K::KIND.to_lowercase()});
-        serde_json::from_value(json!({
-            "metadata": {"name": format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP)},
-            "spec": {"group": K::GROUP, "scope": "Namespaced", "names": names, "versions": [current, old]},
-        }))
-        .expect("a derived schema fits a definition")
+        let schema = schema::<K>();
+        let has_status = schema.properties.as_ref().is_some_and(|it| it.contains_key("status"));
+        let version = |name: &str, schema| CustomResourceDefinitionVersion {
+            name: name.into(),
+            served: name == K::VERSION,
+            storage: name == K::VERSION,
+            subresources: has_status.then(|| CustomResourceSubresources {
+                status: Some(CustomResourceSubresourceStatus(Value::Object(Map::new()))),
+                scale: None,
+            }),
+            schema: Some(CustomResourceValidation {
+                open_api_v3_schema: Some(schema),
+            }),
+            ..Default::default()
+        };
+        let mut current = version(K::VERSION, schema);
+        current.additional_printer_columns = (K::KIND == "Proxy").then(proxy_columns);
+        let anything = JSONSchemaProps {
+            type_: Some("object".into()),
+            x_kubernetes_preserve_unknown_fields: Some(true),
+            ..Default::default()
+        };
+        CustomResourceDefinition {
+            metadata: ObjectMeta {
+                name: Some(format!("{}.{}", K::URL_PATH_SEGMENT, K::GROUP)),
+                ..Default::default()
+            },
+            spec: CustomResourceDefinitionSpec {
+                group: K::GROUP.into(),
+                scope: "Namespaced".into(),
+                names: CustomResourceDefinitionNames {
+                    kind: K::KIND.into(),
+                    plural: K::URL_PATH_SEGMENT.into(),
+                    singular: Some(K::KIND.to_lowercase()),
+                    ..Default::default()
+                },
+                // The API server refuses to drop a version that objects were once stored in.
+                versions: vec![current, version("v1alpha1", anything)],
+                ..Default::default()
+            },
+            status: None,
+        }
     }
 
     fn crd_name() -> &'static str {
@@ -70,7 +111,10 @@ impl<K: k8s_openapi::Resource + JsonSchema> CustomResourceExt for Defined<K> {
     }
 
     fn api_resource() -> ApiResource {
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND), K::URL_PATH_SEGMENT)
+        ApiResource::from_gvk_with_plural(
+            &GroupVersionKind::gvk(K::GROUP, K::VERSION, K::KIND),
+            K::URL_PATH_SEGMENT,
+        )
     }
 
     fn shortnames() -> &'static [&'static str] {

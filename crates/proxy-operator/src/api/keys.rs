@@ -5,7 +5,7 @@ pub const GROUP: &str = "proxy.f110.dev";
 /// The `apiVersion` of all five kinds.
 pub const API_VERSION: &str = "proxy.f110.dev/v1alpha2";
 /// The `apiVersion` that [`convert`](crate::convert) also knows.
-pub const OLD_API_VERSION: &str = "proxy.f110.dev/v1alpha1";
+pub(crate) const OLD_API_VERSION: &str = "proxy.f110.dev/v1alpha1";
 
 /// The image of the proxy, without a tag.
 pub const PROXY_IMAGE: &str = "ghcr.io/f110/heimdallr/proxy";
@@ -55,6 +55,12 @@ pub const GATEWAY_CONTROLLER: &str = "heimdallr.f110.dev/gateway-controller";
 
 /// On a Backend, the `namespace/name` of the Ingress that it stands for.
 pub const INGRESS_ANNOTATION: &str = "backend.f110.dev/ingress-name";
+/// The same for an HTTPRoute.
+pub(crate) const ROUTE_ANNOTATION: &str = "proxy.f110.dev/http-route";
+/// On a Proxy, that it has had its Secrets and its datastore, and which of its children are edited.
+pub(crate) const INSTALLED_ANNOTATION: &str = "proxy.f110.dev/installed";
+/// On a Proxy, who has each name or host that another object asks for too.
+pub(crate) const HOLDERS_ANNOTATION: &str = "proxy.f110.dev/holders";
 /// On a Service, Secret, Backend, Role or RpcPermission, the namespaces that may refer to it: a list with
 /// commas, or `*`. On a Proxy, those whose RpcPermissions it takes.
 pub const ALLOW_FROM_ANNOTATION: &str = etcd_operator::api::ALLOW_FROM_ANNOTATION;
@@ -69,14 +75,31 @@ pub const BIND_DASHBOARD_ANNOTATION: &str = "proxy.f110.dev/bind-dashboard";
 /// On an HTTPRoute, `true` serves it without a login.
 pub const PUBLIC_ANNOTATION: &str = "proxy.f110.dev/public";
 /// On a Backend, the hooks that it may have on GitHub, and the Secret that can remove each.
-pub const GITHUB_CREDENTIALS_ANNOTATION: &str = "proxy.f110.dev/github-credentials";
+pub(crate) const GITHUB_CREDENTIALS_ANNOTATION: &str = "proxy.f110.dev/github-credentials";
 /// On a Deployment, a hash of the Secrets that its Pods read only as they start.
-pub const SECRETS_HASH_ANNOTATION: &str = "proxy.f110.dev/secrets-hash";
+pub(crate) const SECRETS_HASH_ANNOTATION: &str = "proxy.f110.dev/secrets-hash";
+/// The entry of a component's ConfigMap or Secret.
+pub(crate) const CONFIG_FILE: &str = "config.yaml";
+/// On a Pod template, the hash of that file.
+pub(crate) const CONFIG_CHECKSUM: &str = "checksum/config.yaml";
+/// On what holds that file, its hash, once root users have been taken out of it during a pause.
+pub(crate) const REVOKED_ANNOTATION: &str = "proxy.f110.dev/revoked";
 /// On the ConfigMap with the access files, the last selectors that were valid.
-pub const SELECTORS_ANNOTATION: &str = "proxy.f110.dev/selectors";
+pub(crate) const SELECTORS_ANNOTATION: &str = "proxy.f110.dev/selectors";
 /// On the same ConfigMap, present while Pods of versions with different routers may be reading it.
-pub const MIXED_ROUTERS_ANNOTATION: &str = "proxy.f110.dev/mixed-routers";
+pub(crate) const MIXED_ROUTERS_ANNOTATION: &str = "proxy.f110.dev/mixed-routers";
 /// On a Proxy's child, an outline of the fields that the operator has set. It removes no others.
-pub const FIELDS_ANNOTATION: &str = "proxy.f110.dev/fields";
+pub(crate) const FIELDS_ANNOTATION: &str = "proxy.f110.dev/fields";
 /// On a Proxy's Service, the address that the Proxy asked for, and the Service lacked, when it was taken over.
-pub const IGNORED_ADDRESS_ANNOTATION: &str = "proxy.f110.dev/ignored-load-balancer-ip";
+pub(crate) const IGNORED_ADDRESS_ANNOTATION: &str = "proxy.f110.dev/ignored-load-balancer-ip";
+
+// Each is a field manager, and the source of Events.
+pub(crate) const PROXY_MANAGER: &str = "proxy-controller";
+pub(crate) const GITHUB_MANAGER: &str = "github-controller";
+pub(crate) const INGRESS_MANAGER: &str = "ingress-controller";
+pub(crate) const GATEWAY_MANAGER: &str = "gateway-controller";
+
+// Types of conditions.
+pub(crate) const ACCEPTED: &str = "Accepted";
+pub(crate) const RESOLVED_REFS: &str = "ResolvedRefs";
+pub(crate) const WEBHOOKS_READY: &str = "WebhooksReady";

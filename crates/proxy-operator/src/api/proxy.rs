@@ -256,7 +256,7 @@ pub struct Monitor {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ProxyStatus {
-    /// Whether all three Deployments have their replicas ready.
+    /// Whether all three Deployments have their replicas ready, of whatever version.
     #[serde(default)]
     #[schemars(!default)]
     pub ready: bool,
@@ -287,8 +287,11 @@ pub struct ProxyStatus {
     /// The Secret with the token that the components show each other.
     #[serde(default, skip_serializing_if = "is_default")]
     pub internal_token_secret_name: String,
-    /// `Ready`, whose reason says what is awaited or wrong, and `ResolvedRefs`, which is false while a
-    /// reference or a host is refused.
+    /// The generation that this status speaks of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`, whose reason says what is awaited or wrong; `Reconciling`, `Stalled` or `Paused` while they
+    /// are true; and `ResolvedRefs`, which is false while a reference or a host is refused.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
@@ -296,6 +299,9 @@ pub struct ProxyStatus {
 
 impl fmt::Debug for VaultAuthority {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("VaultAuthority").field("addr", &self.addr).field("role", &self.role).finish_non_exhaustive()
+        f.debug_struct("VaultAuthority")
+            .field("addr", &self.addr)
+            .field("role", &self.role)
+            .finish_non_exhaustive()
     }
 }

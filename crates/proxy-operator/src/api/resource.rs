@@ -10,7 +10,11 @@ use serde::{Serialize, Serializer, ser::SerializeMap};
 macro_rules! resource {
     ($type:ty, $group:literal, $version:literal, $kind:literal, $plural:literal, $scope:ident) => {
         impl k8s_openapi::Resource for $type {
-            const API_VERSION: &str = if $group.is_empty() { $version } else { concat!($group, "/", $version) };
+            const API_VERSION: &str = if $group.is_empty() {
+                $version
+            } else {
+                concat!($group, "/", $version)
+            };
             const GROUP: &str = $group;
             const VERSION: &str = $version;
             const KIND: &str = $kind;

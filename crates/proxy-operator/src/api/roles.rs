@@ -1,8 +1,8 @@
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Header, is_default, nullable};
+use super::{Header, is_default, nullable, size};
 
 /// A role that users can be given in Heimdallr's dashboard. RoleBindings say what it reaches.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +49,13 @@ pub struct RoleStatus {
     #[serde(default, deserialize_with = "nullable")]
     #[schemars(!default)]
     pub backends: Vec<String>,
+    /// The generation that this status speaks of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`; and `Reconciling`, `Stalled` or `Paused` while they are true.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "kube_utils::crd::conditions")]
+    pub conditions: Vec<Condition>,
 }
 
 /// Lets the holders of a Role reach Backends and call RPCs.
@@ -66,7 +73,7 @@ pub struct RoleBinding {
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub role_ref: RoleRef,
     /// What the Role may reach, not who holds it.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub subjects: Vec<Subject>,
 }
 
@@ -120,7 +127,7 @@ pub struct RpcPermission {
     /// The methods.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub spec: RpcPermissionSpec,
-    /// Always empty.
+    /// Whether it is offered.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub status: RpcPermissionStatus,
 }
@@ -131,13 +138,21 @@ pub struct RpcPermission {
 #[non_exhaustive]
 pub struct RpcPermissionSpec {
     /// Dotted method names, in which `*` stands for any one part.
-    #[serde(default, deserialize_with = "nullable")]
+    #[serde(default, deserialize_with = "size::list")]
     #[schemars(!default)]
     pub allow: Vec<String>,
 }
 
-/// Always empty.
+/// Whether it is offered.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct RpcPermissionStatus {}
+pub struct RpcPermissionStatus {
+    /// The generation that this status speaks of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`; and `Reconciling`, `Stalled` or `Paused` while they are true.
+    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[schemars(schema_with = "kube_utils::crd::conditions")]
+    pub conditions: Vec<Condition>,
+}

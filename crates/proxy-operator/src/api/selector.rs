@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{is_default, nullable};
+use super::{is_default, size};
 
 /// Selects objects by their labels. With neither labels nor expressions it selects none.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,10 +14,10 @@ pub struct ObjectSelector {
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: String,
     /// Labels that must all be there.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::labels", skip_serializing_if = "is_default")]
     pub match_labels: BTreeMap<String, String>,
     /// Requirements that must all hold.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub match_expressions: Vec<LabelRequirement>,
 }
 
@@ -33,10 +33,10 @@ pub struct ServiceSelector {
     #[serde(default, skip_serializing_if = "is_default")]
     pub namespace: String,
     /// Labels that must all be there.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::labels", skip_serializing_if = "is_default")]
     pub match_labels: BTreeMap<String, String>,
     /// Requirements that must all hold.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub match_expressions: Vec<LabelRequirement>,
     /// The port's name, or else its number.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -60,6 +60,6 @@ pub struct LabelRequirement {
     #[schemars(!default, extend("enum" = ["In", "NotIn", "Exists", "DoesNotExist"]))]
     pub operator: String,
     /// The values, for `In` and `NotIn`.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(default, deserialize_with = "size::list", skip_serializing_if = "is_default")]
     pub values: Vec<String>,
 }

@@ -16,9 +16,10 @@ use url::Url;
 
 use super::{
     credentials::Credentials,
-    decide::Listed,
+    hook::{HookBody, Listed},
     transport::{Network, Transport},
 };
+use crate::formats::json;
 
 const USER_AGENT: &str = concat!("proxy-operator/", env!("CARGO_PKG_VERSION"));
 /// A token is not used for the last of its life.
@@ -26,32 +27,42 @@ const TOKEN_MARGIN: Duration = Duration::from_mins(1);
 /// For a rate limit that does not say how long it lasts.
 const PAUSE: Backoff = Backoff::new(Duration::from_mins(1), Duration::from_hours(1));
 const PAGE_LIMIT: usize = 100;
+const REDIRECT_LIMIT: usize = 3;
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub(super) enum GitHubError {
+pub(crate) enum GitHubError {
     #[error("GitHub answered {0}: {1}")]
     Refused(u16, String),
     #[error("GitHub's rate limit lasts until {}", rfc3339(*.0))]
-    Paused(Timestamp),
+    RateLimited(Timestamp),
     #[error("no usable answer from GitHub: {0}")]
     Unreachable(String),
 }
 
 impl GitHubError {
     /// Whether it says nothing about the hooks or the credentials, and may pass by itself.
-    pub(super) fn is_outage(&self) -> bool {
-        !matches!(self, Self::Refused(..500, _))
+    pub(crate) fn is_outage(&self) -> bool {
+        // A temporary redirect that is not followed may lead to a maintenance page.
+        !matches!(self, Self::Refused(301 | 308 | 400..=407 | 409..500, _))
     }
 }
 
-pub(super) struct GitHub {
+pub(crate) struct GitHub {
     base: Url,
     transport: Arc<dyn Transport>,
     clock: Clock,
     /// By the fingerprint of their credentials.
     tokens: Mutex<HashMap<String, Token>>,
-    /// By app and installation, until when to send nothing, and how many limits in a row were met.
-    pauses: Mutex<HashMap<(i64, i64), (Timestamp, u32)>>,
+    /// By app and installation.
+    limits: Mutex<HashMap<[i64; 2], Limit>>,
+}
+
+/// A rate limit that has been met.
+#[derive(Clone, Copy, Default)]
+struct Limit {
+    until: Timestamp,
+    /// How many have been met in a row.
+    count: u32,
 }
 
 #[derive(Clone, Deserialize)]
@@ -63,17 +74,28 @@ struct Token {
 type Reply = Response<Vec<u8>>;
 
 impl GitHub {
-    pub(super) fn new(base: Url, transport: Option<Arc<dyn Transport>>, clock: Clock) -> Self {
+    pub(crate) fn new(base: Url, transport: Option<Arc<dyn Transport>>, clock: Clock) -> Self {
         let transport = transport.unwrap_or_else(|| Arc::new(Network::default()));
-        Self { base, transport, clock, tokens: Mutex::default(), pauses: Mutex::default() }
+        Self {
+            base,
+            transport,
+            clock,
+            tokens: Mutex::default(),
+            limits: Mutex::default(),
+        }
     }
 
-    pub(super) async fn list(&self, app: &Credentials, repository: &str) -> Result<Vec<Listed>, GitHubError> {
-        let (mut url, mut hooks) = (self.url(&format!("repos/{repository}/hooks?per_page=100"))?, Vec::new());
+    pub(crate) async fn list(&self, app: &Credentials, repository: &str) -> Result<Vec<Listed>, GitHubError> {
+        let mut url = self.url(&format!("repos/{repository}/hooks?per_page=100"))?;
+        let mut hooks = Vec::new();
         for _ in 0..PAGE_LIMIT {
             let reply = self.call(app, Method::GET, &url, None).await?;
             hooks.extend(decode::<Vec<Listed>>(&reply)?);
-            let links = reply.headers().get_all("link").iter().filter_map(|value| value.to_str().ok());
+            let links = reply
+                .headers()
+                .get_all("link")
+                .iter()
+                .filter_map(|value| value.to_str().ok());
             let Some(next) = next_page(links) else { return Ok(hooks) };
             // The token goes wherever the link leads, and half a list would lead to duplicates.
             let next = url.join(next).ok().filter(|next| next.origin() == url.origin());
@@ -83,19 +105,26 @@ impl GitHub {
     }
 
     /// Creates a hook, or updates the one with this `id`, and returns its id.
-    pub(super) async fn write(
+    pub(crate) async fn write(
         &self,
         app: &Credentials,
         repository: &str,
         id: Option<i64>,
-        hook: &Value,
+        hook: &HookBody<'_>,
     ) -> Result<i64, GitHubError> {
         let (method, path) = id.map_or((Method::POST, String::new()), |id| (Method::PATCH, format!("/{id}")));
-        let reply = self.call(app, method, &self.url(&format!("repos/{repository}/hooks{path}"))?, Some(hook)).await?;
+        let reply = self
+            .call(
+                app,
+                method,
+                &self.url(&format!("repos/{repository}/hooks{path}"))?,
+                Some(hook),
+            )
+            .await?;
         Ok(decode::<Listed>(&reply)?.id)
     }
 
-    pub(super) async fn delete(&self, app: &Credentials, repository: &str, id: i64) -> Result<(), GitHubError> {
+    pub(crate) async fn delete(&self, app: &Credentials, repository: &str, id: i64) -> Result<(), GitHubError> {
         let url = self.url(&format!("repos/{repository}/hooks/{id}"))?;
         // A 404 for the installation says nothing about the hook.
         self.token(app).await?;
@@ -105,53 +134,81 @@ impl GitHub {
         }
     }
 
-    /// Makes a call as the installation. A token can be revoked, so a 401 gets one more try.
+    /// Makes a call as the installation, and follows a repository that has moved. A token can be revoked, so a 401
+    /// gets one more try.
     async fn call(
         &self,
         app: &Credentials,
         method: Method,
         url: &Url,
-        body: Option<&Value>,
+        body: Option<&HookBody<'_>>,
     ) -> Result<Reply, GitHubError> {
+        let mut url = url.clone();
+        let mut redirects = 0;
         let mut has_retried = false;
         loop {
             let authorization = format!("token {}", self.token(app).await?);
-            let reply = self.send(app, method.clone(), url, &authorization, body).await;
-            let is_refused = matches!(reply, Err(GitHubError::Refused(401, _)));
-            if is_refused {
-                self.tokens.lock().remove(&app.fingerprint);
-            }
-            if !is_refused || std::mem::replace(&mut has_retried, true) {
-                return reply;
+            let reply = self.send(app, method.clone(), &url, &authorization, body).await?;
+            let code = reply.status().as_u16();
+            match code {
+                301 | 302 | 307 | 308 => {
+                    redirects += 1;
+                    let moved = new_place(&url, &reply).filter(|_| redirects <= REDIRECT_LIMIT);
+                    let why = "it redirects to another host, to something else, or without end";
+                    url = moved.ok_or_else(|| GitHubError::Refused(code, why.to_owned()))?;
+                }
+                401 => {
+                    self.tokens.lock().remove(&app.fingerprint);
+                    if std::mem::replace(&mut has_retried, true) {
+                        return accepted(reply);
+                    }
+                }
+                _ => return accepted(reply),
             }
         }
     }
 
     async fn token(&self, app: &Credentials) -> Result<String, GitHubError> {
         let now = self.clock.now();
-        self.tokens.lock().retain(|_, token| until(token.expires_at, now) > TOKEN_MARGIN);
+        self.tokens
+            .lock()
+            .retain(|_, token| until(token.expires_at, now) > TOKEN_MARGIN);
         if let Some(cached) = self.tokens.lock().get(&app.fingerprint) {
             return Ok(cached.token.clone());
         }
-        let jwt = app.jwt(now).ok_or_else(|| GitHubError::Unreachable("the key cannot sign".to_owned()))?;
+        let jwt = app
+            .jwt(now)
+            .ok_or_else(|| GitHubError::Unreachable("the key cannot sign".to_owned()))?;
         let url = self.url(&format!("app/installations/{}/access_tokens", app.installation))?;
-        let minted: Token = decode(&self.send(app, Method::POST, &url, &format!("Bearer {jwt}"), None).await?)?;
+        let reply = self
+            .send(app, Method::POST, &url, &format!("Bearer {jwt}"), None)
+            .await?;
+        if !reply.status().is_success() {
+            let why = format!(
+                "no token for installation {}: {}",
+                app.installation,
+                explanation(&reply)
+            );
+            return Err(GitHubError::Refused(reply.status().as_u16(), why));
+        }
+        let minted: Token = decode(&reply)?;
         self.tokens.lock().insert(app.fingerprint.clone(), minted.clone());
         Ok(minted.token)
     }
 
+    /// Any reply but a rate limit is returned.
     async fn send(
         &self,
         app: &Credentials,
         method: Method,
         url: &Url,
         authorization: &str,
-        body: Option<&Value>,
+        body: Option<&HookBody<'_>>,
     ) -> Result<Reply, GitHubError> {
-        let installation = (app.app, app.installation);
-        let (paused_until, limits) = self.pauses.lock().get(&installation).copied().unwrap_or_default();
-        if self.clock.now() < paused_until {
-            return Err(GitHubError::Paused(paused_until));
+        let installation = [app.app, app.installation];
+        let earlier = self.limits.lock().get(&installation).copied().unwrap_or_default();
+        if self.clock.now() < earlier.until {
+            return Err(GitHubError::RateLimited(earlier.until));
         }
         let request = Request::builder()
             .method(method)
@@ -160,26 +217,40 @@ impl GitHub {
             .header("content-type", "application/json")
             .header("user-agent", USER_AGENT)
             .header("authorization", authorization)
-            .body(body.map(Value::to_string).unwrap_or_default().into_bytes());
+            .body(body.map(json).unwrap_or_default().into_bytes());
         let request = request.map_err(|error| GitHubError::Unreachable(error.to_string()))?;
         let reply = self.transport.send(request).await.map_err(GitHubError::Unreachable)?;
-        if let Some(end) = end_of_limit(&reply, limits, self.clock.now()) {
-            self.pauses.lock().insert(installation, (end, limits.saturating_add(1)));
-            return Err(GitHubError::Paused(end));
+        if let Some(until) = end_of_limit(&reply, earlier.count, self.clock.now()) {
+            let count = earlier.count.saturating_add(1);
+            self.limits.lock().insert(installation, Limit { until, count });
+            return Err(GitHubError::RateLimited(until));
         }
         // Another call may have met a limit meanwhile.
-        self.pauses.lock().retain(|other, (end, _)| *other != installation || self.clock.now() < *end);
-        if reply.status().is_success() {
-            Ok(reply)
-        } else {
-            Err(GitHubError::Refused(reply.status().as_u16(), explanation(&reply)))
-        }
+        self.limits
+            .lock()
+            .retain(|other, limit| *other != installation || self.clock.now() < limit.until);
+        Ok(reply)
     }
 
     fn url(&self, path: &str) -> Result<Url, GitHubError> {
         Url::parse(&format!("{}/{path}", self.base.as_str().trim_end_matches('/')))
             .map_err(|error| GitHubError::Unreachable(error.to_string()))
     }
+}
+
+fn accepted(reply: Reply) -> Result<Reply, GitHubError> {
+    if reply.status().is_success() {
+        Ok(reply)
+    } else {
+        Err(GitHubError::Refused(reply.status().as_u16(), explanation(&reply)))
+    }
+}
+
+/// Where a redirect leads, if that is the same hooks on the same origin. The token goes there, and so may a DELETE.
+fn new_place(url: &Url, reply: &Reply) -> Option<Url> {
+    let moved = url.join(reply.headers().get("location")?.to_str().ok()?).ok()?;
+    let is_same = moved.path().rsplit_once("/hooks")?.1 == url.path().rsplit_once("/hooks")?.1;
+    (is_same && moved.origin() == url.origin()).then_some(moved)
 }
 
 /// serde's own message could quote a token.
@@ -190,7 +261,9 @@ fn decode<T: DeserializeOwned>(reply: &Reply) -> Result<T, GitHubError> {
 
 fn explanation(reply: &Reply) -> String {
     let body: Value = serde_json::from_slice(reply.body()).unwrap_or_default();
-    let messages = [&body["message"], &body["errors"][0]["message"]].into_iter().filter_map(Value::as_str);
+    let messages = [&body["message"], &body["errors"][0]["message"]]
+        .into_iter()
+        .filter_map(Value::as_str);
     messages.map(excerpt).collect::<Vec<_>>().join(": ")
 }
 
@@ -205,9 +278,15 @@ fn end_of_limit(reply: &Reply, earlier: u32, now: Timestamp) -> Option<Timestamp
         }
         _ => false,
     };
-    let reset =
-        || Some(until(Timestamp::from_second(number("x-ratelimit-reset").filter(|_| is_spent)?.into()).ok()?, now));
-    let pause = number("retry-after").map(|seconds| Duration::from_secs(seconds.into())).or_else(reset);
+    let reset = || {
+        Some(until(
+            Timestamp::from_second(number("x-ratelimit-reset").filter(|_| is_spent)?.into()).ok()?,
+            now,
+        ))
+    };
+    let pause = number("retry-after")
+        .map(|seconds| Duration::from_secs(seconds.into()))
+        .or_else(reset);
     let pause = pause.unwrap_or(PAUSE.after(earlier.saturating_add(1)));
     is_limit.then(|| later(now, pause.clamp(Duration::from_secs(1), Duration::from_hours(24))))
 }
@@ -215,6 +294,23 @@ fn end_of_limit(reply: &Reply, earlier: u32, now: Timestamp) -> Option<Timestamp
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_redirect_is_followed_only_to_the_same_hook_on_the_same_origin() {
+        let url = Url::parse("https://hub.test/repos/acme/hooks/hooks/7").unwrap();
+        for (location, is_followed) in [
+            ("https://hub.test/repositories/1/hooks/7", true),
+            ("/repositories/1/hooks/7", true),
+            ("/repositories/1/hooks/8", false),
+            ("/repositories/7", false),
+            ("http://hub.test/repositories/1/hooks/7", false),
+            ("https://hub.test:8443/repositories/1/hooks/7", false),
+            ("//other.test/repositories/1/hooks/7", false),
+        ] {
+            let reply = Response::builder().header("location", location).body(Vec::new());
+            assert_eq!(new_place(&url, &reply.unwrap()).is_some(), is_followed, "{location}");
+        }
+    }
 
     #[test]
     fn how_long_a_limit_lasts() {
@@ -229,8 +325,12 @@ mod tests {
         ] {
             let reply = headers
                 .iter()
-                .fold(Response::builder().status(code), |reply, (name, value)| reply.header(*name, *value));
-            let reply = reply.body(format!(r#"{{"message": "{message}"}}"#).into_bytes()).unwrap();
+                .fold(Response::builder().status(code), |reply, (name, value)| {
+                    reply.header(*name, *value)
+                });
+            let reply = reply
+                .body(format!(r#"{{"message": "{message}"}}"#).into_bytes())
+                .unwrap();
             let end = end_of_limit(&reply, earlier, Timestamp::from_second(1_000).unwrap());
             assert_eq!(end.map(|end| end.as_second() - 1_000), seconds, "{code} {headers:?}");
         }

@@ -29,7 +29,10 @@ impl Transport for Network {
                     .map_err(cause)
             };
             let client = self.0.get_or_init(build).clone()?;
-            let mut reply = client.execute(request.try_into().map_err(cause)?).await.map_err(cause)?;
+            let mut reply = client
+                .execute(request.try_into().map_err(cause)?)
+                .await
+                .map_err(cause)?;
             let mut response = Response::new(Vec::new());
             (*response.status_mut(), *response.headers_mut()) = (reply.status(), reply.headers().clone());
             while let Some(chunk) = reply.chunk().await.map_err(cause)? {

@@ -1,41 +1,38 @@
 //! The EtcdCluster that holds an installation's users, certificates and tokens.
 
 use etcd_operator::api as etcd;
-use kube_utils::meta::namespace;
-use serde_json::{Value, json};
+use kube_utils::{fields::is_default, meta::namespace};
 
 use super::{Installation, NotReady};
-use crate::{
-    api::{DEFAULT_ETCD_VERSION, EtcdBackup, or},
-    yaml::sparse,
-};
+use crate::api::{DEFAULT_ETCD_VERSION, EtcdBackup, GcsStorage, or};
+
+/// The reasons for which an EtcdCluster that is starting makes no progress.
+const OBSTACLES: [&str; 4] = ["ChildRefused", "CrashLoopBackOff", "ImagePullBackOff", "Unschedulable"];
+
+/// How the datastore is reached.
+pub(crate) struct DatastoreAccess<'a> {
+    pub(crate) endpoint: &'a str,
+    /// The Secret with the client certificate.
+    pub(crate) secret: &'a str,
+}
 
 impl Installation {
     /// The EtcdCluster. It has no owner, so that it outlives the Proxy.
-    pub fn etcd_cluster(&self) -> Value {
+    pub fn etcd_cluster(&self) -> etcd::EtcdCluster {
         let given = self.proxy.spec.data_store.etcd.as_ref();
         let settings = given.cloned().unwrap_or_default();
-        let (version, anti_affinity) = match self.datastore.as_deref().filter(|cluster| is_down(cluster)) {
-            // A change of these would restart members of a cluster that has none to spare.
-            Some(cluster) => (cluster.spec.version.as_str(), cluster.spec.anti_affinity),
-            None => (
-                or(settings.version.as_str(), self.unasked_version()),
-                self.proxy.spec.anti_affinity && given.is_some(),
-            ),
-        };
-        let spec = json!({
-            "members": 3,
-            "version": version,
-            "defragmentSchedule": settings.defragment.schedule,
-            "antiAffinity": anti_affinity,
-            "backup": settings.backup.map(backup),
-        });
-        json!({
-            "apiVersion": etcd::API_VERSION,
-            "kind": etcd::KIND,
-            "metadata": {"namespace": namespace(&*self.proxy), "name": self.datastore_name()},
-            "spec": sparse(spec, &["version", "defragmentSchedule"]),
-        })
+        let mut spec = etcd::EtcdClusterSpec::new(3, or(&settings.version, self.unasked_version()));
+        spec.anti_affinity = self.proxy.spec.anti_affinity && given.is_some();
+        spec.defragment_schedule = settings.defragment.schedule;
+        spec.backup = settings.backup.map(backup);
+        // A change of these would restart members of a cluster that has none to spare.
+        if let Some(down) = self.datastore.as_deref().filter(|cluster| is_down(cluster)) {
+            spec.version.clone_from(&down.spec.version);
+            spec.anti_affinity = down.spec.anti_affinity;
+        }
+        let mut cluster = etcd::EtcdCluster::new(&self.datastore_name(), spec);
+        cluster.metadata.namespace = Some(namespace(&*self.proxy).to_owned());
+        cluster
     }
 
     /// The name of the EtcdCluster and of its PodMonitor.
@@ -53,10 +50,15 @@ impl Installation {
         self.datastore_children().ca_secret()
     }
 
-    /// The datastore's endpoint, and the name of its client Secret.
-    pub(crate) fn datastore_access(&self) -> Result<(&str, &str), NotReady> {
-        let access = self.datastore_status().map(|status| (&*status.client_endpoint, &*status.client_cert_secret_name));
-        access.filter(|(endpoint, secret)| !endpoint.is_empty() && !secret.is_empty()).ok_or(NotReady::Datastore)
+    pub(crate) fn datastore_access(&self) -> Result<DatastoreAccess<'_>, NotReady> {
+        let status = self.datastore_status().ok_or(NotReady::Datastore)?;
+        if status.client_endpoint.is_empty() || status.client_cert_secret_name.is_empty() {
+            return Err(NotReady::Datastore);
+        }
+        Ok(DatastoreAccess {
+            endpoint: &status.client_endpoint,
+            secret: &status.client_cert_secret_name,
+        })
     }
 
     /// Why the datastore cannot be used, in its own words if it has some.
@@ -66,8 +68,18 @@ impl Installation {
             return None;
         }
         let mut conditions = status.into_iter().flat_map(|status| &status.conditions);
-        Some(match conditions.find(|condition| condition.type_ == "Degraded" && condition.status == "True") {
-            Some(cause) => format!("EtcdCluster {} says {}: {}", self.datastore_name(), cause.reason, cause.message),
+        let cause = conditions.find(|it| {
+            let is_fault =
+                matches!(it.type_.as_str(), "Degraded" | "Stalled") || OBSTACLES.contains(&it.reason.as_str());
+            is_fault && it.status == "True"
+        });
+        Some(match cause {
+            Some(cause) => format!(
+                "EtcdCluster {} says {}: {}",
+                self.datastore_name(),
+                cause.reason,
+                cause.message
+            ),
             None => NotReady::Datastore.to_string(),
         })
     }
@@ -92,17 +104,33 @@ impl Installation {
 
 /// One that has never been up may be waiting for the very change.
 fn is_down(cluster: &etcd::EtcdCluster) -> bool {
-    cluster.status.as_ref().is_some_and(|status| status.creating_completed && !status.ready)
+    cluster
+        .status
+        .as_ref()
+        .is_some_and(|status| status.creating_completed && !status.ready)
 }
 
 /// The same fields as an EtcdCluster's, once the old spellings are gone.
-fn backup(mut backup: EtcdBackup) -> EtcdBackup {
-    use std::mem::take;
-    backup.interval_in_seconds = or(backup.interval_in_seconds, take(&mut backup.interval_in_second));
-    backup.storage.gcs.take_if(|_| backup.storage.minio.is_some());
-    if let Some(credentials) = backup.storage.gcs.as_mut().map(|gcs| &mut gcs.credential_selector) {
-        credentials.service_account_json_key =
-            or(take(&mut credentials.service_account_json_key), take(&mut credentials.old_service_account_json_key));
-    }
+fn backup(given: EtcdBackup) -> etcd::BackupSpec {
+    let mut storage = etcd::BackupStorage::default();
+    storage.gcs = given.storage.gcs.filter(|_| given.storage.minio.is_none()).map(gcs);
+    storage.minio = given.storage.minio;
+    let mut backup = etcd::BackupSpec::default();
+    backup.interval_in_seconds = or(given.interval_in_seconds, given.interval_in_second);
+    backup.max_backups = given.max_backups;
+    backup.storage = Some(storage).filter(|storage| !is_default(storage));
     backup
+}
+
+fn gcs(given: GcsStorage) -> etcd::GcsStorage {
+    let selector = given.credential_selector;
+    let mut credentials = etcd::GcsCredentials::default();
+    credentials.name = selector.name;
+    credentials.namespace = selector.namespace;
+    credentials.service_account_json_key = or(selector.service_account_json_key, selector.old_service_account_json_key);
+    let mut gcs = etcd::GcsStorage::default();
+    gcs.bucket = given.bucket;
+    gcs.path = given.path;
+    gcs.credential_selector = Some(credentials).filter(|credentials| !is_default(credentials));
+    gcs
 }

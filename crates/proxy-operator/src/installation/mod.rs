@@ -3,6 +3,8 @@
 mod companions;
 mod config;
 mod datastore;
+mod deployment;
+pub mod foreign;
 mod secrets;
 #[cfg(test)]
 mod tests;
@@ -12,17 +14,21 @@ mod workloads;
 use std::{collections::BTreeMap, sync::Arc};
 
 use etcd_operator::api::EtcdCluster;
+use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::LabelSelector};
+use kube::core::ObjectMeta;
 use kube_utils::{
     meta::{name, namespace},
     owner,
 };
-use serde_json::{Value, json};
 
-pub use self::{companions::Defaults, secrets::GeneratedSecret, validate::SpecError, workloads::Workload};
+pub use self::{
+    companions::Defaults,
+    secrets::GeneratedSecret,
+    workloads::{Config, Workload},
+};
 use crate::{
-    Access, Objects, Trust,
-    access::Router,
-    api::{API_VERSION, COMPONENT_LABEL, INSTANCE_LABEL, NAME_LABEL, Proxy, or},
+    access::{Access, Objects, Router, Trust},
+    api::{COMPONENT_LABEL, INSTANCE_LABEL, NAME_LABEL, Proxy, or},
 };
 
 /// A part of an installation that has Pods.
@@ -63,7 +69,7 @@ pub enum NotReady {
     RpcServer,
 }
 
-/// A Proxy, with what has been observed around it. Its methods give the children as manifests.
+/// A Proxy, with what has been observed around it. Its methods give the children as typed objects.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Installation {
@@ -103,7 +109,11 @@ impl Installation {
 
     /// The name of a component's Deployment, PodDisruptionBudget, ConfigMap and first Service.
     pub fn name_of(&self, component: Component) -> String {
-        if component == Component::Proxy { self.named("") } else { self.named(&format!("-{}", component.as_str())) }
+        if component == Component::Proxy {
+            self.named("")
+        } else {
+            self.named(&format!("-{}", component.as_str()))
+        }
     }
 
     /// The name of the Secret that takes the place of a component's ConfigMap, if its file holds a Vault token.
@@ -128,34 +138,45 @@ impl Installation {
 
     /// The labels of a [component](Component::as_str)'s Pods, or of a job such as `defragment`.
     pub fn labels(&self, component: &str) -> BTreeMap<String, String> {
-        let labels = [(NAME_LABEL, "heimdallr"), (INSTANCE_LABEL, name(&*self.proxy)), (COMPONENT_LABEL, component)];
-        labels.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect()
+        labels([
+            (NAME_LABEL, "heimdallr"),
+            (INSTANCE_LABEL, name(&*self.proxy)),
+            (COMPONENT_LABEL, component),
+        ])
     }
 
     /// Makes the Proxy the one owner of an object.
-    pub fn own(&self, metadata: &mut kube::core::ObjectMeta) {
+    pub fn own(&self, metadata: &mut ObjectMeta) {
         metadata.owner_references = Some(vec![owner::reference(&*self.proxy)]);
     }
 
     /// The ConfigMap with the access files.
-    pub fn access_config_map(&self, access: &Access) -> Value {
-        let data: Value = access.files().into_iter().map(|(name, file)| (name, file.text.as_str())).collect();
-        self.child("v1", "ConfigMap", &self.access_config_map_name(), [("data", data)])
+    pub fn access_config_map(&self, access: &Access) -> ConfigMap {
+        let files = access.files().map(|(name, file)| (name.to_owned(), file.text.clone()));
+        ConfigMap {
+            metadata: self.metadata(self.access_config_map_name()),
+            data: Some(files.into()),
+            ..ConfigMap::default()
+        }
     }
 
     fn named(&self, suffix: &str) -> String {
         format!("{}{suffix}", name(&*self.proxy))
     }
 
-    fn child<const N: usize>(&self, api_version: &str, kind: &str, name: &str, fields: [(&str, Value); N]) -> Value {
-        let owners = [owner::reference(&*self.proxy)];
-        let metadata = json!({"namespace": namespace(&*self.proxy), "name": name, "ownerReferences": owners});
-        let header = [("apiVersion", api_version.into()), ("kind", kind.into()), ("metadata", metadata)];
-        header.into_iter().chain(fields).collect()
+    /// The metadata of a child.
+    fn metadata(&self, name: String) -> ObjectMeta {
+        let mut metadata = ObjectMeta {
+            name: Some(name),
+            namespace: Some(namespace(&*self.proxy).to_owned()),
+            ..ObjectMeta::default()
+        };
+        self.own(&mut metadata);
+        metadata
     }
 
-    fn own_kind<const N: usize>(&self, kind: &str, suffix: &str, fields: [(&str, Value); N]) -> Value {
-        self.child(API_VERSION, kind, &self.named(suffix), fields)
+    pub(crate) fn has_secret_config(&self) -> bool {
+        self.proxy.spec.certificate_authority.vault.is_some()
     }
 
     /// Heimdallr answers gRPC probes on its metrics port from 0.16. A tag that is no version is
@@ -163,4 +184,20 @@ impl Installation {
     fn has_grpc_probes(&self) -> bool {
         Router::of(self.version()) != Router::Mux
     }
+}
+
+fn labels<const N: usize>(entries: [(&str, &str); N]) -> BTreeMap<String, String> {
+    entries.map(|(key, value)| (key.into(), value.into())).into()
+}
+
+fn matching(labels: BTreeMap<String, String>) -> LabelSelector {
+    LabelSelector {
+        match_labels: Some(labels),
+        match_expressions: None,
+    }
+}
+
+/// A count or a port. One that is out of range fails [`Installation::validate`].
+fn int(number: i64) -> i32 {
+    number.try_into().unwrap_or(-1)
 }

@@ -1,12 +1,12 @@
 //! The five Secrets that are made once, and outlive the Proxy.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
+use k8s_openapi::{ByteString, api::core::v1::Secret};
+use kube::core::ObjectMeta;
 use kube_utils::{
     meta::{name, namespace},
     pki::{Identity, PkiError, Subject},
 };
-use serde_json::{Value, json};
 
 use crate::api::{Proxy, ProxyStatus, or};
 
@@ -30,8 +30,13 @@ pub enum GeneratedSecret {
 
 impl GeneratedSecret {
     /// All five.
-    pub const ALL: &[Self] =
-        &[Self::Authority, Self::SigningKey, Self::GitHubWebhook, Self::Cookie, Self::InternalToken];
+    pub const ALL: &[Self] = &[
+        Self::Authority,
+        Self::SigningKey,
+        Self::GitHubWebhook,
+        Self::Cookie,
+        Self::InternalToken,
+    ];
 
     /// Its name in the Proxy's namespace.
     pub fn name(self, proxy: &Proxy) -> String {
@@ -64,30 +69,47 @@ impl GeneratedSecret {
         }
     }
 
-    /// A manifest with new random contents. It has no owner.
-    pub fn generate(self, proxy: &Proxy, now: Timestamp) -> Result<Value, PkiError> {
+    /// A Secret with new random contents. It has no owner.
+    pub fn generate(self, proxy: &Proxy, now: Timestamp) -> Result<Secret, PkiError> {
         let entries = match self {
             Self::Authority => {
                 let authority = Identity::authority(&subject(proxy), now)?;
-                vec![("ca.crt", authority.certificate().pem()), ("ca.key", authority.key_pem())]
+                vec![
+                    ("ca.crt", authority.certificate().pem()),
+                    ("ca.key", authority.key_pem()),
+                ]
             }
             // An authority's key has the very form that is wanted here.
-            Self::SigningKey => vec![("privkey.pem", Identity::authority(&Subject::named("unused"), now)?.key_pem())],
+            Self::SigningKey => vec![(
+                "privkey.pem",
+                Identity::authority(&Subject::named("unused"), now)?.key_pem(),
+            )],
             Self::GitHubWebhook => vec![("webhook_secret", letters(32)?)],
             Self::Cookie => vec![("cookie_secret", format!("{}\n{}", letters(32)?, letters(16)?))],
             Self::InternalToken => vec![("internal_token", letters(32)?)],
         };
-        let data: Value = entries.into_iter().map(|(key, text)| (key, BASE64_STANDARD.encode(text))).collect();
-        let metadata = json!({"namespace": namespace(proxy), "name": self.name(proxy)});
-        Ok(json!({"apiVersion": "v1", "kind": "Secret", "type": "Opaque", "metadata": metadata, "data": data}))
+        let data = entries
+            .into_iter()
+            .map(|(key, text)| (key.to_owned(), ByteString(text.into())));
+        Ok(Secret {
+            metadata: ObjectMeta {
+                name: Some(self.name(proxy)),
+                namespace: Some(namespace(proxy).to_owned()),
+                ..ObjectMeta::default()
+            },
+            type_: Some("Opaque".into()),
+            data: Some(data.collect()),
+            ..Secret::default()
+        })
     }
 }
 
 fn subject(proxy: &Proxy) -> Subject {
     let local = proxy.spec.certificate_authority.local.clone().unwrap_or_default();
     let mut subject = Subject::named(or(&local.name, "Heimdallr CA"));
-    (subject.country, subject.organization, subject.unit) =
-        (or(local.country, "jp".to_owned()), local.organization, local.administrator_unit);
+    subject.country = or(local.country, "jp".to_owned());
+    subject.organization = local.organization;
+    subject.unit = local.administrator_unit;
     subject
 }
 

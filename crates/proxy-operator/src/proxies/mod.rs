@@ -1,154 +1,181 @@
 //! The reconciler of Proxies: everything that an installation consists of, but the access files.
 
-mod address;
+mod apply;
+mod build;
+mod decide;
+mod observe;
+mod owners;
+mod record;
+mod root_users;
 mod status;
-mod steps;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use etcd_operator::api::EtcdCluster;
 use kube_utils::{
-    Cache, Change, Clock, Events, Failure, Key, Loop, Next, Object, Reconciler, Runtime, Watch, Writer,
-    meta::is_deleting, owner,
+    ApiError, Change, Client, Events, Failure, Key, Loop, Next, Object, ObjectReconciler, Pass, Runtime, status::State,
 };
 
+use self::{
+    apply::{annotate, apply},
+    decide::{RECHECK, decide},
+    observe::{Caches, Pods},
+};
 use crate::{
-    Component, Installation,
     access::HostList,
-    api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, Proxy},
-    caches::{Caches, availability},
-    children::Children,
-    kinds::{Budget, Certificate, ClusterIssuer, Issuer, PodMonitor, SecretDigest, ServiceMonitor, bulky},
-    publisher::{Board, Revision},
-    status_writer::StatusWriter,
+    api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, PROXY_MANAGER, Proxy},
+    compilations::{Compilation, Compilations, Revision},
+    kinds::availability,
+    options::Options,
 };
 
-pub(crate) const NAME: &str = "proxy-controller";
-/// How often to look for what no watch can announce, such as a kind that is yet to be installed.
-const RECHECK: Duration = Duration::from_secs(30);
+pub(crate) const LOOP: &str = "proxies";
 
-pub(crate) struct Proxies {
+struct ProxyReconciler {
     caches: Caches,
-    secrets: Cache<SecretDigest>,
-    budgets: Cache<Budget>,
-    certificates: Cache<Certificate>,
-    issuers: Cache<Issuer>,
-    cluster_issuers: Cache<ClusterIssuer>,
-    datastores: Cache<EtcdCluster>,
-    service_monitors: Cache<ServiceMonitor>,
-    pod_monitors: Cache<PodMonitor>,
-    board: Board,
-    children: Children,
-    writer: Writer,
-    statuses: StatusWriter,
+    client: Client,
+    compilations: Compilations,
     events: Events,
-    clock: Clock,
 }
 
-impl Proxies {
-    pub(crate) fn new(runtime: &mut Runtime, caches: &Caches, board: &Board, clock: &Clock) -> Self {
-        // The access files of running installations must stay current without any of these.
-        let optional = || Watch::all().dispensable();
-        let certificates = runtime.cache(optional());
-        let checked: Cache<Certificate> = certificates.clone();
-        runtime.require("cert-manager", move || availability(&checked, "cert-manager"));
-        Self {
-            caches: caches.clone(),
-            secrets: runtime.cache(bulky()),
-            budgets: runtime.cache(Watch::all()),
-            certificates,
-            issuers: runtime.cache(optional()),
-            cluster_issuers: runtime.cache(optional()),
-            datastores: runtime.cache(optional()),
-            service_monitors: runtime.cache(optional()),
-            pod_monitors: runtime.cache(optional()),
-            board: board.clone(),
-            children: Children::new(&caches.proxies, runtime.writer(NAME)),
-            writer: runtime.writer(NAME),
-            statuses: StatusWriter::new(runtime.writer(NAME)),
-            events: runtime.events(NAME),
-            clock: clock.clone(),
+pub(crate) fn install(runtime: &mut Runtime, compilations: &Compilations, options: &Options) {
+    let caches = Caches::new(runtime);
+    owners::versions(&caches).install(runtime, PROXY_MANAGER);
+    let certificates = caches.certificates.clone();
+    runtime.require("cert-manager", move || availability(&certificates, "cert-manager"));
+    let events = runtime.events(PROXY_MANAGER);
+    let wakes = wakes(options.worker_loop(LOOP), &caches).events(events.clone());
+    compilations.subscribe::<Proxy>(&wakes);
+    let passes = options.passes(runtime, &caches.proxies);
+    let compilations = compilations.clone();
+    let reconciler = ProxyReconciler {
+        caches,
+        client: runtime.client().clone(),
+        compilations,
+        events,
+    };
+    runtime.reconcile(wakes, passes.by(reconciler));
+}
+
+impl ObjectReconciler for ProxyReconciler {
+    type Object = Proxy;
+
+    async fn reconcile(&self, pass: &mut Pass<Proxy>) -> Result<Next, Failure> {
+        let Some(compilation) = self.compilation(pass) else {
+            pass.leave_status();
+            return Ok(Next::OnChange);
+        };
+        self.warn(pass, &compilation);
+        let adopted = Box::pin(owners::adopt(pass, &self.caches)).await;
+        let recorded = record_holders(pass, &compilation).await;
+        let progress = async {
+            let observed = self.caches.observe(pass.object(), &compilation).await?;
+            let decision = decide(&observed);
+            apply(pass, &self.caches, &self.events, &observed, decision.desired).await?;
+            decision.blocker.map_or(Ok(()), Err)
+        };
+        let progress = progress.await.and(recorded.map_err(Failure::from));
+        let progress = progress.and(adopted.map_err(Failure::from));
+        let components = self.describe(pass, &compilation);
+        status::conclude(&mut pass.status, progress, &compilation, &components)?;
+        pass.report(State::ready("Ready", "all Pods are ready"));
+        Ok(self.caches.lacks_monitors(pass.object()).then_some(RECHECK).into())
+    }
+
+    /// All revocations but those of root users go on in the loop of the access files.
+    async fn while_paused(&self, pass: &mut Pass<Proxy>) -> Result<Next, Failure> {
+        let adopted = Box::pin(owners::adopt(pass, &self.caches)).await;
+        let revoked = Box::pin(root_users::revoke(pass, &self.caches, &self.client)).await;
+        if let Some(compilation) = self.compilation(pass) {
+            self.describe(pass, &compilation);
+            record_holders(pass, &compilation).await?;
         }
-    }
-
-    /// A pass with nothing to do only reads caches, so any change nearby may call for one.
-    pub(crate) fn wakes(&self, spec: Loop) -> Loop {
-        let caches = &self.caches;
-        spec.of(&caches.proxies)
-            .events(self.events.clone())
-            .on(&self.secrets, self.nearby())
-            .on(&caches.config_maps, self.nearby())
-            .on(&caches.services, self.nearby())
-            .on(&caches.deployments, self.nearby())
-            .on(&self.budgets, self.nearby())
-            .on(&self.certificates, self.nearby())
-            .on(&self.issuers, self.nearby())
-            .on(&self.cluster_issuers, self.nearby())
-            .on(&self.datastores, self.nearby())
-            .on(&self.service_monitors, self.nearby())
-            .on(&self.pod_monitors, self.nearby())
-            .on(&caches.backends, self.on_departure())
-            .on(&caches.roles, self.on_departure())
-            .on(&caches.role_bindings, self.on_departure())
-            .on(&caches.rpc_permissions, self.on_departure())
-    }
-
-    fn nearby<K: Object>(&self) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
-        let proxies = self.caches.proxies.clone();
-        move |change| {
-            let there = change.key().namespace();
-            proxies.keys().into_iter().filter(|proxy| there.is_none() || proxy.namespace() == there).collect()
-        }
-    }
-
-    /// For the default resources, of which only the absence matters.
-    fn on_departure<K: Object>(&self) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
-        let nearby = self.nearby();
-        move |change| change.departed().map(|_| nearby(change)).unwrap_or_default()
-    }
-
-    fn is_ready(&self, installation: &Installation, component: Component) -> bool {
-        let proxy = &*installation.proxy;
-        let deployment = self.caches.deployments.get(&Key::of(proxy).sibling(&installation.name_of(component)));
-        deployment.is_some_and(|found| {
-            owner::controls(proxy, &*found) && found.ready_replicas >= installation.replicas(component)
-        })
+        revoked?;
+        adopted?;
+        Ok(Next::OnChange)
     }
 }
 
-impl Reconciler for Proxies {
-    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let Some(proxy) = self.caches.proxies.get(key).filter(|proxy| !is_deleting(&**proxy)) else {
-            return Ok(Next::OnChange);
-        };
-        // The publisher wakes us once it has seen this spec.
-        let Some(published) = self.board.get(&proxy).filter(|published| published.proxy == Revision::of(&*proxy))
-        else {
-            return Ok(Next::OnChange);
-        };
-        let lists = [ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION].map(|key| HostList::of(&proxy, key));
-        self.events.standing(&*proxy, "InvalidAnnotation", lists.into_iter().flatten().flat_map(|list| list.faults));
-        match published.withholding(&proxy) {
+impl ProxyReconciler {
+    /// That of the current spec. We are woken once there is one.
+    fn compilation(&self, pass: &Pass<Proxy>) -> Option<Arc<Compilation>> {
+        let proxy = &**pass.object();
+        self.compilations
+            .get(proxy)
+            .filter(|it| it.proxy == Revision::of(proxy))
+    }
+
+    /// Puts into the status what can be seen without a write, and returns how the Pods are doing.
+    fn describe(&self, pass: &mut Pass<Proxy>, compilation: &Compilation) -> [Pods; 3] {
+        let proxy = Arc::clone(pass.object());
+        let components = self.caches.components(&proxy);
+        let now = pass.now();
+        status::describe(&mut pass.status, &proxy, compilation, &components, now);
+        components
+    }
+
+    fn warn(&self, pass: &Pass<Proxy>, compilation: &Compilation) {
+        let proxy = &**pass.object();
+        let lists = [ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION].map(|key| HostList::of(proxy, key));
+        let faults = lists.into_iter().flatten().flat_map(|list| list.faults);
+        self.events.standing(proxy, "InvalidAnnotation", faults);
+        match compilation.withholding(proxy) {
             // A plan's problems are what the reader must mend, and anyone may have made this Proxy.
-            Some(why) if self.writer.is_dry_run() && published.withdrawn_count == 0 => {
-                self.writer.note::<Proxy>(key, &format!("nothing that it serves is lost, but {why}"));
+            Some(why) if pass.writer().is_dry_run() && compilation.withdrawn_count == 0 => {
+                let note = format!("nothing that it serves is lost, but {why}");
+                pass.writer().note::<Proxy>(&Key::of(proxy), &note);
             }
-            why => self.events.standing(&*proxy, "RefNotPermitted", why),
+            why => self.events.standing(proxy, "RefNotPermitted", why),
         }
+    }
+}
 
-        let (mut installation, mut status) = (Installation::new(Arc::clone(&proxy)), proxy.status.clone());
-        let progress = self.install(&mut installation, &published, &mut status).await;
-        let are_ready = Component::ALL.into_iter().all(|component| self.is_ready(&installation, component));
-        let outcome = status::conclude(&mut status, &proxy, progress, &published, are_ready, self.clock.now());
+async fn record_holders(pass: &mut Pass<Proxy>, compilation: &Compilation) -> Result<(), ApiError> {
+    match compilation.holders_patch(pass.object()) {
+        Some(patch) => annotate(pass, patch).await,
+        None => Ok(()),
+    }
+}
 
-        // A plan shows the whole object.
-        let mut shown = Proxy::clone(&proxy);
-        shown.spec.certificate_authority.vault.iter_mut().for_each(|vault| "(hidden)".clone_into(&mut vault.token));
-        self.statuses
-            .write(&shown, &proxy.status, &status)
-            .await
-            .map_err(|error| Failure::from(error).during("update status"))?;
-        let lacks_monitors = !self.service_monitors.is_available() || !self.pod_monitors.is_available();
-        outcome.map(|()| (proxy.spec.monitor.prometheus_monitoring && lacks_monitors).then_some(RECHECK).into())
+/// A pass with nothing to do only reads caches, so any change nearby may call for one.
+fn wakes(spec: Loop, caches: &Caches) -> Loop {
+    spec.of(&caches.proxies)
+        .on(&caches.secrets, nearby(caches))
+        .on(&caches.config_maps, nearby(caches))
+        .on(&caches.services, nearby(caches))
+        .on(&caches.deployments, nearby(caches))
+        .on(&caches.budgets, nearby(caches))
+        .on(&caches.certificates, nearby(caches))
+        .on(&caches.issuers, nearby(caches))
+        .on(&caches.cluster_issuers, nearby(caches))
+        .on(&caches.datastores, nearby(caches))
+        .on(&caches.service_monitors, nearby(caches))
+        .on(&caches.pod_monitors, nearby(caches))
+        .on(&caches.backends, on_default(caches))
+        .on(&caches.roles, on_default(caches))
+        .on(&caches.role_bindings, on_default(caches))
+        .on(&caches.rpc_permissions, on_default(caches))
+}
+
+fn nearby<K: Object>(caches: &Caches) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
+    let proxies = caches.proxies.clone();
+    move |change| {
+        let there = change.key().namespace();
+        let mut keys = proxies.keys();
+        keys.retain(|proxy| there.is_none() || proxy.namespace() == there);
+        keys
+    }
+}
+
+/// For the default resources, which are named after their Proxy.
+fn on_default<K: Object>(caches: &Caches) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
+    let nearby = nearby(caches);
+    move |change| {
+        let mut keys = if change.is_status_only() {
+            Vec::new()
+        } else {
+            nearby(change)
+        };
+        keys.retain(|proxy| change.key().name().starts_with(proxy.name()));
+        keys
     }
 }

@@ -6,42 +6,75 @@ use kube_utils::{
     conditions::{self, Verdict},
 };
 
-use super::RECHECK;
+use super::{decide::RECHECK, observe::Pods};
 use crate::{
-    api::{Backend, Proxy, ProxyStatus, Role, RpcPermission},
-    publisher::Published,
+    api::{Backend, Proxy, ProxyStatus, RESOLVED_REFS, Role, RpcPermission},
+    compilations::Compilation,
 };
 
-const ERRORS: [&str; 3] = ["InvalidSpec", "SecretLost", "NameConflict"];
-const GATES: [&str; 4] = ["WaitingForCertificate", "WaitingForDatastore", "WaitingForRPCServer", "DeploymentsNotReady"];
+/// The reasons that make the phase `Error`.
+const ERRORS: [&str; 6] = [
+    "ChildLost",
+    "ChildRefused",
+    "DatastoreLost",
+    "InvalidSpec",
+    "NameConflict",
+    "SecretLost",
+];
+/// The reasons of an installation that is on its way.
+const GATES: [&str; 5] = [
+    "IssuerUnavailable",
+    "WaitingForCertificate",
+    "WaitingForDatastore",
+    "WaitingForRPCServer",
+    "DeploymentsNotReady",
+];
 
-/// Brings `status` up to date, given how far the steps got, and returns the outcome of the pass.
-pub(super) fn conclude(
+/// Sets what can be seen, whatever the pass has done.
+pub(super) fn describe(
     status: &mut ProxyStatus,
     proxy: &Proxy,
-    progress: Result<(), Failure>,
-    published: &Published,
-    are_deployments_ready: bool,
+    compilation: &Compilation,
+    components: &[Pods],
     now: Timestamp,
-) -> Result<(), Failure> {
-    status.ready = are_deployments_ready;
-    status.number_of_backends = published.count::<Backend>().unwrap_or(status.number_of_backends);
-    status.number_of_roles = published.count::<Role>().unwrap_or(status.number_of_roles);
-    status.number_of_rpc_permissions = published.count::<RpcPermission>().unwrap_or(status.number_of_rpc_permissions);
+) {
+    status.ready = components.iter().all(|pods| pods.are_ready);
+    for (field, count) in [
+        (&mut status.number_of_backends, compilation.count::<Backend>()),
+        (&mut status.number_of_roles, compilation.count::<Role>()),
+        (
+            &mut status.number_of_rpc_permissions,
+            compilation.count::<RpcPermission>(),
+        ),
+    ] {
+        *field = count.unwrap_or(*field);
+    }
+    if compilation.is_stored {
+        let verdict = refusals(proxy, compilation);
+        conditions::set(
+            &mut status.conditions,
+            RESOLVED_REFS,
+            verdict,
+            proxy.metadata.generation,
+            now,
+        );
+    }
+}
 
+/// Sets the phase, given how far the pass got, and says why the Proxy is not ready.
+pub(super) fn conclude(
+    status: &mut ProxyStatus,
+    progress: Result<(), Failure>,
+    compilation: &Compilation,
+    components: &[Pods],
+) -> Result<(), Failure> {
     let is_complete = progress.is_ok();
-    let outcome = match (progress, &published.fault) {
+    let outcome = match (progress, &compilation.fault) {
         (Err(failure), _) if !failure.is_waiting() => Err(failure),
         (_, Some(fault)) => Err(fault.clone()),
-        (Ok(()), None) if !status.ready => {
-            Err(Failure::waiting("DeploymentsNotReady", "not all Pods are ready", RECHECK))
-        }
         (progress, None) => progress,
     };
-    let failure = outcome.as_ref().err();
-    let reason = failure.and_then(Failure::reason).unwrap_or_default();
-    // A lost race for a write is retried at once, and says nothing about the installation.
-    let is_passing = failure.is_some_and(Failure::is_waiting) && !GATES.contains(&reason);
+    let reason = outcome.as_ref().err().and_then(Failure::reason).unwrap_or_default();
     let phase = match status.phase.as_str() {
         _ if ERRORS.contains(&reason) => "Error",
         _ if is_complete => "Running",
@@ -50,30 +83,48 @@ pub(super) fn conclude(
         phase => phase,
     };
     status.phase = phase.to_owned();
-    if !is_passing {
-        let verdict = failure.map_or_else(|| Verdict::yes("Ready", "all Pods are ready"), Failure::verdict);
-        conditions::set(&mut status.conditions, "Ready", verdict, proxy.metadata.generation, now);
-        if published.is_stored {
-            conditions::set(
-                &mut status.conditions,
-                "ResolvedRefs",
-                refusals(proxy, published),
-                proxy.metadata.generation,
-                now,
-            );
-        }
+    if outcome.is_ok() || reason == "WaitingForRPCServer" {
+        components.iter().try_for_each(check_progress)?;
     }
-    outcome
+    outcome?;
+    components.iter().try_for_each(check_completion)
 }
 
-/// Bindings and RpcPermissions have no status of their own to say this in.
-fn refusals(proxy: &Proxy, published: &Published) -> Verdict {
-    let mut refusals: Vec<String> = published.withholding(proxy).into_iter().collect();
-    refusals.extend(published.refusals.iter().cloned());
-    let unlisted = published.refused.saturating_sub(published.withheld_count + published.refusals.len());
+/// Fails with the cause that a Deployment gives for being stuck.
+fn check_progress(Pods { name, rollout, .. }: &Pods) -> Result<(), Failure> {
+    if let Some(why) = &rollout.refusal {
+        let message = format!("Deployment {name} cannot create its Pods: {why}");
+        return Err(Failure::waiting("ReplicaFailure", message, RECHECK));
+    }
+    if let Some(why) = &rollout.timeout {
+        let message = format!("Deployment {name} is stuck, and its Pods say why: {why}");
+        return Err(Failure::blocked("ProgressDeadlineExceeded", message));
+    }
+    Ok(())
+}
+
+fn check_completion(pods: &Pods) -> Result<(), Failure> {
+    if pods.are_ready && pods.rollout.is_updated {
+        return Ok(());
+    }
+    // It does not say which, since that would take a write for each.
+    Err(Failure::waiting(
+        "DeploymentsNotReady",
+        "not all Pods are up to date and ready",
+        RECHECK,
+    ))
+}
+
+/// Bindings have no status of their own to say this in.
+fn refusals(proxy: &Proxy, compilation: &Compilation) -> Verdict {
+    let mut refusals: Vec<String> = compilation.withholding(proxy).into_iter().collect();
+    refusals.extend(compilation.refusals.iter().cloned());
+    let unlisted = compilation
+        .refused
+        .saturating_sub(compilation.withheld_count + compilation.refusals.len());
     refusals.extend((unlisted > 0).then(|| format!("and {unlisted} more, each with a Warning")));
     if refusals.is_empty() {
-        Verdict::yes("ResolvedRefs", "no reference or host is refused")
+        Verdict::yes(RESOLVED_REFS, "no reference or host is refused")
     } else {
         Verdict::no("RefNotPermitted", refusals.join("; "))
     }
@@ -88,26 +139,61 @@ mod tests {
 
     #[test]
     fn phases_and_reasons() {
-        let (lost, gate) = (Failure::stalled("SecretLost", ""), Failure::from(NotReady::Datastore));
+        let lost = Failure::stalled("SecretLost", "");
+        let gate = Failure::from(NotReady::Datastore);
         let taken = Some(Failure::stalled("NameConflict", ""));
         for (before, progress, fault, are_ready, phase, reason) in [
-            ("", Err(gate.clone()), None, false, "Creating", Some("WaitingForDatastore")),
-            ("Running", Err(gate.clone()), None, true, "Running", Some("WaitingForDatastore")),
-            ("Error", Err(gate.clone()), None, false, "Creating", Some("WaitingForDatastore")),
+            (
+                "",
+                Err(gate.clone()),
+                None,
+                false,
+                "Creating",
+                Some("WaitingForDatastore"),
+            ),
+            (
+                "Running",
+                Err(gate.clone()),
+                None,
+                true,
+                "Running",
+                Some("WaitingForDatastore"),
+            ),
+            (
+                "Error",
+                Err(gate.clone()),
+                None,
+                false,
+                "Creating",
+                Some("WaitingForDatastore"),
+            ),
             ("Running", Err(gate), taken.clone(), true, "Error", Some("NameConflict")),
             ("Running", Err(lost), taken, true, "Error", Some("SecretLost")),
             ("Creating", Ok(()), None, false, "Running", Some("DeploymentsNotReady")),
             ("Error", Ok(()), None, true, "Running", Some("Ready")),
             ("Running", Err(ApiError::NotLeader.into()), None, true, "Running", None),
         ] {
-            let (mut status, mut published) =
-                (ProxyStatus { phase: before.into(), ..ProxyStatus::default() }, Published::default());
-            published.fault = fault;
-            let outcome =
-                conclude(&mut status, &Proxy::default(), progress, &published, are_ready, Timestamp::UNIX_EPOCH);
-            let found = status.conditions.first().map(|condition| condition.reason.as_str());
+            let mut status = ProxyStatus {
+                phase: before.into(),
+                ..ProxyStatus::default()
+            };
+            let mut compilation = Compilation::default();
+            compilation.fault = fault;
+            let mut pods = [Pods::default()];
+            pods[0].are_ready = are_ready;
+            pods[0].rollout.is_updated = true;
+            describe(
+                &mut status,
+                &Proxy::default(),
+                &compilation,
+                &pods,
+                Timestamp::UNIX_EPOCH,
+            );
+            let found = match conclude(&mut status, progress, &compilation, &pods) {
+                Ok(()) => Some("Ready"),
+                Err(failure) => failure.reason().filter(|_| !failure.is_lost_race()),
+            };
             assert_eq!((status.phase.as_str(), found, status.ready), (phase, reason, are_ready));
-            assert_eq!(outcome.is_ok(), reason == Some("Ready"));
         }
     }
 }

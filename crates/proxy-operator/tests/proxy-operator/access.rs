@@ -1,7 +1,7 @@
 //! From Backends, Roles and bindings to the ConfigMap, and back to their statuses.
 
 use serde_json::{Value, json};
-use testkit::{Fault, Link, Program, http_get, until};
+use testkit::{Fault, Link, Program, http_get, status::own_fields, until};
 
 use crate::{
     hooks,
@@ -20,7 +20,8 @@ async fn a_revocation_waits_for_nothing() {
         edge.delete(BINDING, "edge/staff").await;
         edge.file_has("roles.yaml", STAFF_READS, false).await;
     };
-    edge.patch_status("EtcdCluster", "edge/gate-datastore", json!({"ready": false})).await;
+    edge.patch_status("EtcdCluster", "edge/gate-datastore", json!({"ready": false}))
+        .await;
     edge.gate_says("WaitingForDatastore").await;
     grant_and_revoke().await;
 
@@ -28,18 +29,32 @@ async fn a_revocation_waits_for_nothing() {
     edge.gate_says("InvalidSpec").await;
     grant_and_revoke().await;
 
-    edge.patch("Proxy", GATE, spec(json!({"roleSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}})))
+    edge.patch(
+        "Proxy",
+        GATE,
+        spec(json!({"roleSelector": {"matchExpressions": [{"key": "a", "operator": "In"}]}})),
+    )
+    .await;
+    edge.wait_for_event("gate", "Warning InvalidSpec: roleSelector: In needs values")
         .await;
-    edge.wait_for_event("gate", "Warning InvalidSpec: roleSelector: In needs values").await;
     grant_and_revoke().await;
 
     // Every other write now hangs, and so does the one worker.
     replica.link.intercept(|request| {
-        if request.is_write() && request.resource != "configmaps" { Fault::Swallow } else { Fault::None }
+        if request.is_write() && request.resource != "configmaps" {
+            Fault::Swallow
+        } else {
+            Fault::None
+        }
     });
     edge.patch("Proxy", GATE, spec(json!({"replicas": 3}))).await;
     grant_and_revoke().await;
-    edge.patch("Backend", "edge/wiki", json!({"metadata": {"finalizers": ["example.com/slow"]}})).await;
+    edge.patch(
+        "Backend",
+        "edge/wiki",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    )
+    .await;
     edge.delete("Backend", "edge/wiki").await;
     edge.file_has("proxies.yaml", "wiki", false).await;
 }
@@ -62,21 +77,32 @@ async fn a_revocation_needs_no_list_of_another_projects_kind() {
     edge.file_has("roles.yaml", STAFF_READS, false).await;
     let status = edge.gate_says("WaitingForCertificate").await;
     assert!(status.to_string().contains("cannot read certificates"), "{status}");
-    until("the route to wait", async || program.debug_state().await.to_string().contains("WaitingForGatewayAPI")).await;
+    until("the route to wait", async || {
+        program.debug_state().await.to_string().contains("WaitingForGatewayAPI")
+    })
+    .await;
     let readiness = async || http_get(&format!("{}/readyz", program.admin_url())).await.unwrap();
     assert!(readiness().await.text.contains("cannot read gateways"));
 
     link.intercept(|_| Fault::None);
     edge.gate_says("Ready").await;
     until("readiness", async || readiness().await.code == 200).await;
-    assert!(!link.writes().iter().any(|write| write.starts_with("delete")), "{:?}", link.writes());
+    assert!(
+        !link.writes().iter().any(|write| write.starts_with("delete")),
+        "{:?}",
+        link.writes()
+    );
 }
 
 #[tokio::test]
 async fn statuses_follow_what_is_served() {
     let (edge, replica) = Edge::running(&[]).await;
     let served = async |key, url: Value| {
-        edge.wait_for("Backend", key, |backend| backend["status"]["deployedBy"][0]["url"] == url).await["status"].take()
+        edge.wait_for("Backend", key, |backend| {
+            backend["status"]["deployedBy"][0]["url"] == url
+        })
+        .await["status"]
+            .take()
     };
     let status = served("data/db", "https://db.ssh.example.com".into()).await;
     assert_eq!(
@@ -88,11 +114,13 @@ async fn statuses_follow_what_is_served() {
     })
     .await;
     edge.delete(BINDING, "edge/staff").await;
-    edge.wait_for(ROLE, "edge/staff", |role| role["status"]["backends"] == json!([])).await;
+    edge.wait_for(ROLE, "edge/staff", |role| role["status"]["backends"] == json!([]))
+        .await;
 
     replica.link.settle(CALM).await;
     let earlier = replica.link.writes().len();
-    edge.patch("Backend", "edge/wiki", spec(json!({"allowRootUser": true}))).await;
+    edge.patch("Backend", "edge/wiki", spec(json!({"allowRootUser": true})))
+        .await;
     edge.wait_until("Backend", "edge/wiki", "Accepted", "Accepted").await;
     replica.link.settle(CALM).await;
     assert_eq!(
@@ -100,20 +128,47 @@ async fn statuses_follow_what_is_served() {
         ["patch configmaps edge/gate-proxy", "patch backends/status edge/wiki"]
     );
 
-    edge.patch("Backend", "edge/wiki", spec(json!({"fqdn": "wiki.example.org"}))).await;
+    edge.patch("Backend", "edge/wiki", spec(json!({"fqdn": "wiki.example.org"})))
+        .await;
     served("edge/wiki", "https://wiki.example.org".into()).await;
-    edge.wait_for("Certificate", GATE, |found| found["spec"]["dnsNames"][3] == "wiki.example.org").await;
+    edge.wait_for("Certificate", GATE, |found| {
+        found["spec"]["dnsNames"][3] == "wiki.example.org"
+    })
+    .await;
     edge.delete("Service", "edge/wiki").await;
-    assert!(edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError").await["deployedBy"].is_array());
-    edge.patch("Backend", "edge/wiki", json!({"metadata": {"labels": null}})).await;
-    assert_eq!(served("edge/wiki", Value::Null).await, json!({}));
-    edge.wait_for("Proxy", GATE, |proxy| proxy["status"]["numberOfBackends"] == 2).await;
-    edge.patch("Backend", "edge/wiki", json!({"metadata": {"labels": {"proxy": "gate"}}})).await;
-    assert!(edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError").await["deployedBy"].is_null());
+    assert!(
+        edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError")
+            .await["deployedBy"]
+            .is_array()
+    );
+    edge.patch("Backend", "edge/wiki", json!({"metadata": {"labels": null}}))
+        .await;
+    let status = served("edge/wiki", Value::Null).await;
+    assert_eq!(
+        (own_fields(&status), condition(&status, "Accepted")),
+        (json!({}), &Value::Null)
+    );
+    assert_eq!(condition(&status, "Ready")["reason"], "NotSelected");
+    edge.wait_for("Proxy", GATE, |proxy| proxy["status"]["numberOfBackends"] == 2)
+        .await;
+    edge.patch(
+        "Backend",
+        "edge/wiki",
+        json!({"metadata": {"labels": {"proxy": "gate"}}}),
+    )
+    .await;
+    assert!(
+        edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError")
+            .await["deployedBy"]
+            .is_null()
+    );
     edge.apply(&example("access.yaml")[0]).await;
     served("edge/wiki", "https://wiki.example.org".into()).await;
 
-    for (fault, reason) in [("gate-dashboard.example.com", "Conflict"), ("*.example.org", "InvalidSpec")] {
+    for (fault, reason) in [
+        ("gate-dashboard.example.com", "Conflict"),
+        ("*.example.org", "InvalidSpec"),
+    ] {
         edge.patch("Backend", "edge/wiki", spec(json!({"fqdn": fault}))).await;
         assert!(edge.wait_until("Backend", "edge/wiki", "Accepted", reason).await["deployedBy"].is_null());
         edge.patch("Backend", "edge/wiki", spec(json!({"fqdn": null}))).await;
@@ -121,10 +176,16 @@ async fn statuses_follow_what_is_served() {
     }
 
     let mut second = example("gate.yaml").pop().unwrap();
-    json_patch::merge(&mut second, &json!({"metadata": {"name": "door"}, "spec": {"domain": "example.net"}}));
+    json_patch::merge(
+        &mut second,
+        &json!({"metadata": {"name": "door"}, "spec": {"domain": "example.net"}}),
+    );
     edge.apply(&second).await;
     edge.bring_up("edge/door").await;
-    edge.wait_for("Backend", "data/db", |backend| backend["status"]["deployedBy"][1]["name"] == "door").await;
+    edge.wait_for("Backend", "data/db", |backend| {
+        backend["status"]["deployedBy"][1]["name"] == "door"
+    })
+    .await;
     edge.delete("Proxy", GATE).await;
     assert!(served("data/db", "https://db.ssh.example.net".into()).await["deployedBy"][1].is_null());
 }
@@ -138,8 +199,16 @@ async fn a_fault_is_reported_on_its_object_and_costs_no_other() {
         ("thief", json!({"fqdn": "wiki.example.com"}), "Conflict"),
         ("duration", json!({"maxSessionDuration": "a while"}), "InvalidSpec"),
         ("path", route(json!({"path": "api", "agent": true})), "InvalidRoute"),
-        ("location", json!({"permissions": [{"locations": [{"any": "/{id"}]}]}), "InvalidLocation"),
-        ("socket", json!({"socket": {"serviceSelector": {"name": "none"}}}), "FindServiceError"),
+        (
+            "location",
+            json!({"permissions": [{"locations": [{"any": "/{id"}]}]}),
+            "InvalidLocation",
+        ),
+        (
+            "socket",
+            json!({"socket": {"serviceSelector": {"name": "none"}}}),
+            "FindServiceError",
+        ),
         (
             "port",
             route(json!({"path": "/", "serviceSelector": {"namespace": "data", "name": "pg", "port": "x"}})),
@@ -148,25 +217,43 @@ async fn a_fault_is_reported_on_its_object_and_costs_no_other() {
     ];
     // A namespace that loses on its key too, should the ages be equal.
     for (name, fault, reason) in faults {
-        edge.apply(&object("Backend", &format!("tenant/{name}"), spec(fault))).await;
-        edge.wait_until("Backend", &format!("tenant/{name}"), "Accepted", reason).await;
-        edge.wait_for_event(name, &format!("Warning {reason}: Proxy edge/gate: ")).await;
+        edge.apply(&object("Backend", &format!("tenant/{name}"), spec(fault)))
+            .await;
+        edge.wait_until("Backend", &format!("tenant/{name}"), "Accepted", reason)
+            .await;
+        edge.wait_for_event(name, &format!("Warning {reason}: Proxy edge/gate: "))
+            .await;
     }
     let subjects =
         json!([{"kind": "RpcPermission", "name": "none"}, {"kind": "Backend", "name": "wiki", "permission": "write"}]);
     let binding = json!({"roleRef": {"namespace": "edge", "name": "staff"}, "subjects": subjects});
-    edge.annotate(ROLE, "edge/staff", "allow-from-namespaces", "tenant").await;
-    let younger = [object("Role", "tenant/gate-admin", json!({})), object("RoleBinding", "tenant/greedy", binding)];
+    edge.annotate(ROLE, "edge/staff", "allow-from-namespaces", "tenant")
+        .await;
+    let younger = [
+        object("Role", "tenant/gate-admin", json!({})),
+        object("RoleBinding", "tenant/greedy", binding),
+    ];
     apply_all(&edge, younger).await;
-    edge.wait_for_event("gate-admin", "Warning Conflict: Proxy edge/gate: left out").await;
+    edge.wait_for_event("gate-admin", "Warning Conflict: Proxy edge/gate: left out")
+        .await;
     edge.wait_for_event("greedy", "Warning UnresolvedSubject").await;
     edge.wait_for_event("greedy", "Warning RefNotPermitted").await;
 
     let data = edge.must_get("ConfigMap", "edge/gate-proxy").await["data"].take();
     let entries = |data: &Value| serde_saphyr::from_str::<Vec<Value>>(data["proxies.yaml"].as_str().unwrap()).unwrap();
-    let added: Vec<Value> = entries(&data).into_iter().filter(|entry| !entries(&clean).contains(entry)).collect();
-    assert_eq!((entries(&data).len(), added.len(), &data["roles.yaml"]), (7, 4, &clean["roles.yaml"]));
-    assert!(added.iter().all(|entry| entry["http"].is_null() && entry["socket"].is_null()));
+    let added: Vec<Value> = entries(&data)
+        .into_iter()
+        .filter(|entry| !entries(&clean).contains(entry))
+        .collect();
+    assert_eq!(
+        (entries(&data).len(), added.len(), &data["roles.yaml"]),
+        (7, 4, &clean["roles.yaml"])
+    );
+    assert!(
+        added
+            .iter()
+            .all(|entry| entry["http"].is_null() && entry["socket"].is_null())
+    );
 
     edge.patch(
         "Service",
@@ -174,14 +261,25 @@ async fn a_fault_is_reported_on_its_object_and_costs_no_other() {
         json!({"metadata": {"annotations": {"proxy.f110.dev/allow-from-namespaces": "tenant"}}}),
     )
     .await;
-    edge.wait_until("Backend", "tenant/port", "Accepted", "PortNotFound").await;
+    edge.wait_until("Backend", "tenant/port", "Accepted", "PortNotFound")
+        .await;
     edge.delete("Backend", "edge/wiki").await;
     edge.wait_until("Backend", "tenant/thief", "Accepted", "Accepted").await;
 
     let mut borrower = hooks::backend(&json!({"credentialSecretNamespace": "edge"}));
-    json_patch::merge(&mut borrower, &json!({"metadata": {"namespace": "tenant"}, "spec": {"http": null}}));
+    json_patch::merge(
+        &mut borrower,
+        &json!({"metadata": {"namespace": "tenant"}, "spec": {"http": null}}),
+    );
     edge.apply(&borrower).await;
-    let status = edge.wait_until("Backend", "tenant/ci", "Accepted", "RefNotPermitted").await;
-    assert!(condition(&status, "Accepted")["message"].as_str().unwrap().contains("Secret edge/github-app"));
+    let status = edge
+        .wait_until("Backend", "tenant/ci", "Accepted", "RefNotPermitted")
+        .await;
+    assert!(
+        condition(&status, "Accepted")["message"]
+            .as_str()
+            .unwrap()
+            .contains("Secret edge/github-app")
+    );
     assert_eq!(edge.source_of("InvalidRoute").await, "proxy-controller");
 }

@@ -10,12 +10,17 @@ async fn generated_files_are_current() {
 
 #[tokio::test]
 async fn keeps_the_conventions() {
-    Chart::new("proxy-operator", "system").assert_conventions(&Cluster::start().await).await;
+    Chart::new("proxy-operator", "system")
+        .assert_conventions(&Cluster::start().await)
+        .await;
 }
 
 #[tokio::test]
 async fn its_values_become_flags() {
-    let args = chart().with(&json!({"trustedNamespaces": ["edge", "ops"]})).args().await;
+    let args = chart()
+        .with(&json!({"trustedNamespaces": ["edge", "ops"]}))
+        .args()
+        .await;
     let own = [
         "--cross-namespace=grant",
         "--trusted-namespaces=edge,ops",
@@ -32,15 +37,25 @@ async fn its_values_become_flags() {
 
 #[tokio::test]
 async fn it_installs_without_cert_manager_and_keeps_its_certificate() {
-    let (cluster, scratch) = (Cluster::private().await, Scratch::new());
+    let cluster = Cluster::private().await;
+    let scratch = Scratch::new();
     cluster.ensure_namespace("system").await;
     let helm = async |verb| -> (String, Value) {
-        let mut helm = Chart::new("proxy-operator", "system").with(&json!({"githubAPIURL": NO_GITHUB})).helm(&[verb]);
-        helm.env("KUBECONFIG", cluster.control_plane().kubeconfig()).env("KUBECACHEDIR", scratch.join("cache"));
+        let mut helm = Chart::new("proxy-operator", "system")
+            .with(&json!({"githubAPIURL": NO_GITHUB}))
+            .helm(&[verb]);
+        helm.env("KUBECONFIG", cluster.control_plane().kubeconfig())
+            .env("KUBECACHEDIR", scratch.join("cache"));
         let notes = Process::output(&mut helm).await;
         let secret = cluster.get("Secret", "system/proxy-operator-tls").await.unwrap();
-        let crd = cluster.get("CustomResourceDefinition", "backends.proxy.f110.dev").await.unwrap();
-        assert_eq!(crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"], secret["data"]["ca.crt"]);
+        let crd = cluster
+            .get("CustomResourceDefinition", "backends.proxy.f110.dev")
+            .await
+            .unwrap();
+        assert_eq!(
+            crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"],
+            secret["data"]["ca.crt"]
+        );
         (notes, secret["data"].clone())
     };
     let (notes, certificate) = helm("install").await;
@@ -61,6 +76,15 @@ async fn it_installs_without_cert_manager_and_keeps_its_certificate() {
     let program = testkit::Program::spawn(&mut command);
     let url = format!("{}/readyz", program.admin_url());
     let says_so = |reply: testkit::Reply| reply.code == 503 && reply.text.contains("install cert-manager");
-    testkit::until("cert-manager to be missed", async || testkit::http_get(&url).await.is_some_and(says_so)).await;
-    assert_eq!(testkit::http_get(&format!("http://{probe}/readiness")).await.unwrap().code, 503);
+    testkit::until("cert-manager to be missed", async || {
+        testkit::http_get(&url).await.is_some_and(says_so)
+    })
+    .await;
+    assert_eq!(
+        testkit::http_get(&format!("http://{probe}/readiness"))
+            .await
+            .unwrap()
+            .code,
+        503
+    );
 }

@@ -1,11 +1,18 @@
 //! The standard checks. Each story runs only the controllers that it is about.
 
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt};
+use kube::{
+    ResourceExt,
+    api::{ListParams, Patch, PatchParams, WatchParams},
+};
 use kube_utils::CancellationToken;
 use proxy_operator::{Controller, Options, Part};
 use serde_json::{Value, json};
 use testkit::{
-    Account, Cluster,
-    checks::{Scenario, Step, Subject, TestClock, World},
+    Account, Api, Cluster, Task,
+    checks::{Scenario, Step, Subject, TestClock, World, Worth},
 };
 
 use crate::{
@@ -13,10 +20,13 @@ use crate::{
     hooks::{self, CI, PUSHES},
     routes::ingress,
     support::{
-        BINDING, DEPLOYMENTS, GATE, ROLE, apply_all, condition, example, only, prepare, says, secret, spec,
-        start_datastore, start_pods,
+        BINDING, GATE, REPORTED, ROLE, apply_all, condition, example, object, only, prepare, rolled_out, says, secret,
+        spec, start_datastore,
     },
 };
+
+testkit::standard_checks!(a_revocation_and_an_edit, ingresses, http_routes, hooks_come_and_go);
+testkit::standard_checks!(slow: a_first_installation, a_contested_host);
 
 fn run(client: kube::Client, options: Options) -> impl Future<Output = ()> {
     let controller = Controller::new(client, options);
@@ -34,6 +44,35 @@ fn exists(kind: &'static str, key: &'static str) -> impl Fn(&World) -> bool {
     move |world| !world.get(kind, key).is_null()
 }
 
+/// Plays the controller that gives each object of a `kind` its `status`, also after a restore.
+async fn reporting(api: &Api, kind: &str, status: fn(&Value) -> Value) -> Task {
+    let objects = api.collection(kind, Some("edge")).await;
+    let round = async move || {
+        let listed = objects.list(&ListParams::default()).await?;
+        for object in &listed {
+            let patch = Patch::Merge(json!({"status": status(&json!(object))}));
+            objects
+                .patch_status(&object.name_any(), &PatchParams::default(), &patch)
+                .await?;
+        }
+        let version = listed.metadata.resource_version.unwrap();
+        objects
+            .watch(&WatchParams::default(), &version)
+            .await?
+            .boxed()
+            .try_next()
+            .await
+    };
+    Task::spawn(async move {
+        loop {
+            // The rewind check takes the API server away.
+            if round().await.is_err() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    })
+}
+
 struct Proxies;
 
 impl Subject for Proxies {
@@ -49,7 +88,9 @@ impl Subject for Proxies {
         "PodDisruptionBudget",
         "Certificate",
         "EtcdCluster",
+        "RpcPermission",
     ];
+    const REPORTED: &[&str] = REPORTED;
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
         prepare(cluster).await
@@ -59,10 +100,31 @@ impl Subject for Proxies {
         run(client, only(&[Part::Proxy]))
     }
 
+    async fn start_run(&self, api: &Api) -> Option<Task> {
+        Some(reporting(api, "Deployment", |it| rolled_out(&it["metadata"]["generation"])).await)
+    }
+
+    fn worth(&self, kind: &str, object: &Value, _: &World) -> Worth {
+        let is_users = object["metadata"]["ownerReferences"].is_null();
+        if matches!(kind, "Secret" | "EtcdCluster") || is_users {
+            Worth::Data
+        } else {
+            Worth::Replaceable
+        }
+    }
+
     /// What is random: the generated Secrets, and what the API server assigns.
     fn normalize(&self, kind: &str, object: &mut Value) {
         if kind == "Secret" {
-            object["data"].as_object_mut().unwrap().values_mut().for_each(|value| *value = "set".into());
+            object["data"]
+                .as_object_mut()
+                .unwrap()
+                .values_mut()
+                .for_each(|value| *value = "set".into());
+        }
+        // The admission check's stamp is another's annotation, which makes the Service an edited one.
+        if let Some(Value::String(record)) = object.pointer_mut("/metadata/annotations/proxy.f110.dev~1installed") {
+            *record = record.replace(r#","edited":["Service"]"#, "");
         }
         let random = [
             "/metadata/annotations/proxy.f110.dev~1secrets-hash",
@@ -71,7 +133,9 @@ impl Subject for Proxies {
             "/spec/healthCheckNodePort",
             "/spec/ports/0/nodePort",
         ];
-        random.iter().for_each(|path| _ = object.pointer_mut(path).map(Value::take));
+        random
+            .iter()
+            .for_each(|path| _ = object.pointer_mut(path).map(Value::take));
     }
 
     fn invariant(&self, world: &World) -> Result<(), String> {
@@ -97,53 +161,71 @@ impl Subject for Proxies {
 
 /// The steps that bring the example's Proxy up, with `more` objects.
 fn installation(more: Vec<Value>) -> Vec<Step> {
-    let objects = [example("gate.yaml"), more, vec![secret("edge/gate-cert", "tls.crt", "a certificate")]].concat();
+    let objects = [
+        example("gate.yaml"),
+        more,
+        vec![secret("edge/gate-cert", "tls.crt", "a certificate")],
+    ]
+    .concat();
     let is_ready = |world: &World| {
         says(world.get("Proxy", GATE), "Ready", "Ready")
-            && world.all("Backend").all(|backend| says(backend, "Accepted", "Accepted"))
-            && world.all(ROLE).all(|role| role["status"].is_object())
+            && world
+                .all("Backend")
+                .all(|backend| says(backend, "Accepted", "Accepted"))
+            && world.all(ROLE).all(|role| says(role, "Ready", "Accepted"))
+            && world.all("RpcPermission").all(|it| says(it, "Ready", "Accepted"))
     };
     vec![
         applying(objects).until(exists("EtcdCluster", "edge/gate-datastore")),
-        Step::new(async |api, _| start_datastore(&api, GATE).await).until(exists("Deployment", DEPLOYMENTS[0])),
-        Step::new(async |api, _| start_pods(&api, DEPLOYMENTS[0]).await).until(exists("Deployment", DEPLOYMENTS[2])),
-        Step::new(async |api, _| {
-            start_pods(&api, DEPLOYMENTS[1]).await;
-            start_pods(&api, DEPLOYMENTS[2]).await;
-        })
-        .until(is_ready),
+        Step::new(async |api, _| start_datastore(&api, GATE).await).until(is_ready),
     ]
 }
 
-#[tokio::test]
-#[ignore = "slow: it has dozens of writes to crash at"]
-async fn a_first_installation() {
-    installation(Vec::new()).into_iter().fold(Scenario::new(Proxies), Scenario::when).check().await;
+fn a_first_installation() -> Scenario<Proxies> {
+    installation(Vec::new())
+        .into_iter()
+        .fold(Scenario::new(Proxies), Scenario::when)
 }
 
-#[tokio::test]
-async fn a_revocation_and_an_edit() {
+fn a_revocation_and_an_edit() -> Scenario<Proxies> {
     let mut revoked = example("access.yaml");
     revoked.pop();
     let mut edited = example("gate.yaml").pop().unwrap();
     edited["spec"]["replicas"] = 0.into();
     revoked.push(edited);
     let is_revoked = |world: &World| world.get(ROLE, "edge/staff")["status"]["backends"] == json!([]);
-    let is_scaled = |world: &World| says(world.get("Proxy", GATE), "Ready", "Ready");
+    let is_scaled = |world: &World| {
+        world.get("Deployment", GATE)["spec"]["replicas"] == 0 && says(world.get("Proxy", GATE), "Ready", "Ready")
+    };
     installation(example("access.yaml"))
         .into_iter()
         .fold(Scenario::new(Proxies), Scenario::given)
         .when(Step::delete(BINDING, "edge/staff").until(is_revoked))
         .when(Step::patch("Proxy", GATE, spec(json!({"replicas": 0}))).until(is_scaled))
         .same_as(installation(revoked), |_, _| {})
-        .check()
-        .await;
+}
+
+/// The rival would win by its name, and by the order of one restore in two.
+fn a_contested_host() -> Scenario<Proxies> {
+    let asking = |key: &'static str, reason: &'static str| {
+        let backend = object("Backend", key, spec(json!({"fqdn": "a.example.com"})));
+        Step::apply(backend).until(move |world| says(world.get("Backend", key), "Ready", reason))
+    };
+    let has_moved = |world: &World| says(world.get("Backend", "media/app"), "Ready", "Accepted");
+    installation(Vec::new())
+        .into_iter()
+        .fold(Scenario::new(Proxies), Scenario::given)
+        .given(asking("shop/web", "Accepted"))
+        .when(asking("media/app", "Conflict"))
+        .when(Step::delete("Backend", "shop/web").until(has_moved))
 }
 
 struct Routes(Part);
 
 impl Subject for Routes {
     const KINDS: &[&str] = &["Ingress", "Backend", "GatewayClass", "Gateway", "HTTPRoute"];
+    /// The part that writes a Backend's status does not run here.
+    const REPORTED: &[&str] = &[];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
         prepare(cluster).await
@@ -153,12 +235,20 @@ impl Subject for Routes {
         run(client, only(&[self.0]))
     }
 
+    fn has_others_status(&self, _: &str) -> bool {
+        false
+    }
+
     fn invariant(&self, world: &World) -> Result<(), String> {
         let is_held = |backend: &Value| {
             let ingress = backend["metadata"]["annotations"]["backend.f110.dev/ingress-name"].as_str();
             ingress.is_none_or(|ingress| world.get("Ingress", ingress)["metadata"]["finalizers"].is_array())
         };
-        world.all("Backend").all(is_held).then_some(()).ok_or("a public Backend could outlive its Ingress".into())
+        world
+            .all("Backend")
+            .all(is_held)
+            .then_some(())
+            .ok_or("a public Backend could outlive its Ingress".into())
     }
 }
 
@@ -166,21 +256,20 @@ fn serves(hosts: &'static [&str]) -> impl Fn(&World) -> bool {
     move |world| world.all("Backend").map(|backend| &backend["spec"]["fqdn"]).eq(hosts)
 }
 
-#[tokio::test]
-async fn ingresses() {
+fn ingresses() -> Scenario<Routes> {
     let class = || example("ingress.yaml").remove(0);
     Scenario::new(Routes(Part::Ingress))
         .given(applying(vec![class(), ingress("old", &["c.org"])]).until(serves(&["c.org"])))
         .when(Step::delete("Ingress", "edge/old").until(|world| world.all("Ingress").count() == 0))
         .when(Step::apply(ingress("news", &["a.org", "b.org"])).until(serves(&["a.org", "b.org"])))
         .when(Step::apply(ingress("news", &["a.org"])).until(serves(&["a.org"])))
-        .same_as([applying(vec![class(), ingress("news", &["a.org"])]).until(serves(&["a.org"]))], |_, _| {})
-        .check()
-        .await;
+        .same_as(
+            [applying(vec![class(), ingress("news", &["a.org"])]).until(serves(&["a.org"]))],
+            |_, _| {},
+        )
 }
 
-#[tokio::test]
-async fn http_routes() {
+fn http_routes() -> Scenario<Routes> {
     let at = |hosts: &'static [&str]| {
         let mut objects = example("gateway.yaml");
         objects[2]["spec"]["hostnames"] = json!(hosts);
@@ -188,7 +277,10 @@ async fn http_routes() {
             serves(hosts)(world)
                 && says(world.get("GatewayClass", "gate"), "Accepted", "Accepted")
                 && says(world.get("Gateway", GATE), "Accepted", "Accepted")
-                && condition(&world.get("HTTPRoute", "edge/handbook")["status"]["parents"][0], "Accepted")["status"]
+                && condition(
+                    &world.get("HTTPRoute", "edge/handbook")["status"]["parents"][0],
+                    "Accepted",
+                )["status"]
                     == "True"
         })
     };
@@ -196,14 +288,13 @@ async fn http_routes() {
         .given(at(&["a.example.com"]))
         .when(at(&["b.example.com"]))
         .same_as([at(&["b.example.com"])], |_, _| {})
-        .check()
-        .await;
 }
 
 struct Hooks(FakeGitHub);
 
 impl Subject for Hooks {
     const KINDS: &[&str] = &["Backend"];
+    const REPORTED: &[&str] = &[];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
         prepare(cluster).await
@@ -213,26 +304,41 @@ impl Subject for Hooks {
         run(client, hooks::options(&self.0))
     }
 
+    async fn start_run(&self, api: &Api) -> Option<Task> {
+        let served =
+            |_: &Value| json!({"deployedBy": [{"namespace": "edge", "name": "gate", "url": "https://ci.example.com"}]});
+        Some(reporting(api, "Backend", served).await)
+    }
+
+    fn has_others_status(&self, _: &str) -> bool {
+        false
+    }
+
     /// The id is GitHub's, and the annotation holds a version. The goals look at the hooks themselves.
     fn normalize(&self, _: &str, backend: &mut Value) {
-        let random = ["/status/webhookConfiguration/0/id", "/metadata/annotations/proxy.f110.dev~1github-credentials"];
-        random.iter().for_each(|path| _ = backend.pointer_mut(path).map(Value::take));
+        let random = [
+            "/status/webhookConfiguration/0/id",
+            "/metadata/annotations/proxy.f110.dev~1github-credentials",
+        ];
+        random
+            .iter()
+            .for_each(|path| _ = backend.pointer_mut(path).map(Value::take));
     }
 }
 
-#[tokio::test]
-async fn hooks() {
+async fn hooks_come_and_go() -> Scenario<Hooks> {
     let github = FakeGitHub::start().await;
     let deployed = |repository: &'static str| {
-        let (github, backend) = (github.clone(), hooks::backend(&json!({"repositories": [repository]})));
-        let deploy = Step::new(move |api, _| {
-            let backend = backend.clone();
-            async move { hooks::deploy(&api, &backend).await }
-        });
-        deploy.until(move |world| {
-            let (backend, ids) = (world.get("Backend", CI), github.state().hooks.keys().copied().collect::<Vec<_>>());
-            let recorded =
-                backend["status"]["webhookConfiguration"].as_array().into_iter().flatten().map(|hook| &hook["id"]);
+        let github = github.clone();
+        let backend = hooks::backend(&json!({"repositories": [repository]}));
+        Step::apply(backend).until(move |world| {
+            let backend = world.get("Backend", CI);
+            let ids = github.state().hooks.keys().copied().collect::<Vec<_>>();
+            let recorded = backend["status"]["webhookConfiguration"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|hook| &hook["id"]);
             says(backend, "WebhooksReady", "Registered")
                 && recorded.eq(&ids)
                 && github.ours() == [PUSHES.replace("acme/app", repository)]
@@ -251,9 +357,8 @@ async fn hooks() {
             Step::delete("Backend", CI)
                 .until(move |world| world.get("Backend", CI).is_null() && remaining.ours().is_empty()),
         )
-        .when(deployed("acme/app"))
         .when(deployed("acme/new"))
-        .same_as([scene, deployed("acme/new")], |_, _| {})
-        .check()
-        .await;
+        // A rewind makes the cluster forget the last hook, so it is one that the story asks for again.
+        .when(deployed("acme/app"))
+        .same_as([scene, deployed("acme/app")], |_, _| {})
 }

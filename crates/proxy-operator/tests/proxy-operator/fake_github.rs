@@ -54,6 +54,9 @@ pub(crate) struct State {
     pub(crate) tokens: HashMap<String, Timestamp>,
     /// Answers for the next hook calls, in place of the real ones.
     pub(crate) script: VecDeque<Response>,
+    /// By its old name, the new name of each repository that has moved.
+    renamed: HashMap<String, String>,
+    pub(crate) is_uninstalled: bool,
     last_id: i64,
     url: String,
 }
@@ -69,13 +72,20 @@ impl FakeGitHub {
     pub(crate) async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}/api/v3", listener.local_addr().unwrap());
-        let state = Arc::new(Mutex::new(State { url: url.clone(), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            url: url.clone(),
+            ..State::default()
+        }));
         let shared = Arc::clone(&state);
         let handle = async move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| {
             shared.lock().answer(&method, &uri, &headers, &body)
         };
         let server = Task::spawn(async move { axum::serve(listener, Router::new().fallback(handle)).await.unwrap() });
-        Self { url, state, _server: Arc::new(server) }
+        Self {
+            url,
+            state,
+            _server: Arc::new(server),
+        }
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -85,11 +95,19 @@ impl FakeGitHub {
     /// Each hook that delivers to us, as `repository url events secret`, sorted.
     pub(crate) fn ours(&self) -> Vec<String> {
         let line = |hook: &Value| {
-            format!("{} {} {} {}", hook["repository"], hook["config"]["url"], hook["events"], hook["config"]["secret"])
-                .replace('"', "")
+            format!(
+                "{} {} {} {}",
+                hook["repository"], hook["config"]["url"], hook["events"], hook["config"]["secret"]
+            )
+            .replace('"', "")
         };
-        let mut lines: Vec<String> =
-            self.state().hooks.values().map(line).filter(|line| line.contains("example.com")).collect();
+        let mut lines: Vec<String> = self
+            .state()
+            .hooks
+            .values()
+            .map(line)
+            .filter(|line| line.contains("example.com"))
+            .collect();
         lines.sort();
         lines
     }
@@ -115,6 +133,13 @@ impl State {
         self.last_id
     }
 
+    pub(crate) fn rename(&mut self, old: &str, new: &str) {
+        for hook in self.hooks.values_mut().filter(|hook| hook["repository"] == old) {
+            hook["repository"] = new.into();
+        }
+        self.renamed.insert(old.into(), new.into());
+    }
+
     fn answer(&mut self, method: &Method, uri: &Uri, headers: &HeaderMap, body: &[u8]) -> Response {
         let path = uri.path().strip_prefix("/api/v3/").unwrap();
         self.log.push(format!("{method} {path}"));
@@ -125,16 +150,28 @@ impl State {
         let segments: Vec<&str> = path.split('/').collect();
         let ["repos", owner, name, "hooks", rest @ ..] = segments.as_slice() else {
             let is_mint = method == Method::POST && path == "app/installations/34/access_tokens";
-            return if is_mint { self.mint(header("authorization")) } else { refusal(404, "Not Found") };
+            return if is_mint && !self.is_uninstalled {
+                self.mint(header("authorization"))
+            } else {
+                refusal(404, "Not Found")
+            };
         };
-        let expiry = header("authorization").strip_prefix("token ").and_then(|token| self.tokens.get(token));
+        let expiry = header("authorization")
+            .strip_prefix("token ")
+            .and_then(|token| self.tokens.get(token));
         if expiry.is_none_or(|expiry| *expiry <= self.clock.now()) {
             return refusal(401, "Bad credentials");
         }
         if let Some(scripted) = self.script.pop_front() {
             return scripted;
         }
-        let (repository, body) = (format!("{owner}/{name}"), serde_json::from_slice(body).unwrap_or_default());
+        let repository = format!("{owner}/{name}");
+        if let Some(new) = self.renamed.get(&repository) {
+            let location = format!("{}/{}", self.url, path.replace(&repository, new));
+            let code = if method == Method::GET { 301 } else { 307 };
+            return ([("location", location)], refusal(code, "Moved")).into_response();
+        }
+        let body = serde_json::from_slice(body).unwrap_or_default();
         let id = rest
             .first()
             .and_then(|id| id.parse().ok())
@@ -159,7 +196,8 @@ impl State {
     }
 
     fn mint(&mut self, authorization: &str) -> Response {
-        let (mut validation, now) = (Validation::new(Algorithm::RS256), self.clock.now());
+        let mut validation = Validation::new(Algorithm::RS256);
+        let now = self.clock.now();
         validation.set_issuer(&["12"]);
         validation.validate_exp = false;
         let key = DecodingKey::from_rsa_der(KEY.public_key().as_ref());
@@ -172,25 +210,42 @@ impl State {
         }) {
             return refusal(401, "A JSON web token could not be decoded");
         }
-        let (token, expires_at) = (format!("ghs_{}", self.log.len()), now + Duration::from_hours(1));
+        let token = format!("ghs_{}", self.log.len());
+        let expires_at = now + Duration::from_hours(1);
         self.tokens.insert(token.clone(), expires_at);
-        (StatusCode::CREATED, Json(json!({"token": token, "expires_at": expires_at}))).into_response()
+        (
+            StatusCode::CREATED,
+            Json(json!({"token": token, "expires_at": expires_at})),
+        )
+            .into_response()
     }
 
     fn list(&self, repository: &str, uri: &Uri) -> Response {
         let Query(query) = Query::<HashMap<String, usize>>::try_from_uri(uri).unwrap();
-        let (size, page) =
-            (query.get("per_page").map_or(30, |size| 100.min(*size)), query.get("page").copied().unwrap_or(1));
-        let all: Vec<Value> = self.hooks.values().filter(|hook| hook["repository"] == repository).map(shown).collect();
+        let size = query.get("per_page").map_or(30, |size| 100.min(*size));
+        let page = query.get("page").copied().unwrap_or(1);
+        let all: Vec<Value> = self
+            .hooks
+            .values()
+            .filter(|hook| hook["repository"] == repository)
+            .map(shown)
+            .collect();
         let link = |page, relation| {
-            format!("<{}/repos/{repository}/hooks?per_page={size}&page={page}>; rel=\"{relation}\"", self.url)
+            format!(
+                "<{}/repos/{repository}/hooks?per_page={size}&page={page}>; rel=\"{relation}\"",
+                self.url
+            )
         };
         let links = if all.len() > size * page {
             format!("{}, {}", link(1, "first"), link(page + 1, "next"))
         } else {
             link(1, "first")
         };
-        ([("link", links)], Json(all.chunks(size).nth(page - 1).unwrap_or_default())).into_response()
+        (
+            [("link", links)],
+            Json(all.chunks(size).nth(page - 1).unwrap_or_default()),
+        )
+            .into_response()
     }
 
     fn create(&mut self, repository: &str, hook: Value) -> Response {

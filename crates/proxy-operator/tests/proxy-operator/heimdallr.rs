@@ -99,14 +99,24 @@ impl Heimdallr {
             ),
         ];
         for (key, (program, port, local)) in DEPLOYMENTS.into_iter().zip(programs) {
-            let text = edge.must_get("ConfigMap", key).await["data"]["config.yaml"].as_str().unwrap().to_owned();
+            let text = edge.must_get("ConfigMap", key).await["data"]["config.yaml"]
+                .as_str()
+                .unwrap()
+                .to_owned();
             let text = text.replace("/etc/heimdallr", this.scratch.join("etc").to_str().unwrap());
             let mut config: Value = serde_saphyr::from_str(&text).unwrap();
             json_patch::merge(&mut config, &local);
             let file = this.scratch.write(program, config.to_string());
-            this.programs
-                .push(Process::spawn(Command::new(Path::new(&folder).join(program)).env_clear().arg("-c").arg(file)));
-            until(&format!("{program} to listen"), async || TcpStream::connect(at(port)).await.is_ok()).await;
+            this.programs.push(Process::spawn(
+                Command::new(Path::new(&folder).join(program))
+                    .env_clear()
+                    .arg("-c")
+                    .arg(file),
+            ));
+            until(&format!("{program} to listen"), async || {
+                TcpStream::connect(at(port)).await.is_ok()
+            })
+            .await;
         }
         this.root_cookie = eventually("the root user to log in", async || this.log_in().await).await;
         this
@@ -116,10 +126,20 @@ impl Heimdallr {
     pub(crate) async fn load(&mut self, files: &[String; 3]) {
         self.mount(files);
         let host = format!("{PROBE}-{}.{DOMAIN}", self.loads);
-        let probe = Request { visitor: Visitor::Holder(PROBE), method: "GET", host: &host, path: "/" };
-        until("the files to be read", async || self.send(probe).await.is_some_and(|response| response.code == 200))
-            .await;
-        assert!(self.programs.iter_mut().all(|program| program.status().is_none()), "a program has stopped");
+        let probe = Request {
+            visitor: Visitor::Holder(PROBE),
+            method: "GET",
+            host: &host,
+            path: "/",
+        };
+        until("the files to be read", async || {
+            self.send(probe).await.is_some_and(|response| response.code == 200)
+        })
+        .await;
+        assert!(
+            self.programs.iter_mut().all(|program| program.status().is_none()),
+            "a program has stopped"
+        );
     }
 
     /// The most memory that the proxy or the rpcserver has had, in KiB.
@@ -128,7 +148,9 @@ impl Heimdallr {
     }
 
     pub(crate) async fn answer(&self, request: Request<'_>) -> Answer {
-        let Some(Response { code, text }) = self.send(request).await else { return Answer::UnknownHost };
+        let Some(Response { code, text }) = self.send(request).await else {
+            return Answer::UnknownHost;
+        };
         match code {
             200 => {
                 let (upstream, path) = text.rsplit_once("\r\n").unwrap().1.split_once(' ').unwrap();
@@ -161,20 +183,37 @@ impl Heimdallr {
         let mut bytes = Vec::new();
         let _ = stream.read_to_end(&mut bytes).await;
         let text = String::from_utf8(bytes).unwrap();
-        Some(Response { code: text.split(' ').nth(1)?.parse().unwrap(), text })
+        Some(Response {
+            code: text.split(' ').nth(1)?.parse().unwrap(),
+            text,
+        })
     }
 
     /// Root users are known only by a session, which the identity provider gives to anyone.
     async fn log_in(&self) -> Option<String> {
         let get = async |path: &str, headers: &str| {
-            self.exchange(Request { visitor: Visitor::Anonymous, method: "GET", host: DOMAIN, path }, headers).await
+            self.exchange(
+                Request {
+                    visitor: Visitor::Anonymous,
+                    method: "GET",
+                    host: DOMAIN,
+                    path,
+                },
+                headers,
+            )
+            .await
         };
         let after =
             |text: &str, start: &str| Some(text.split_once(start)?.1.split([';', '&', '\r']).next()?.to_owned());
         let asked = get("/auth", "").await?.text;
         let cookie = format!("Cookie: {}\r\n", after(&asked, "Set-Cookie: ")?);
         after(
-            &get(&format!("/auth/callback?code=any&state={}", after(&asked, "state=")?), &cookie).await?.text,
+            &get(
+                &format!("/auth/callback?code=any&state={}", after(&asked, "state=")?),
+                &cookie,
+            )
+            .await?
+            .text,
             "Set-Cookie: ",
         )
     }
@@ -189,12 +228,18 @@ impl Heimdallr {
             format!("- {{name: {PROBE}, bindings: [{{backend: {probe}, permission: all}}]}}\n"),
             String::new(),
         ];
-        let (folder, data) = (self.scratch.join("etc/proxy"), format!("..{}", self.loads));
+        let folder = self.scratch.join("etc/proxy");
+        let data = format!("..{}", self.loads);
         fs::create_dir_all(folder.join(&data)).unwrap();
-        for ((name, text), added) in
-            ["proxies.yaml", "roles.yaml", "rpc_permissions.yaml"].into_iter().zip(files).zip(additions)
+        for ((name, text), added) in ["proxies.yaml", "roles.yaml", "rpc_permissions.yaml"]
+            .into_iter()
+            .zip(files)
+            .zip(additions)
         {
-            let text: String = format!("{text}{added}").lines().map(|line| self.redirected(line) + "\n").collect();
+            let text: String = format!("{text}{added}")
+                .lines()
+                .map(|line| self.redirected(line) + "\n")
+                .collect();
             fs::write(folder.join(&data).join(name), text).unwrap();
             let _ = symlink(format!("..data/{name}"), folder.join(name));
         }
@@ -206,7 +251,11 @@ impl Heimdallr {
         match line.split_once("upstream: ") {
             Some((start, DASHBOARD)) => format!("{start}upstream: http://127.0.0.1:{}", self.dashboard_port),
             Some((start, upstream)) => {
-                format!("{start}upstream: {}?for={}", self.peers, BASE64_URL_SAFE_NO_PAD.encode(upstream))
+                format!(
+                    "{start}upstream: {}?for={}",
+                    self.peers,
+                    BASE64_URL_SAFE_NO_PAD.encode(upstream)
+                )
             }
             None => line.to_owned(),
         }
@@ -227,40 +276,68 @@ async fn serve_peers() -> (String, Task) {
     let now = Timestamp::now().as_second();
     let claims =
         json!({"iss": url, "sub": "root", "aud": "cid", "iat": now - 5, "exp": now + 600, "email": "root@example.com"});
-    let signed =
-        [json!({"alg": "RS256", "kid": "1"}), claims].map(|part| encode(part.to_string().as_bytes())).join(".");
+    let signed = [json!({"alg": "RS256", "kid": "1"}), claims]
+        .map(|part| encode(part.to_string().as_bytes()))
+        .join(".");
     let mut signature = vec![0; KEY.public_modulus_len()];
-    KEY.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), signed.as_bytes(), &mut signature).unwrap();
+    KEY.sign(
+        &RSA_PKCS1_SHA256,
+        &SystemRandom::new(),
+        signed.as_bytes(),
+        &mut signature,
+    )
+    .unwrap();
     let token =
         json!({"access_token": "any", "token_type": "bearer", "id_token": format!("{signed}.{}", encode(&signature))});
     let echo = async |Query(query): Query<HashMap<String, String>>, uri: Uri| {
-        format!("{} {}", String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(&query["for"]).unwrap()).unwrap(), uri.path())
+        format!(
+            "{} {}",
+            String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(&query["for"]).unwrap()).unwrap(),
+            uri.path()
+        )
     };
     let routes = Router::new()
         .route("/.well-known/openid-configuration", any(async move || Json(discovery)))
         .route("/oidc/keys", any(async move || Json(keys)))
         .route("/oidc/token", any(async move || Json(token)))
         .fallback(echo);
-    (url, Task::spawn(async move { axum::serve(listener, routes).await.unwrap() }))
+    (
+        url,
+        Task::spawn(async move { axum::serve(listener, routes).await.unwrap() }),
+    )
 }
 
 /// With a user for each Role, whose access token is the Role's name.
 async fn start_etcd(scratch: &Scratch) -> (Process, u16) {
     let port = free_port();
     let url = format!("http://127.0.0.1:{port}");
-    let etcd = Process::spawn(Command::new(tool("etcd")).arg("--data-dir").arg(scratch.join("etcd")).args([
-        format!("--listen-client-urls={url}"),
-        format!("--advertise-client-urls={url}"),
-        format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()),
-    ]));
-    until("etcd", async || http_get(&format!("{url}/health")).await.is_some_and(|reply| reply.code == 200)).await;
+    let etcd = Process::spawn(
+        Command::new(tool("etcd"))
+            .arg("--data-dir")
+            .arg(scratch.join("etcd"))
+            .args([
+                format!("--listen-client-urls={url}"),
+                format!("--advertise-client-urls={url}"),
+                format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()),
+            ]),
+    );
+    until("etcd", async || {
+        http_get(&format!("{url}/health"))
+            .await
+            .is_some_and(|reply| reply.code == 200)
+    })
+    .await;
     for role in ROLES.into_iter().chain([PROBE]) {
         let user = json!({"id": role, "roles": [role], "admin": true});
         for (kind, value) in [("user", user), ("user_token", json!({"value": role, "user_id": role}))] {
             let [key, value] =
                 [format!("/heimdallr/{kind}/{role}"), value.to_string()].map(|text| BASE64_STANDARD.encode(text));
-            let reply =
-                http("POST", &format!("{url}/v3/kv/put"), &json!({"key": key, "value": value}).to_string()).await;
+            let reply = http(
+                "POST",
+                &format!("{url}/v3/kv/put"),
+                &json!({"key": key, "value": value}).to_string(),
+            )
+            .await;
             assert_eq!(reply.unwrap().code, 200);
         }
     }
@@ -293,7 +370,8 @@ async fn write_secrets(edge: &Edge, scratch: &Scratch) -> TlsConnector {
     write("certs/tls.key".to_owned(), issued.key_pem());
     let mut roots = RootCertStore::empty();
     roots.add(authority.certificate().der().to_vec().into()).unwrap();
-    let config =
-        ClientConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions().unwrap();
+    let config = ClientConfig::builder_with_provider(default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap();
     Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into()
 }

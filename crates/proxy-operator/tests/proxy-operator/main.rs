@@ -1,5 +1,6 @@
 //! proxy-operator against a real API server, under its chart's RBAC.
 #![cfg(test)]
+#![allow(clippy::too_many_lines, reason = "a test tells one story")]
 
 mod access;
 mod chart;
@@ -13,10 +14,13 @@ mod library;
 mod model;
 mod process;
 mod requests;
+mod restore;
 mod routes;
 mod samples;
+mod status;
 mod support;
 mod takeover;
 mod tenants;
+mod upgrade;
 mod webhook;
 mod world;

@@ -32,15 +32,26 @@ async fn heimdallrs_flags_work() {
         .await
     };
     let mut leader = start("first", &probes[0]).await;
-    let lease =
-        edge.wait_for("Lease", "system/proxy-operator", |lease| lease["spec"]["holderIdentity"] == "first").await;
+    let lease = edge
+        .wait_for("Lease", "system/proxy-operator", |lease| {
+            lease["spec"]["holderIdentity"] == "first"
+        })
+        .await;
     assert_eq!(lease["spec"]["leaseDurationSeconds"], 30);
     let mut standby = start("second", &probes[1]).await;
-    assert_eq!(http_get(&format!("http://{}/readiness", probes[1])).await.unwrap().code, 200);
+    assert_eq!(
+        http_get(&format!("http://{}/readiness", probes[1])).await.unwrap().code,
+        200
+    );
     leader.program.signal(Signal::TERM);
     assert!(leader.program.wait().await.success());
     standby.program.wait_until_leading(true).await;
-    edge.patch("Lease", "system/proxy-operator", spec(json!({"holderIdentity": "third"}))).await;
+    edge.patch(
+        "Lease",
+        "system/proxy-operator",
+        spec(json!({"holderIdentity": "third"})),
+    )
+    .await;
     assert!(!standby.program.wait().await.success() && standby.program.stderr().contains("lost the leader lease"));
 
     let (code, output) = run(edge.command(&leader.link).arg("--admin-addr=127.0.0.1:0")).await;
@@ -57,17 +68,30 @@ async fn a_plan_shows_what_is_due_and_no_token() {
 
     let uid = &edge.must_get("Proxy", GATE).await["metadata"]["uid"];
     let owner = json!({"apiVersion": "proxy.f110.dev/v1alpha2", "kind": "Proxy", "name": "gate", "uid": uid});
-    edge.patch("Secret", "edge/gate-ca", json!({"metadata": {"ownerReferences": [owner]}})).await;
+    edge.patch(
+        "Secret",
+        "edge/gate-ca",
+        json!({"metadata": {"ownerReferences": [owner]}}),
+    )
+    .await;
     let (code, plan) = edge.plan(&link, &["--output=json"]).await;
-    assert!(code == 2 && plan.contains("gate-ca") && !plan.contains("digest"), "{plan}");
+    assert!(
+        code == 2 && plan.contains("gate-ca") && !plan.contains("digest"),
+        "{plan}"
+    );
 
     let vault = json!({"addr": "https://vault.test", "role": "proxy", "token": "s.do-not-show"});
-    edge.patch("Proxy", GATE, spec(json!({"certificateAuthority": {"vault": vault}}))).await;
-    edge.patch("Backend", "edge/wiki", spec(json!({"allowHttp": true}))).await;
+    edge.patch("Proxy", GATE, spec(json!({"certificateAuthority": {"vault": vault}})))
+        .await;
+    edge.patch("Backend", "edge/wiki", spec(json!({"allowHttp": true})))
+        .await;
     for output in ["text", "json"] {
         let (code, plan) = edge.plan(&link, &["--output", output]).await;
         assert!(
-            code == 2 && ["allow_http: true", "gate-rpcserver-config"].iter().all(|text| plan.contains(text)),
+            code == 2
+                && ["allow_http: true", "gate-rpcserver-config"]
+                    .iter()
+                    .all(|text| plan.contains(text)),
             "{plan}"
         );
         assert!(!plan.contains("do-not-show"), "{plan}");

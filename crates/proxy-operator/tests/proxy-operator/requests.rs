@@ -40,7 +40,12 @@ impl Scene {
         edge.bring_up(GATE).await;
         let shop = edge.tenant("shop").await;
         apply_all(&shop, [service("shop/web"), service("shop/api")]).await;
-        Self { heimdallr: Heimdallr::start(&edge).await, replica, shop, edge }
+        Self {
+            heimdallr: Heimdallr::start(&edge).await,
+            replica,
+            shop,
+            edge,
+        }
     }
 
     async fn load(&mut self) -> Model {
@@ -55,7 +60,12 @@ impl Scene {
         let model = self.load().await;
         for (url, expected) in cases {
             let (host, path) = url.split_at(url.find('/').unwrap());
-            let request = Request { visitor, method: "GET", host: &format!("{host}.example.com"), path };
+            let request = Request {
+                visitor,
+                method: "GET",
+                host: &format!("{host}.example.com"),
+                path,
+            };
             let answer = self.heimdallr.answer(request).await;
             assert_eq!(answer, model.answer(request), "the model is wrong about {request:?}");
             let found = match answer {
@@ -71,9 +81,16 @@ impl Scene {
     /// The dashboard lists the users by an RPC in the visitor's name, and answers 500 if that is refused.
     async fn dashboard_answers(&mut self, visitor: Visitor<'_>, code: u16) {
         self.load().await;
-        let request = Request { visitor, method: "GET", host: "gate-dashboard.example.com", path: "/user" };
-        until(&format!("{code} for {visitor:?}"), async || self.heimdallr.send(request).await.unwrap().code == code)
-            .await;
+        let request = Request {
+            visitor,
+            method: "GET",
+            host: "gate-dashboard.example.com",
+            path: "/user",
+        };
+        until(&format!("{code} for {visitor:?}"), async || {
+            self.heimdallr.send(request).await.unwrap().code == code
+        })
+        .await;
     }
 }
 
@@ -81,8 +98,11 @@ impl Scene {
 #[ignore = "needs SEXTET_HEIMDALLR, a folder with heimdallr-proxy, heim-rpcserver and heim-dashboard of v0.15.0"]
 async fn real_heimdallr_routes_as_was_declared() {
     let mut scene = Scene::new().await;
-    let mut stripped =
-        ingress("shop/stripped", "stripped.example.com", &[("/a", "Prefix", "web"), ("/b", "Prefix", "api")]);
+    let mut stripped = ingress(
+        "shop/stripped",
+        "stripped.example.com",
+        &[("/a", "Prefix", "web"), ("/b", "Prefix", "api")],
+    );
     stripped["metadata"]["annotations"] = json!({"proxy.f110.dev/strip-prefix": "true"});
     let mut narrow = public("shop/narrow", &json!({"upstream": "http://web.shop.svc"}));
     let patterns = [
@@ -96,9 +116,19 @@ async fn real_heimdallr_routes_as_was_declared() {
     narrow["spec"]["permissions"] = json!([{"locations": patterns.map(|pattern| json!({"get": pattern}))}]);
     let mut broken = public("shop/broken", &json!({"upstream": "http://web.shop.svc"}));
     broken["spec"]["permissions"] = json!([{"locations": [{"any": "/{a:(b)}"}]}]);
+    let mut loud = public("shop/capitals", &json!({"upstream": "http://web.shop.svc"}));
+    loud["spec"]["fqdn"] = "Loud.Example.com.".into();
     let objects = [
-        ingress("shop/static", "static.example.com", &[("/static", "Prefix", "web"), ("/health", "Exact", "web")]),
-        ingress("shop/split", "split.example.com", &[("/", "Prefix", "web"), ("/api", "Prefix", "api")]),
+        ingress(
+            "shop/static",
+            "static.example.com",
+            &[("/static", "Prefix", "web"), ("/health", "Exact", "web")],
+        ),
+        ingress(
+            "shop/split",
+            "split.example.com",
+            &[("/", "Prefix", "web"), ("/api", "Prefix", "api")],
+        ),
         http_route("shop/kept", "kept.example.com", &[("/api/v1", false, "api")]),
         http_route(
             "shop/cut",
@@ -113,6 +143,7 @@ async fn real_heimdallr_routes_as_was_declared() {
         stripped,
         narrow,
         broken,
+        loud,
     ];
     apply_all(&scene.shop, objects).await;
     let cases = [
@@ -137,6 +168,7 @@ async fn real_heimdallr_routes_as_was_declared() {
         ("cut/api/v1/users", "api.shop/users"),
         ("cut/api/v2", "web.shop/api/v2"),
         ("cut/gone/x", "BadGateway"),
+        ("loud/x", "web.shop/x"),
         ("hand/app/x", "web.shop/x"),
         ("hand/x", "BadGateway"),
         ("narrow/pub/a", "web.shop/pub/a"),
@@ -153,11 +185,23 @@ async fn real_heimdallr_routes_as_was_declared() {
     ];
     scene.expect(Anonymous, &cases).await;
 
-    scene.shop.patch("HTTPRoute", "shop/kept", json!({"metadata": {"annotations": null}})).await;
+    scene
+        .shop
+        .patch("HTTPRoute", "shop/kept", json!({"metadata": {"annotations": null}}))
+        .await;
     let subject = json!([{"kind": "Backend", "name": "kept-cc4c045f", "permission": "all"}]);
-    apply_all(&scene.shop, [object("Role", "shop/x", json!({})), binding("shop/x", "shop/x", &subject)]).await;
+    apply_all(
+        &scene.shop,
+        [
+            object("Role", "shop/x", json!({})),
+            binding("shop/x", "shop/x", &subject),
+        ],
+    )
+    .await;
     scene.expect(Anonymous, &[("kept/api/v1", "Login")]).await;
-    scene.expect(Holder("x"), &[("kept/api/v1", "api.shop/api/v1"), ("kept/", "Denied")]).await;
+    scene
+        .expect(Holder("x"), &[("kept/api/v1", "api.shop/api/v1"), ("kept/", "Denied")])
+        .await;
 }
 
 #[tokio::test]
@@ -165,7 +209,9 @@ async fn real_heimdallr_routes_as_was_declared() {
 async fn real_heimdallr_gives_a_tenant_only_what_is_allowed() {
     let mut scene = Scene::new().await;
     let early = scene.edge.tenant("early").await;
-    early.apply(&public("early/other", &json!({"upstream": "http://web.early.svc"}))).await;
+    early
+        .apply(&public("early/other", &json!({"upstream": "http://web.early.svc"})))
+        .await;
     let subjects = json!([
         {"kind": "RpcPermission", "name": "gate-admin"},
         {"kind": "RpcPermission", "name": "mine"},
@@ -179,7 +225,11 @@ async fn real_heimdallr_gives_a_tenant_only_what_is_allowed() {
     );
     let objects = [
         object("Role", "shop/x", json!({})),
-        object("RpcPermission", "shop/mine", spec(json!({"allow": ["proxy.rpc.admin.*"]}))),
+        object(
+            "RpcPermission",
+            "shop/mine",
+            spec(json!({"allow": ["proxy.rpc.admin.*"]})),
+        ),
         binding("shop/x", "shop/x", &subjects),
         binding(
             "shop/staff",
@@ -189,26 +239,47 @@ async fn real_heimdallr_gives_a_tenant_only_what_is_allowed() {
         private,
         public("shop/store", &json!({"upstream": "http://web.shop.svc"})),
         public("shop/short", &json!({"upstream": "http://wiki.edge"})),
-        public("shop/selected", &json!({"serviceSelector": {"namespace": "edge", "name": "wiki", "port": "http"}})),
+        public(
+            "shop/selected",
+            &json!({"serviceSelector": {"namespace": "edge", "name": "wiki", "port": "http"}}),
+        ),
         public("shop/address", &json!({"upstream": "http://192.0.2.1"})),
     ];
     apply_all(&scene.shop, objects).await;
     scene
         .expect(
             Anonymous,
-            &[("short/", "BadGateway"), ("selected/", "BadGateway"), ("address/", "BadGateway"), ("wiki/", "Login")],
+            &[
+                ("short/", "BadGateway"),
+                ("selected/", "BadGateway"),
+                ("address/", "BadGateway"),
+                ("wiki/", "Login"),
+            ],
         )
         .await;
-    scene.expect(Holder("x"), &[("wiki/", "Denied"), ("gate-dashboard/user", "Denied")]).await;
-    scene.expect(Holder("staff"), &[("wiki/", "wiki.edge/"), ("private/", "Denied")]).await;
+    scene
+        .expect(Holder("x"), &[("wiki/", "Denied"), ("gate-dashboard/user", "Denied")])
+        .await;
+    scene
+        .expect(Holder("staff"), &[("wiki/", "wiki.edge/"), ("private/", "Denied")])
+        .await;
     scene.dashboard_answers(Root, 200).await;
 
     let allow = async |edge: &Edge, kind, key| edge.annotate(kind, key, "allow-from-namespaces", "shop").await;
-    for (kind, key) in [("Service", "edge/wiki"), ("Backend", "edge/gate-dashboard"), (ROLE, "edge/staff")] {
+    for (kind, key) in [
+        ("Service", "edge/wiki"),
+        ("Backend", "edge/gate-dashboard"),
+        (ROLE, "edge/staff"),
+    ] {
         allow(&scene.edge, kind, key).await;
     }
-    scene.edge.annotate("Proxy", GATE, "allow-upstreams", "shop=192.0.2.1").await;
-    early.patch("Backend", "early/other", spec(json!({"fqdn": "store.example.com"}))).await;
+    scene
+        .edge
+        .annotate("Proxy", GATE, "allow-upstreams", "shop=192.0.2.1")
+        .await;
+    early
+        .patch("Backend", "early/other", spec(json!({"fqdn": "store.example.com"})))
+        .await;
     let allowed = [
         ("short/", "wiki.edge/"),
         ("selected/", "wiki.edge/"),
@@ -252,13 +323,28 @@ async fn real_heimdallr_gives_a_tenant_only_what_is_allowed() {
                 .await;
         }
     }
-    scene.expect(Holder("staff"), &[("wiki/", "wiki.edge/"), ("store/", "web.shop/")]).await;
+    scene
+        .expect(Holder("staff"), &[("wiki/", "wiki.edge/"), ("store/", "web.shop/")])
+        .await;
     assert!(scene.edge.files().await.concat().len() > 892 << 10);
     scene.edge.delete(BINDING, "edge/staff").await;
-    scene.edge.annotate("Proxy", GATE, "allow-hosts", "early=*.example.com").await;
-    scene.expect(Holder("staff"), &[("wiki/", "Denied"), ("store/", "web.early/"), ("short/", "Denied")]).await;
+    scene
+        .edge
+        .annotate("Proxy", GATE, "allow-hosts", "early=*.example.com")
+        .await;
+    // Full files can take longer to compile than the silence that counts as rest.
+    scene.edge.file_has("proxies.yaml", "web.early.svc", true).await;
+    scene
+        .expect(
+            Holder("staff"),
+            &[("wiki/", "Denied"), ("store/", "web.early/"), ("short/", "Denied")],
+        )
+        .await;
     scene.dashboard_answers(Root, 200).await;
-    println!("Heimdallr has needed at most {} MiB", scene.heimdallr.peak_memory() >> 10);
+    println!(
+        "Heimdallr has needed at most {} MiB",
+        scene.heimdallr.peak_memory() >> 10
+    );
 }
 
 #[tokio::test]
@@ -299,14 +385,21 @@ async fn real_heimdallr_answers_as_the_model_does() {
         scene.heimdallr.load(&files).await;
         let model = Model::new(files.each_ref().map(String::as_str), false);
         // The dashboard answers for itself. Each round tries another seventh of the rest.
-        for request in
-            world::requests().filter(|request| !request.host.starts_with("gate-dashboard")).skip(number % 7).step_by(7)
+        for request in world::requests()
+            .filter(|request| !request.host.starts_with("gate-dashboard"))
+            .skip(number % 7)
+            .step_by(7)
         {
             let answer = scene.heimdallr.answer(request).await;
             assert_eq!(answer, model.answer(request), "{request:?} under\n{}", files[0]);
-            *answers.entry(format!("{answer:?}").split('(').next().unwrap().to_owned()).or_insert(0) += 1;
+            *answers
+                .entry(format!("{answer:?}").split('(').next().unwrap().to_owned())
+                .or_insert(0) += 1;
         }
     }
     println!("{answers:?}");
-    assert!(answers.len() == 5 && answers.values().all(|count| *count >= 50), "{answers:?}");
+    assert!(
+        answers.len() == 5 && answers.values().all(|count| *count >= 50),
+        "{answers:?}"
+    );
 }

@@ -17,7 +17,10 @@ pub(crate) fn ingress(name: &str, hosts: &[&str]) -> Value {
 
 async fn has_addresses(edge: &Edge, hosts: &[&str]) {
     edge.wait_for("Ingress", NEWS, |ingress| {
-        let listed = ingress["status"]["loadBalancer"]["ingress"].as_array().into_iter().flatten();
+        let listed = ingress["status"]["loadBalancer"]["ingress"]
+            .as_array()
+            .into_iter()
+            .flatten();
         let mut listed: Vec<&str> = listed.map(|address| address["hostname"].as_str().unwrap()).collect();
         listed.sort_unstable();
         listed == hosts
@@ -28,9 +31,17 @@ async fn has_addresses(edge: &Edge, hosts: &[&str]) {
 #[tokio::test]
 async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
     let (edge, replica) = Edge::running(&[]).await;
-    apply_all(&edge, [example("ingress.yaml").remove(0), ingress("news", &["a.org", "b.org", "*.c.org"])]).await;
+    apply_all(
+        &edge,
+        [
+            example("ingress.yaml").remove(0),
+            ingress("news", &["a.org", "b.org", "*.c.org"]),
+        ],
+    )
+    .await;
     has_addresses(&edge, &["a.org", "b.org"]).await;
-    edge.wait_for_event("news", "Warning Unsupported: the rule for \"*.c.org\"").await;
+    edge.wait_for_event("news", "Warning Unsupported: the rule for \"*.c.org\"")
+        .await;
     edge.file_has(
         "proxies.yaml",
         "- disable_authn: true\n  fqdn: a.org\n  http:\n  - path: /\n    upstream: http://wiki.edge.svc:8080\n",
@@ -40,7 +51,8 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
 
     assert_eq!(edge.source_of("Unsupported").await, "ingress-controller");
     edge.apply(&ingress("rival", &["b.org"])).await;
-    edge.wait_for_event("rival", "Warning Conflict: Backend rival is not served").await;
+    edge.wait_for_event("rival", "Warning Conflict: Backend rival is not served")
+        .await;
     edge.delete("Ingress", "edge/rival").await;
     edge.wait_gone("Ingress", "edge/rival").await;
 
@@ -48,31 +60,50 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
     has_addresses(&edge, &["b.org"]).await;
     edge.file_has("proxies.yaml", "a.org", false).await;
     let stayed = "edge/news-8cbeef9e";
-    edge.patch("IngressClass", "public", json!({"metadata": {"labels": {"proxy": null, "other": "x"}}})).await;
-    edge.wait_for("Backend", stayed, |backend| backend["metadata"]["labels"] == json!({"other": "x"})).await;
+    edge.patch(
+        "IngressClass",
+        "public",
+        json!({"metadata": {"labels": {"proxy": null, "other": "x"}}}),
+    )
+    .await;
+    edge.wait_for("Backend", stayed, |backend| {
+        backend["metadata"]["labels"] == json!({"other": "x"})
+    })
+    .await;
     has_addresses(&edge, &[]).await;
 
-    edge.patch("Ingress", NEWS, spec(json!({"ingressClassName": "another"}))).await;
-    edge.wait_for("Ingress", NEWS, |ingress| ingress["metadata"]["finalizers"].is_null()).await;
+    edge.patch("Ingress", NEWS, spec(json!({"ingressClassName": "another"})))
+        .await;
+    edge.wait_for("Ingress", NEWS, |ingress| ingress["metadata"]["finalizers"].is_null())
+        .await;
     assert_eq!(edge.get("Backend", stayed).await, None);
 
     apply_all(&edge, example("ingress.yaml")).await;
     has_addresses(&edge, &["news.example.org"]).await;
     edge.delete("IngressClass", "public").await;
-    edge.wait_for("Ingress", NEWS, |ingress| ingress["metadata"]["finalizers"].is_null()).await;
+    edge.wait_for("Ingress", NEWS, |ingress| ingress["metadata"]["finalizers"].is_null())
+        .await;
     assert_eq!(edge.get("Backend", NEWS).await, None);
     has_addresses(&edge, &[]).await;
 
     // Its host is served, and so listed, without a Service too.
     edge.delete("Service", "edge/wiki").await;
-    edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError").await;
+    edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError")
+        .await;
     apply_all(&edge, example("ingress.yaml")).await;
     has_addresses(&edge, &["news.example.org"]).await;
-    assert_eq!(edge.must_get("Backend", NEWS).await["status"]["deployedBy"], Value::Null);
+    assert_eq!(
+        edge.must_get("Backend", NEWS).await["status"]["deployedBy"],
+        Value::Null
+    );
     // No garbage collector runs here, and Heimdallr's own role may not write the status.
-    replica
-        .link
-        .intercept(|request| if request.resource == "ingresses/status" { Fault::Refuse(403) } else { Fault::None });
+    replica.link.intercept(|request| {
+        if request.resource == "ingresses/status" {
+            Fault::Refuse(403)
+        } else {
+            Fault::None
+        }
+    });
     edge.delete("Ingress", NEWS).await;
     edge.wait_gone("Ingress", NEWS).await;
     assert_eq!(edge.get("Backend", NEWS).await, None);
@@ -86,21 +117,42 @@ async fn only_a_backend_that_names_the_ingress_is_adopted() {
         |fqdn| json!({"metadata": {"annotations": {"backend.f110.dev/ingress-name": NEWS}}, "spec": {"fqdn": fqdn}});
     apply_all(
         &edge,
-        [object("Backend", NEWS, naming("old.org")), object("Backend", "tenant/claim", naming("tenant.example.com"))],
+        [
+            object("Backend", NEWS, naming("old.org")),
+            object("Backend", "tenant/claim", naming("tenant.example.com")),
+        ],
     )
     .await;
-    edge.wait_for_event("news", "Warning IngressGone: Ingress edge/news is gone; delete this Backend").await;
-    apply_all(&edge, example("ingress.yaml").into_iter().chain([ingress("wiki", &["wiki.org"])])).await;
-    edge.wait_for_event("wiki", "Warning Conflict: Backend wiki exists already").await;
+    edge.wait_for_event(
+        "news",
+        "Warning IngressGone: Ingress edge/news is gone; delete this Backend",
+    )
+    .await;
+    apply_all(
+        &edge,
+        example("ingress.yaml")
+            .into_iter()
+            .chain([ingress("wiki", &["wiki.org"])]),
+    )
+    .await;
+    edge.wait_for_event("wiki", "Warning Conflict: Backend wiki exists already")
+        .await;
     edge.wait_until("Backend", "tenant/claim", "Accepted", "Accepted").await;
     has_addresses(&edge, &["news.example.org"]).await;
     replica.link.settle(CALM).await;
     has_addresses(&edge, &["news.example.org"]).await;
-    assert_eq!(edge.must_get("Backend", NEWS).await["metadata"]["ownerReferences"][0]["kind"], "Ingress");
-    assert_eq!(edge.must_get("Backend", "edge/wiki").await["spec"], example("access.yaml")[1]["spec"]);
+    assert_eq!(
+        edge.must_get("Backend", NEWS).await["metadata"]["ownerReferences"][0]["kind"],
+        "Ingress"
+    );
+    assert_eq!(
+        edge.must_get("Backend", "edge/wiki").await["spec"],
+        example("access.yaml")[1]["spec"]
+    );
 
     edge.delete("Backend", "edge/wiki").await;
-    edge.wait_for("Backend", "edge/wiki", |backend| backend["spec"]["fqdn"] == "wiki.org").await;
+    edge.wait_for("Backend", "edge/wiki", |backend| backend["spec"]["fqdn"] == "wiki.org")
+        .await;
 }
 
 async fn a_route_asks_for_a_login_unless_it_is_public(edge: &Edge) {
@@ -116,10 +168,15 @@ async fn a_route_asks_for_a_login_unless_it_is_public(edge: &Edge) {
     edge.wait_until("GatewayClass", "gate", "Accepted", "Accepted").await;
     edge.wait_until("Gateway", "edge/gate", "Accepted", "Accepted").await;
     let is_the_routes = |backend: &Value| backend["metadata"]["ownerReferences"][0]["kind"] == "HTTPRoute";
-    let backend =
-        eventually("the route's Backend", async || edge.list("Backend").await.into_iter().find(is_the_routes)).await;
+    let backend = eventually("the route's Backend", async || {
+        edge.list("Backend").await.into_iter().find(is_the_routes)
+    })
+    .await;
     assert_eq!(
-        (&backend["spec"]["disableAuthn"], &backend["spec"]["permissions"][0]["name"]),
+        (
+            &backend["spec"]["disableAuthn"],
+            &backend["spec"]["permissions"][0]["name"]
+        ),
         (&Value::Null, &json!("all"))
     );
     edge.file_has(
@@ -128,14 +185,27 @@ async fn a_route_asks_for_a_login_unless_it_is_public(edge: &Edge) {
         true,
     )
     .await;
-    edge.patch("HTTPRoute", "edge/handbook", json!({"metadata": {"annotations": {"proxy.f110.dev/public": "true"}}}))
+    edge.patch(
+        "HTTPRoute",
+        "edge/handbook",
+        json!({"metadata": {"annotations": {"proxy.f110.dev/public": "true"}}}),
+    )
+    .await;
+    edge.file_has("proxies.yaml", "disable_authn: true\n  fqdn: handbook", true)
         .await;
-    edge.file_has("proxies.yaml", "disable_authn: true\n  fqdn: handbook", true).await;
 
     let to = |name| json!([{"namespace": "data", "name": name, "port": 5432}]);
-    edge.patch("HTTPRoute", "edge/handbook", spec(json!({"rules": [{"backendRefs": to("pg")}]}))).await;
+    edge.patch(
+        "HTTPRoute",
+        "edge/handbook",
+        spec(json!({"rules": [{"backendRefs": to("pg")}]})),
+    )
+    .await;
     route_says("ResolvedRefs", "RefNotPermitted").await;
-    assert_eq!(edge.must_get("Backend", &key_of(&backend)).await["spec"]["http"], Value::Null);
+    assert_eq!(
+        edge.must_get("Backend", &key_of(&backend)).await["spec"]["http"],
+        Value::Null
+    );
     let from = json!({"group": "gateway.networking.k8s.io", "kind": "HTTPRoute", "namespace": "edge"});
     edge.apply(&json!({
         "apiVersion": "gateway.networking.k8s.io/v1beta1", "kind": "ReferenceGrant", "metadata": {"namespace": "data", "name": "edge"},
@@ -153,10 +223,16 @@ async fn a_route_asks_for_a_login_unless_it_is_public(edge: &Edge) {
     )
     .await;
     route_says("Accepted", "UnsupportedValue").await;
-    assert_eq!(edge.must_get("Backend", &key_of(&backend)).await["spec"], json!({"fqdn": "handbook.example.com"}));
+    assert_eq!(
+        edge.must_get("Backend", &key_of(&backend)).await["spec"],
+        json!({"fqdn": "handbook.example.com"})
+    );
     edge.delete("Gateway", "edge/gate").await;
     edge.wait_gone("Backend", &key_of(&backend)).await;
-    edge.wait_for("HTTPRoute", "edge/handbook", |route| route["status"]["parents"] == json!([])).await;
+    edge.wait_for("HTTPRoute", "edge/handbook", |route| {
+        route["status"]["parents"] == json!([])
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -185,11 +261,24 @@ async fn a_route_is_not_accepted_while_its_host_or_its_backends_name_is_taken() 
     let mut younger = example("gateway.yaml").pop().unwrap();
     younger["metadata"]["name"] = "younger".into();
     edge.apply(&younger).await;
-    route_says("younger", "Conflict", &format!("{taken} has the host handbook.example.com")).await;
+    route_says(
+        "younger",
+        "Conflict",
+        &format!("{taken} has the host handbook.example.com"),
+    )
+    .await;
 
     // The garbage collector would do the same for a route that goes at once.
-    assert_eq!(edge.must_get("Backend", taken).await["metadata"]["ownerReferences"][0]["controller"], true);
-    edge.patch("HTTPRoute", "edge/handbook", json!({"metadata": {"finalizers": ["example.com/slow"]}})).await;
+    assert_eq!(
+        edge.must_get("Backend", taken).await["metadata"]["ownerReferences"][0]["controller"],
+        true
+    );
+    edge.patch(
+        "HTTPRoute",
+        "edge/handbook",
+        json!({"metadata": {"finalizers": ["example.com/slow"]}}),
+    )
+    .await;
     edge.delete("HTTPRoute", "edge/handbook").await;
     edge.wait_gone("Backend", taken).await;
     route_says("younger", "Accepted", "").await;
@@ -202,9 +291,13 @@ async fn a_gateway_that_cannot_be_read_costs_no_backend() {
     apply_all(&edge, objects.clone()).await;
     let backend = edge.wait_for("Backend", "edge/handbook-c9ecf75f", |_| true).await;
     let gateway = testkit::key_of(objects.iter().find(|object| object["kind"] == "Gateway").unwrap());
-    edge.patch("Gateway", &gateway, json!({"spec": {"listeners": "none"}})).await;
+    edge.patch("Gateway", &gateway, json!({"spec": {"listeners": "none"}}))
+        .await;
     edge.wait_for_event("handbook", "Warning Undecodable").await;
-    assert_eq!(edge.must_get("Backend", "edge/handbook-c9ecf75f").await["metadata"]["uid"], backend["metadata"]["uid"]);
+    assert_eq!(
+        edge.must_get("Backend", "edge/handbook-c9ecf75f").await["metadata"]["uid"],
+        backend["metadata"]["uid"]
+    );
 }
 
 #[tokio::test]

@@ -12,8 +12,10 @@ async fn upstream_samples_have_their_outcomes() {
     let (edge, _replica, _, _certificates) = converting().await;
     let issuer = json!({"apiVersion": "cert-manager.io/v1", "kind": "ClusterIssuer", "metadata": {"name": "self-signed"}, "spec": {"selfSigned": {}}});
     apply_all(&edge, [issuer, secret("default/client-secret", "client_secret", "x")]).await;
-    let backend_says =
-        async |name: &str, type_, reason| edge.wait_until("Backend", &format!("default/{name}"), type_, reason).await;
+    let backend_says = async |name: &str, type_, reason| {
+        edge.wait_until("Backend", &format!("default/{name}"), type_, reason)
+            .await
+    };
     for (file, text) in samples("proxy-operator") {
         for mut object in documents(&text) {
             if object["kind"] != "IngressClass" {
@@ -25,23 +27,33 @@ async fn upstream_samples_have_their_outcomes() {
             "01" => edge.bring_up("default/proxy-sample").await,
             "02" => {
                 let status = backend_says("backend-sample", "Accepted", "Accepted").await;
-                assert_eq!(status["deployedBy"][0]["url"], "https://backend-sample.example.local-proxy.example.com");
+                assert_eq!(
+                    status["deployedBy"][0]["url"],
+                    "https://backend-sample.example.local-proxy.example.com"
+                );
             }
             "03" => drop(
-                edge.wait_for_event("backend-sample", "Warning WebhookError: example-org/sandbox: there is no Secret")
-                    .await,
+                edge.wait_for_event(
+                    "backend-sample",
+                    "Warning WebhookError: example-org/sandbox: there is no Secret",
+                )
+                .await,
             ),
             "08" => drop(backend_says("short-ingress", "Accepted", "FindServiceError").await),
             _ => {}
         }
     }
     backend_says("hello", "Accepted", "Accepted").await;
-    assert_eq!(backend_says("hello2", "Accepted", "FindServiceError").await["deployedBy"], Value::Null);
+    assert_eq!(
+        backend_says("hello2", "Accepted", "FindServiceError").await["deployedBy"],
+        Value::Null
+    );
     edge.wait_for("Ingress", "default/short-ingress", |ingress| {
         ingress["status"]["loadBalancer"]["ingress"][0]["hostname"] == "short.example.com"
     })
     .await;
-    edge.wait_for_event("rpcpermission-sample-admin", "Warning UnresolvedSubject").await;
+    edge.wait_for_event("rpcpermission-sample-admin", "Warning UnresolvedSubject")
+        .await;
     edge.must_get(BINDING, "default/hello-admin").await;
     let data = edge.must_get("ConfigMap", "default/proxy-sample-proxy").await["data"].take();
     assert!(
@@ -54,12 +66,23 @@ async fn upstream_samples_have_their_outcomes() {
     assert!(rpc_server["spec"]["template"]["spec"]["containers"][0]["livenessProbe"]["exec"].is_object());
 
     // Three are not selected as they stand.
-    assert!(["unifi", "raptor", "build"].iter().all(|name| !data["proxies.yaml"].as_str().unwrap().contains(name)));
+    assert!(
+        ["unifi", "raptor", "build"]
+            .iter()
+            .all(|name| !data["proxies.yaml"].as_str().unwrap().contains(name))
+    );
     let service = json!({"metadata": {"labels": {"app.kubernetes.io/instance": "unifi-controller"}}, "spec": {"ports": [{"name": "https-gui", "port": 8443}]}});
-    edge.apply(&crate::support::object("Service", "unifi/gui", service)).await;
+    edge.apply(&crate::support::object("Service", "unifi/gui", service))
+        .await;
     for (name, entry) in [
-        ("unifi", "  - insecure: true\n    path: /\n    upstream: https://gui.unifi.svc:8443\n  name: unifi.tools\n"),
-        ("raptor", "- name: raptor.ssh\n  permissions: []\n  socket:\n    agent: true\n"),
+        (
+            "unifi",
+            "  - insecure: true\n    path: /\n    upstream: https://gui.unifi.svc:8443\n  name: unifi.tools\n",
+        ),
+        (
+            "raptor",
+            "- name: raptor.ssh\n  permissions: []\n  socket:\n    agent: true\n",
+        ),
         ("build", "  - agent: true\n    path: /\n  name: build.webhook\n"),
     ] {
         edge.patch(

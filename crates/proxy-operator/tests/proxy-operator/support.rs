@@ -2,7 +2,7 @@ use std::{fs, process::Command, time::Duration};
 
 use proxy_operator::{Options, Part};
 use serde_json::{Value, json};
-use testkit::{Account, Api, Chart, Cluster, Link, Replica, documents, opaque_crd, repository};
+use testkit::{Account, Api, Chart, Cluster, Link, Replica, documents, eventually, key_of, opaque_crd, repository};
 
 use crate::fake_github::FakeGitHub;
 
@@ -11,6 +11,8 @@ pub(crate) const GATE: &str = "edge/gate";
 /// RBAC has kinds of these names too.
 pub(crate) const ROLE: &str = "Role.proxy.f110.dev";
 pub(crate) const BINDING: &str = "RoleBinding.proxy.f110.dev";
+/// The kinds whose status is ours.
+pub(crate) const REPORTED: &[&str] = &["Proxy", "Backend", ROLE, "RpcPermission"];
 pub(crate) const DEPLOYMENTS: [&str; 3] = ["edge/gate-rpcserver", GATE, "edge/gate-dashboard"];
 pub(crate) const CALM: Duration = Duration::from_millis(400);
 /// For runs without hooks, so that none is ever aimed at the real GitHub.
@@ -37,7 +39,11 @@ pub(crate) fn example(name: &str) -> Vec<Value> {
 #[expect(clippy::needless_pass_by_value, reason = "reads better at the call")]
 pub(crate) fn object(kind: &str, key: &str, body: Value) -> Value {
     let (namespace, name) = key.split_once('/').unwrap();
-    let version = if matches!(kind, "Secret" | "Service" | "ConfigMap") { "v1" } else { "proxy.f110.dev/v1alpha2" };
+    let version = if matches!(kind, "Secret" | "Service" | "ConfigMap") {
+        "v1"
+    } else {
+        "proxy.f110.dev/v1alpha2"
+    };
     let metadata = json!({"namespace": namespace, "name": name, "labels": {"proxy": "gate"}});
     let mut object = json!({"apiVersion": version, "kind": kind, "metadata": metadata});
     json_patch::merge(&mut object, &body);
@@ -54,17 +60,25 @@ pub(crate) fn secret(key: &str, entry: &str, text: &str) -> Value {
 }
 
 pub(crate) fn service(key: &str) -> Value {
-    object("Service", key, spec(json!({"selector": {"app": "any"}, "ports": [{"name": "http", "port": 80}]})))
+    object(
+        "Service",
+        key,
+        spec(json!({"selector": {"app": "any"}, "ports": [{"name": "http", "port": 80}]})),
+    )
 }
 
 pub(crate) fn binding(key: &str, role: &str, subjects: &Value) -> Value {
     let (namespace, name) = role.split_once('/').unwrap();
-    object("RoleBinding", key, json!({"roleRef": {"namespace": namespace, "name": name}, "subjects": subjects}))
+    object(
+        "RoleBinding",
+        key,
+        json!({"roleRef": {"namespace": namespace, "name": name}, "subjects": subjects}),
+    )
 }
 
 pub(crate) fn condition<'a>(status: &'a Value, type_: &str) -> &'a Value {
     let mut conditions = status["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
+    conditions.find(|it| it["type"] == type_).unwrap_or(&Value::Null)
 }
 
 /// Whether the object's condition has this reason, for its current spec.
@@ -79,15 +93,34 @@ pub(crate) fn foreign_crds() -> Vec<Value> {
         ("cert-manager.io/v1", "Certificate", "certificates", "Namespaced"),
         ("cert-manager.io/v1", "Issuer", "issuers", "Namespaced"),
         ("cert-manager.io/v1", "ClusterIssuer", "clusterissuers", "Cluster"),
-        ("monitoring.coreos.com/v1", "ServiceMonitor", "servicemonitors", "Namespaced"),
+        (
+            "monitoring.coreos.com/v1",
+            "ServiceMonitor",
+            "servicemonitors",
+            "Namespaced",
+        ),
         ("monitoring.coreos.com/v1", "PodMonitor", "podmonitors", "Namespaced"),
-        ("gateway.networking.k8s.io/v1", "GatewayClass", "gatewayclasses", "Cluster"),
+        (
+            "gateway.networking.k8s.io/v1",
+            "GatewayClass",
+            "gatewayclasses",
+            "Cluster",
+        ),
         ("gateway.networking.k8s.io/v1", "Gateway", "gateways", "Namespaced"),
         ("gateway.networking.k8s.io/v1", "HTTPRoute", "httproutes", "Namespaced"),
-        ("gateway.networking.k8s.io/v1beta1", "ReferenceGrant", "referencegrants", "Namespaced"),
+        (
+            "gateway.networking.k8s.io/v1beta1",
+            "ReferenceGrant",
+            "referencegrants",
+            "Namespaced",
+        ),
     ];
     let crd = |(api_version, kind, plural, scope)| opaque_crd(api_version, kind, plural, scope);
-    kinds.into_iter().map(crd).chain([json!(etcd_operator::api::crds()[0])]).collect()
+    kinds
+        .into_iter()
+        .map(crd)
+        .chain([json!(etcd_operator::api::crds()[0])])
+        .collect()
 }
 
 pub(crate) async fn prepare(cluster: &Cluster) -> Account {
@@ -104,16 +137,46 @@ pub(crate) async fn apply_all(api: &Api, objects: impl IntoIterator<Item = Value
 /// Does what the controller of EtcdClusters would.
 pub(crate) async fn start_datastore(api: &Api, proxy: &str) {
     let (namespace, name) = proxy.split_once('/').unwrap();
-    api.apply(&secret(&format!("{namespace}/etcd-client"), "client.crt", "a certificate")).await;
+    api.apply(&secret(
+        &format!("{namespace}/etcd-client"),
+        "client.crt",
+        "a certificate",
+    ))
+    .await;
     let endpoint = format!("https://{name}-datastore-client.{namespace}.svc.cluster.local:2379");
     let status = json!({
         "ready": true, "creatingCompleted": true, "clientEndpoint": endpoint, "clientCertSecretName": "etcd-client",
     });
-    api.patch_status("EtcdCluster", &format!("{proxy}-datastore"), status).await;
+    api.patch_status("EtcdCluster", &format!("{proxy}-datastore"), status)
+        .await;
 }
 
+/// Does what the controller of Deployments would.
 pub(crate) async fn start_pods(api: &Api, deployment: &str) {
-    api.patch_status("Deployment", deployment, json!({"replicas": 3, "readyReplicas": 3})).await;
+    let generation = api.get("Deployment", deployment).await.unwrap()["metadata"]["generation"].take();
+    api.patch_status("Deployment", deployment, rolled_out(&generation))
+        .await;
+}
+
+pub(crate) fn rolled_out(generation: &Value) -> Value {
+    json!({"observedGeneration": generation, "replicas": 3, "updatedReplicas": 3, "readyReplicas": 3})
+}
+
+/// Completes each rollout until the Proxy is ready, and returns its status.
+pub(crate) async fn roll_out(api: &Api, proxy: &str) -> Value {
+    eventually("the Proxy to be ready", async || {
+        for deployment in api.list("Deployment").await {
+            let key = key_of(&deployment);
+            if key.starts_with(proxy)
+                && deployment["status"]["observedGeneration"] != deployment["metadata"]["generation"]
+            {
+                start_pods(api, &key).await;
+            }
+        }
+        let mut proxy = api.get("Proxy", proxy).await?;
+        says(&proxy, "Ready", "Ready").then(|| proxy["status"].take())
+    })
+    .await
 }
 
 /// A cluster with the chart's CRDs and RBAC, in which a test plays the other controllers.
@@ -131,7 +194,12 @@ impl Edge {
     }
 
     pub(crate) async fn on(cluster: Cluster) -> Self {
-        Self { account: prepare(&cluster).await, cluster, github: FakeGitHub::start().await, trusted: Some("edge") }
+        Self {
+            account: prepare(&cluster).await,
+            cluster,
+            github: FakeGitHub::start().await,
+            trusted: Some("edge"),
+        }
     }
 
     /// The examples' Proxy and access rules, ready, under a replica with these flags.
@@ -156,8 +224,14 @@ impl Edge {
     /// The program, aimed at this cluster and its GitHub.
     fn program(&self, link: &Link, verb: Option<&str>) -> Command {
         let mut command = link.command(BINARY, "system");
-        command.env("NO_PROXY", "*").args(verb).arg(format!("--github-api-url={}", self.github.url));
-        command.args(self.trusted.map(|namespace| format!("--trusted-namespaces={namespace}")));
+        command
+            .env("NO_PROXY", "*")
+            .args(verb)
+            .arg(format!("--github-api-url={}", self.github.url));
+        command.args(
+            self.trusted
+                .map(|namespace| format!("--trusted-namespaces={namespace}")),
+        );
         command
     }
 
@@ -179,13 +253,19 @@ impl Edge {
             "core services",
         ];
         let rules = kinds.map(|kinds| format!("{kinds} get,list,watch,create,patch,delete locally"));
-        let account = self.account_with(&format!("{namespace}/tenant"), &rules.each_ref().map(String::as_str)).await;
+        let account = self
+            .account_with(&format!("{namespace}/tenant"), &rules.each_ref().map(String::as_str))
+            .await;
         Api::from_kubeconfig(&account.kubeconfig).await
     }
 
     pub(crate) async fn annotate(&self, kind: &str, key: &str, name: &str, value: impl Into<Value>) {
-        self.patch(kind, key, json!({"metadata": {"annotations": {format!("proxy.f110.dev/{name}"): value.into()}}}))
-            .await;
+        self.patch(
+            kind,
+            key,
+            json!({"metadata": {"annotations": {format!("proxy.f110.dev/{name}"): value.into()}}}),
+        )
+        .await;
     }
 
     /// The three access files, as they are now.
@@ -196,13 +276,19 @@ impl Edge {
 
     /// Which controller the Events with this reason come from.
     pub(crate) async fn source_of(&self, reason: &str) -> Value {
-        self.list("Event").await.into_iter().find(|event| event["reason"] == reason).unwrap()["source"]["component"]
+        self.list("Event")
+            .await
+            .into_iter()
+            .find(|event| event["reason"] == reason)
+            .unwrap()["source"]["component"]
             .take()
     }
 
     pub(crate) async fn bring_up(&self, proxy: &str) {
-        self.apply(&secret(&format!("{proxy}-cert"), "tls.crt", "a certificate")).await;
-        self.wait_for("EtcdCluster", &format!("{proxy}-datastore"), |_| true).await;
+        self.apply(&secret(&format!("{proxy}-cert"), "tls.crt", "a certificate"))
+            .await;
+        self.wait_for("EtcdCluster", &format!("{proxy}-datastore"), |_| true)
+            .await;
         start_datastore(self, proxy).await;
         for deployment in ["-rpcserver", "", "-dashboard"].map(|suffix| format!("{proxy}{suffix}")) {
             self.wait_for("Deployment", &deployment, |_| true).await;
@@ -219,18 +305,26 @@ impl Edge {
         self.wait_for(kind, key, |object| says(object, type_, reason)).await["status"].take()
     }
 
+    pub(crate) async fn roll_out(&self) -> Value {
+        roll_out(self, GATE).await
+    }
+
     pub(crate) async fn gate_says(&self, reason: &str) -> Value {
         self.wait_until("Proxy", GATE, "Ready", reason).await
     }
 
     /// Waits until an access file has `text`, or lacks it.
     pub(crate) async fn file_has(&self, file: &str, text: &str, has: bool) {
-        self.wait_for("ConfigMap", "edge/gate-proxy", |map| map["data"][file].as_str().unwrap().contains(text) == has)
-            .await;
+        self.wait_for("ConfigMap", "edge/gate-proxy", |map| {
+            map["data"][file].as_str().unwrap().contains(text) == has
+        })
+        .await;
     }
 
     pub(crate) async fn must_get(&self, kind: &str, key: &str) -> Value {
-        self.get(kind, key).await.unwrap_or_else(|| panic!("there is no {kind} {key}"))
+        self.get(kind, key)
+            .await
+            .unwrap_or_else(|| panic!("there is no {kind} {key}"))
     }
 }
 

@@ -5,7 +5,7 @@ use testkit::{Cluster, Link, Replica};
 
 use crate::{
     installation::templates,
-    support::{CALM, DEPLOYMENTS, Edge, GATE, apply_all, example, foreign_crds, secret, start_pods},
+    support::{BINDING, CALM, DEPLOYMENTS, Edge, GATE, ROLE, apply_all, example, foreign_crds, secret, start_pods},
 };
 
 /// It has neither `issuers` nor `ingresses/status`.
@@ -105,9 +105,12 @@ fn upstreams_template(name: &str) -> Value {
 #[tokio::test]
 async fn under_upstreams_rbac_and_flags_nothing_restarts_and_it_comes_to_rest() {
     let edge = Edge::on(Cluster::with_guarded_owner_references().await).await;
-    for mut crd in proxy_operator::api::crds().into_iter().take(2).map(|crd| json!(crd)) {
+    for mut crd in proxy_operator::api::crds().into_iter().take(3).map(|crd| json!(crd)) {
         let status = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"];
-        status["properties"].as_object_mut().unwrap().remove("conditions").unwrap();
+        status["properties"]
+            .as_object_mut()
+            .unwrap()
+            .retain(|name, _| name != "conditions" && name != "observedGeneration");
         edge.apply(&crd).await;
     }
     // It adds to whatever we send, as a mutating webhook would.
@@ -121,40 +124,62 @@ async fn under_upstreams_rbac_and_flags_nothing_restarts_and_it_comes_to_rest() 
     (issuer["kind"], issuer["metadata"]) = (json!("ClusterIssuer"), json!({"name": "self-signed"}));
     proxy["spec"]["issuerRef"]["kind"] = json!("ClusterIssuer");
     apply_all(&edge, [client_secret, issuer, proxy]).await;
-    apply_all(&edge, ["access.yaml", "ingress.yaml", "gateway.yaml"].into_iter().flat_map(example)).await;
+    apply_all(
+        &edge,
+        ["access.yaml", "ingress.yaml", "gateway.yaml"]
+            .into_iter()
+            .flat_map(example),
+    )
+    .await;
     edge.bring_up(GATE).await;
-    edge.wait_for("Proxy", GATE, |proxy| proxy["status"]["numberOfBackends"] == 5).await;
-    edge.wait_for("Ingress", "edge/news", |ingress| ingress["status"]["loadBalancer"]["ingress"].is_array()).await;
+    edge.wait_for("Proxy", GATE, |proxy| proxy["status"]["numberOfBackends"] == 5)
+        .await;
+    edge.wait_for("Ingress", "edge/news", |ingress| {
+        ingress["status"]["loadBalancer"]["ingress"].is_array()
+    })
+    .await;
     assert!(replica.link.settle(CALM).await);
     drop(replica);
     for key in DEPLOYMENTS {
         let ours = edge.must_get("Deployment", key).await;
         let name = ours["metadata"]["name"].as_str().unwrap();
-        let (owners, template) = (&ours["metadata"]["ownerReferences"], upstreams_template(name));
+        let owners = &ours["metadata"]["ownerReferences"];
+        let template = upstreams_template(name);
         let spec = json!({
             "replicas": ours["spec"]["replicas"], "selector": {"matchLabels": template["metadata"]["labels"]}, "template": template,
         });
         let metadata = json!({"namespace": "edge", "name": name, "ownerReferences": owners});
         edge.delete("Deployment", key).await;
-        edge.apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec})).await;
+        edge.apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec}))
+            .await;
         start_pods(&edge, key).await;
     }
     let before = templates(&edge).await;
 
-    let replica = Replica::start(&edge.account_with("system/upstream", &UPSTREAM_RBAC).await, |link| {
+    let account = edge.account_with("system/upstream", &UPSTREAM_RBAC).await;
+    let (code, plan) = edge.plan(&Link::to(&account.client).await, &[]).await;
+    assert!(code != 1 && !plan.contains("checksum/secrets"), "{plan}");
+    let replica = Replica::start(&account, |link| {
         let mut command = edge.command(link);
-        command.args(["--lease-lock-name=operator", "--lease-lock-namespace=system", "--id=one", "--workers=1"]);
+        command.args([
+            "--lease-lock-name=operator",
+            "--lease-lock-namespace=system",
+            "--id=one",
+            "--workers=1",
+        ]);
         command.args(["--cluster-domain=cluster.local", "--disable-webhook"]);
         command
     })
     .await;
-    let (code, plan) = edge.plan(&replica.link, &[]).await;
-    assert!(code != 1 && !plan.contains("checksum/secrets"), "{plan}");
-    edge.wait_for("Deployment", DEPLOYMENTS[2], |found| found["metadata"]["annotations"].is_object()).await;
+    edge.wait_for("Deployment", DEPLOYMENTS[2], |found| {
+        found["metadata"]["annotations"].is_object()
+    })
+    .await;
     assert!(replica.link.settle(CALM).await);
     assert_eq!(templates(&edge).await, before);
     assert_eq!(edge.must_get("Proxy", GATE).await["status"]["conditions"], Value::Null);
-    edge.apply(&secret("edge/unrelated", "key", "calls for another pass")).await;
+    edge.apply(&secret("edge/unrelated", "key", "calls for another pass"))
+        .await;
     assert!(replica.link.settle(CALM).await);
     let mut writes = replica.link.writes();
     writes.retain(|write| !write.starts_with("patch deployments") && !write.contains("/status"));
@@ -168,4 +193,43 @@ async fn a_plan_that_cannot_read_the_issuer_is_incomplete() {
     let link = Link::to(&edge.account_with("system/upstream", &UPSTREAM_RBAC).await.client).await;
     let (code, plan) = edge.plan(&link, &[]).await;
     assert!(code == 1 && plan.contains("get Issuer self-signed"), "{plan}");
+}
+
+/// The garbage collector cannot look an owner up through a version that is not served.
+#[tokio::test]
+async fn children_that_name_the_old_version_get_the_new_even_if_the_proxy_is_paused_or_gone() {
+    let (edge, _replica) = Edge::running(&[]).await;
+    let pause = json!({"metadata": {"annotations": {"sextet/paused": "true"}}});
+    edge.patch("Proxy", GATE, pause).await;
+    edge.gate_says("Paused").await;
+    let children = [
+        ("Backend", "edge/gate-dashboard"),
+        (ROLE, "edge/gate-admin"),
+        (BINDING, "edge/gate-admin-dashboard"),
+        ("RpcPermission", "edge/gate-admin"),
+        ("Deployment", GATE),
+        ("Service", GATE),
+        ("ConfigMap", GATE),
+        ("ConfigMap", "edge/gate-proxy"),
+        ("PodDisruptionBudget", GATE),
+        ("Certificate", GATE),
+    ];
+    let owners = edge.must_get("Deployment", GATE).await["metadata"]["ownerReferences"].take();
+    let mut old = owners.clone();
+    old[0]["apiVersion"] = "proxy.f110.dev/v1alpha1".into();
+    for (kind, key) in children {
+        edge.patch(kind, key, json!({"metadata": {"ownerReferences": old}}))
+            .await;
+    }
+    for (kind, key) in children {
+        edge.wait_for(kind, key, |child| child["metadata"]["ownerReferences"] == owners)
+            .await;
+    }
+
+    edge.delete("Proxy", GATE).await;
+    edge.wait_gone("Proxy", GATE).await;
+    edge.patch("Service", GATE, json!({"metadata": {"ownerReferences": old}}))
+        .await;
+    edge.wait_for("Service", GATE, |child| child["metadata"]["ownerReferences"] == owners)
+        .await;
 }

@@ -10,8 +10,13 @@ use super::model::{Request, Visitor};
 
 pub(crate) const ALLOW_FROM: &str = "proxy.f110.dev/allow-from-namespaces";
 pub(crate) const ROLES: [&str; 4] = ["staff", "gate-admin", "x", "y"];
-pub(crate) const HOSTS: [&str; 5] =
-    ["x.example.com", "y.example.com", "wiki.example.com", "gate-dashboard.example.com", "else.example.org"];
+pub(crate) const HOSTS: [&str; 5] = [
+    "x.example.com",
+    "y.example.com",
+    "wiki.example.com",
+    "gate-dashboard.example.com",
+    "else.example.org",
+];
 const PATHS: [&str; 19] = [
     "/",
     "/pub",
@@ -81,8 +86,9 @@ pub(crate) fn manifest(kind: &str, key: &str, body: &Value) -> Value {
 pub(crate) fn services() -> Vec<Value> {
     let ports = json!([{"name": "http", "port": 80}]);
     let plain = json!({"spec": {"selector": {"app": "a"}, "ports": ports}});
-    let mut all: Vec<Value> =
-        ["a/web", "a/api", "b/web", "b/api", "b/shared"].map(|key| manifest("Service", key, &plain)).into();
+    let mut all: Vec<Value> = ["a/web", "a/api", "b/web", "b/api", "b/shared"]
+        .map(|key| manifest("Service", key, &plain))
+        .into();
     all[4]["metadata"]["annotations"] = json!({ALLOW_FROM: "a"});
     all.push(manifest(
         "Service",
@@ -94,12 +100,19 @@ pub(crate) fn services() -> Vec<Value> {
 }
 
 pub(crate) fn requests() -> impl Iterator<Item = Request<'static>> {
-    let visitors = [Visitor::Anonymous, Visitor::Root].into_iter().chain(ROLES.map(Visitor::Holder));
+    let visitors = [Visitor::Anonymous, Visitor::Root]
+        .into_iter()
+        .chain(ROLES.map(Visitor::Holder));
     visitors.flat_map(|visitor| {
         let to = move |host| {
-            PATHS
-                .into_iter()
-                .flat_map(move |path| ["GET", "POST"].map(|method| Request { visitor, method, host, path }))
+            PATHS.into_iter().flat_map(move |path| {
+                ["GET", "POST"].map(|method| Request {
+                    visitor,
+                    method,
+                    host,
+                    path,
+                })
+            })
         };
         HOSTS.into_iter().flat_map(to)
     })
@@ -118,8 +131,9 @@ fn backend() -> impl Strategy<Value = Value> {
         .prop_map(|(name, locations)| json!({"name": name, "locations": locations}));
     let routes = vec(route, 1..4).prop_map(|routes| {
         // Which of two for one prefix counts is not declared.
-        let by_path =
-            routes.into_iter().map(|route| (route["path"].as_str().unwrap().trim_end_matches('/').to_owned(), route));
+        let by_path = routes
+            .into_iter()
+            .map(|route| (route["path"].as_str().unwrap().trim_end_matches('/').to_owned(), route));
         by_path.collect::<BTreeMap<_, _>>().into_values().collect::<Value>()
     });
     let fqdn = prop_oneof![Just(""), select(&HOSTS[..])];
@@ -136,7 +150,14 @@ fn backend() -> impl Strategy<Value = Value> {
 /// A path, whether it is exact, and a Service.
 fn rules() -> impl Strategy<Value = Vec<(&'static str, bool, &'static str)>> {
     let path = prop_oneof![9 => select(&ROUTES[..]), 1 => Just("/{any}")];
-    vec((path, prop::bool::weighted(0.2), select(&["web", "web", "web", "api", "absent"][..])), 1..4)
+    vec(
+        (
+            path,
+            prop::bool::weighted(0.2),
+            select(&["web", "web", "web", "api", "absent"][..]),
+        ),
+        1..4,
+    )
 }
 
 fn ingress() -> impl Strategy<Value = Value> {
@@ -172,7 +193,16 @@ fn binding() -> impl Strategy<Value = Value> {
         select(&["all", "read"][..]),
     )
         .prop_map(|(kind, namespace, name, permission)| json!({"kind": kind, "namespace": namespace, "name": name, "permission": permission}));
-    let role = select(&[("a", "x"), ("a", "x"), ("a", "y"), ("b", "x"), ("edge", "staff"), ("edge", "gate-admin")][..]);
+    let role = select(
+        &[
+            ("a", "x"),
+            ("a", "x"),
+            ("a", "y"),
+            ("b", "x"),
+            ("edge", "staff"),
+            ("edge", "gate-admin"),
+        ][..],
+    );
     (role, vec(subject, 2..8)).prop_map(|((namespace, name), subjects)| json!({"roleRef": {"namespace": namespace, "name": name}, "subjects": subjects}))
 }
 
@@ -189,14 +219,18 @@ fn object() -> impl Strategy<Value = Value> {
         1 => named("RpcPermission", &["x", "gate-admin"], Just(json!({"spec": {"allow": ["proxy.rpc.admin.*"]}})).boxed()),
     ];
     // All are older than the administrator's, which have been there first all the same.
-    (any_kind, select(&["a", "a", "b"][..]), 0..9, select(&["", "", "a", "b"][..])).prop_map(
-        |((kind, name, body), namespace, age, open_to)| {
+    (
+        any_kind,
+        select(&["a", "a", "b"][..]),
+        0..9,
+        select(&["", "", "a", "b"][..]),
+    )
+        .prop_map(|((kind, name, body), namespace, age, open_to)| {
             let mut object = manifest(kind, &format!("{namespace}/{name}"), &body);
             object["metadata"]["creationTimestamp"] = format!("196{age}-01-01T00:00:00Z").into();
             object["metadata"]["annotations"][ALLOW_FROM] = open_to.into();
             object
-        },
-    )
+        })
 }
 
 /// What there is after one round of writing, and after a second that replaces some of it.
@@ -205,12 +239,20 @@ pub(crate) fn rounds() -> impl Strategy<Value = [Vec<Value>; 2]> {
         // By chance alone, few bindings would be in order.
         let subjects = ["x", "route"].map(|name| json!({"kind": "Backend", "name": name, "permission": "all"}));
         let binding = json!({"roleRef": {"namespace": "a", "name": "x"}, "subjects": subjects});
-        let first =
-            [vec![manifest("Role", "a/x", &json!({})), manifest("RoleBinding", "a/x", &binding)], first].concat();
+        let first = [
+            vec![
+                manifest("Role", "a/x", &json!({})),
+                manifest("RoleBinding", "a/x", &binding),
+            ],
+            first,
+        ]
+        .concat();
         let mut all = BTreeMap::new();
         [first, second].map(|round| {
             all.extend(
-                round.into_iter().map(|object| (format!("{}{}", object["kind"], testkit::key_of(&object)), object)),
+                round
+                    .into_iter()
+                    .map(|object| (format!("{}{}", object["kind"], testkit::key_of(&object)), object)),
             );
             all.values().cloned().collect()
         })

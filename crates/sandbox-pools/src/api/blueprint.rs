@@ -75,7 +75,11 @@ pub struct PodTemplate {
     #[schemars(schema_with = "embedded::<PodSpec>")]
     pub spec: RawJson,
     /// Copied to the Pod, except for keys under `agents.x-k8s.io/` and `extensions.agents.x-k8s.io/`.
-    #[serde(default, skip_serializing_if = "RawJson::is_absent", deserialize_with = "packed_metadata")]
+    #[serde(
+        default,
+        skip_serializing_if = "RawJson::is_absent",
+        deserialize_with = "packed_metadata"
+    )]
     #[schemars(with = "PodMetadata")]
     metadata: RawJson,
 }
@@ -111,7 +115,11 @@ pub struct PodMetadata {
 impl PodMetadata {
     /// Every cached Sandbox has these, and two small maps take three times the memory of their text.
     fn packed(&self) -> RawJson {
-        if *self == Self::default() { RawJson::default() } else { serde_json::json!(self).into() }
+        if *self == Self::default() {
+            RawJson::default()
+        } else {
+            serde_json::json!(self).into()
+        }
     }
 }
 

@@ -1,9 +1,14 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
+use kube_utils::{Key, conditions, impl_status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{PodMetadata, Reference, VolumeClaimTemplate, condition, reasons::READY};
+use super::{
+    blueprint::{PodMetadata, VolumeClaimTemplate},
+    pool::Reference,
+    reasons::READY,
+};
 
 /// Where to take a Sandbox from, and what to add to it.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,9 +21,17 @@ use super::{PodMetadata, Reference, VolumeClaimTemplate, condition, reasons::REA
     status = "SandboxClaimStatus",
     derive = "PartialEq",
     doc = "One user's Sandbox: taken from a pool if it has one, and otherwise started from the pool's template.",
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].status"
+    ),
     printcolumn(name = "Sandbox", type_ = "string", json_path = ".status.sandbox.name"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -46,7 +59,11 @@ pub struct SandboxClaimSpec {
 #[non_exhaustive]
 pub struct Lifecycle {
     /// When it expires at the latest.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "super::time_or_never")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "super::time::or_never"
+    )]
     pub shutdown_time: Option<Time>,
     /// How long after its Pod has ended it expires.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -86,9 +103,13 @@ pub struct EnvVar {
 
 /// What a claim has got.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SandboxClaimStatus {
-    /// `Ready` and `Finished`.
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready` and `Finished`; and `Reconciling`, `Stalled` or `Paused` while true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
@@ -112,10 +133,12 @@ pub struct ClaimedSandbox {
     pub service_fqdn: String,
 }
 
+impl_status!(SandboxClaimStatus);
+
 impl SandboxClaim {
     /// The condition of this type.
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
-        condition(&self.status.as_ref()?.conditions, type_)
+        conditions::find(&self.status.as_ref()?.conditions, type_)
     }
 
     /// Whether the condition `Ready` is true.
@@ -132,7 +155,7 @@ impl SandboxClaim {
         self.condition(READY).map_or("", |ready| &ready.reason)
     }
 
-    pub(crate) fn pool_key(&self) -> kube_utils::Key {
-        kube_utils::Key::of(self).sibling(&self.spec.warm_pool_ref.name)
+    pub(crate) fn pool_key(&self) -> Key {
+        Key::of(self).sibling(&self.spec.warm_pool_ref.name)
     }
 }

@@ -4,8 +4,8 @@
 pub const NAME_HASH: &str = "agents.x-k8s.io/sandbox-name-hash";
 /// Label on a Pod: the uid of its Sandbox.
 pub const SANDBOX_UID: &str = "agents.x-k8s.io/sandbox-uid";
-/// Label that, if `true`, lets a Sandbox adopt an ownerless Pod, Service or PVC, or a template a
-/// NetworkPolicy.
+/// Label that, if `true`, lets a Sandbox adopt an ownerless Pod, Service or PVC, a template a
+/// NetworkPolicy, or a restored claim the Sandbox that it names.
 pub const ADOPTABLE: &str = "agents.x-k8s.io/adoptable";
 /// Label on an unclaimed member and its Pod: the hash of the pool's name.
 pub const WARM_POOL: &str = "agents.x-k8s.io/warm-pool-sandbox";
@@ -32,6 +32,8 @@ pub const POD_NAME: &str = "agents.x-k8s.io/pod-name";
 pub const VOLUME_UIDS: &str = "agents.x-k8s.io/volume-uids";
 /// Annotation on a Sandbox: the lost volumes to go on without, as its `Ready` message lists them.
 pub const ACCEPT_VOLUME_LOSS: &str = "agents.x-k8s.io/accept-volume-loss";
+/// Annotation on a claim: its name, its uid and its Sandbox, as JSON, for after a restore. The controller writes it.
+pub const BINDING: &str = "agents.x-k8s.io/binding";
 /// Annotation on a claim: its latest Sandbox that was deleted with volumes, and replaced.
 pub const LOST_SANDBOX: &str = "agents.x-k8s.io/lost-sandbox";
 /// Annotation on a claim, and once a label: the member that it takes.

@@ -5,21 +5,20 @@
 
 mod blueprint;
 mod claim;
+pub(crate) mod error;
 pub mod keys;
+pub(crate) mod metadata;
 mod pool;
 pub mod reasons;
 mod sandbox;
 mod template;
+mod time;
 
-use jiff::Timestamp;
-use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-        CustomResourceDefinition, JSONSchemaProps, ValidationRule,
-    },
-    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, JSONSchemaProps, ValidationRule,
 };
 use kube::CustomResourceExt;
-use serde::{Deserialize, Deserializer, de::Error};
+use kube_utils::crd;
 
 pub use self::{blueprint::*, claim::*, pool::*, sandbox::*, template::*};
 
@@ -41,8 +40,13 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 }
 
 fn definition<K: CustomResourceExt>(constrain: fn(&mut JSONSchemaProps)) -> CustomResourceDefinition {
-    let mut definition = kube_utils::crd::of::<K>();
-    for schema in definition.spec.versions.iter_mut().filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+    let mut definition = crd::with_status(crd::of::<K>());
+    for schema in definition
+        .spec
+        .versions
+        .iter_mut()
+        .filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut())
+    {
         constrain(schema);
     }
     definition
@@ -50,7 +54,11 @@ fn definition<K: CustomResourceExt>(constrain: fn(&mut JSONSchemaProps)) -> Cust
 
 fn constrain_sandbox(schema: &mut JSONSchemaProps) {
     let rule = |rule: &str, message: &str| {
-        Some(vec![ValidationRule { rule: rule.into(), message: Some(message.into()), ..ValidationRule::default() }])
+        Some(vec![ValidationRule {
+            rule: rule.into(),
+            message: Some(message.into()),
+            ..ValidationRule::default()
+        }])
     };
     schema.x_kubernetes_validations = rule(
         "self.metadata.name.size() <= 63 || !(has(self.spec.service) && self.spec.service)",
@@ -64,17 +72,4 @@ fn constrain_sandbox(schema: &mut JSONSchemaProps) {
             "volumeClaimTemplates is immutable",
         );
     }
-}
-
-/// The last day of 9999 is a common way to say "never", and past what a timestamp holds.
-fn time_or_never<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Time>, D::Error> {
-    let parse = |text: String| match text.parse() {
-        Err(_) if text.starts_with("9999-12-3") => Ok(Time(Timestamp::MAX)),
-        time => time.map(Time).map_err(D::Error::custom),
-    };
-    Option::<String>::deserialize(deserializer)?.map(parse).transpose()
-}
-
-pub(crate) fn condition<'a>(conditions: &'a [Condition], type_: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|condition| condition.type_ == type_)
 }

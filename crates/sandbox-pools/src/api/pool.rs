@@ -1,4 +1,6 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
+use kube_utils::{Key, impl_status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -39,7 +41,11 @@ pub struct SandboxWarmPoolSpec {
 
 impl Default for SandboxWarmPoolSpec {
     fn default() -> Self {
-        Self { replicas: one(), sandbox_template_ref: Reference::default(), update_strategy: None }
+        Self {
+            replicas: one(),
+            sandbox_template_ref: Reference::default(),
+            update_strategy: None,
+        }
     }
 }
 
@@ -76,7 +82,7 @@ pub enum UpdateStrategyType {
 }
 
 /// How full a pool is.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SandboxWarmPoolStatus {
@@ -92,14 +98,27 @@ pub struct SandboxWarmPoolStatus {
     /// The generation that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
+    /// `Ready`; and `Reconciling`, `Stalled` or `Paused` while true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "kube_utils::crd::conditions")]
+    pub conditions: Vec<Condition>,
 }
 
+impl_status!(SandboxWarmPoolStatus);
+
 impl SandboxWarmPool {
-    pub(crate) fn recreates(&self) -> bool {
-        self.spec.update_strategy.as_ref().is_some_and(|strategy| strategy.type_ == UpdateStrategyType::Recreate)
+    pub(crate) fn target(&self) -> usize {
+        self.spec.replicas.try_into().unwrap_or_default()
     }
 
-    pub(crate) fn template_key(&self) -> kube_utils::Key {
-        kube_utils::Key::of(self).sibling(&self.spec.sandbox_template_ref.name)
+    pub(crate) fn recreates(&self) -> bool {
+        self.spec
+            .update_strategy
+            .as_ref()
+            .is_some_and(|strategy| strategy.type_ == UpdateStrategyType::Recreate)
+    }
+
+    pub(crate) fn template_key(&self) -> Key {
+        Key::of(self).sibling(&self.spec.sandbox_template_ref.name)
     }
 }

@@ -1,6 +1,6 @@
 //! The types of conditions, and their reasons.
 
-/// The condition that says whether a Sandbox or claim can be used.
+/// The condition that says whether an object can be used.
 pub const READY: &str = "Ready";
 /// The condition that says whether a Sandbox is suspended.
 pub const SUSPENDED: &str = "Suspended";

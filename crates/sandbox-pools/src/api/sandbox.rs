@@ -1,9 +1,17 @@
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
-use kube::CustomResource;
+use kube::{CustomResource, Resource};
+use kube_utils::{Key, conditions, impl_status, meta, owner};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Blueprint, condition, reasons::READY};
+use super::{
+    blueprint::Blueprint,
+    keys,
+    metadata::{annotation, label},
+    pool::SandboxWarmPool,
+    reasons::{POD_FAILED, POD_SUCCEEDED, READY, SANDBOX_EXPIRED, VOLUME_LOST},
+};
 
 /// The Pod to run, and for how long.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -17,8 +25,16 @@ use super::{Blueprint, condition, reasons::READY};
     status = "SandboxStatus",
     derive = "PartialEq",
     doc = "One stateful Pod, with optional volumes and a headless Service, all named after the Sandbox.",
-    printcolumn(name = "Ready", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].status"),
-    printcolumn(name = "Reason", type_ = "string", json_path = ".status.conditions[?(@.type=='Ready')].reason"),
+    printcolumn(
+        name = "Ready",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].status"
+    ),
+    printcolumn(
+        name = "Reason",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type=='Ready')].reason"
+    ),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 #[serde(rename_all = "camelCase")]
@@ -31,7 +47,11 @@ pub struct SandboxSpec {
     #[serde(default)]
     pub operating_mode: OperatingMode,
     /// When the Pod and the Service are deleted. Moving it revives a retained Sandbox.
-    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "super::time_or_never")]
+    #[serde(
+        default,
+        skip_serializing_if = "Option::is_none",
+        deserialize_with = "super::time::or_never"
+    )]
     pub shutdown_time: Option<Time>,
     /// Whether the Sandbox itself is retained or deleted at `shutdownTime`.
     #[serde(default)]
@@ -65,7 +85,10 @@ pub enum ShutdownPolicy {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SandboxStatus {
-    /// `Ready`, `Suspended`, `PodScheduled` and `Finished`.
+    /// The generation that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// `Ready`, `Suspended`, `PodScheduled` and `Finished`; and `Reconciling`, `Stalled` or `Paused` while true.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
@@ -86,18 +109,68 @@ pub struct SandboxStatus {
     pub node_name: String,
 }
 
+impl_status!(SandboxStatus);
+
 impl Sandbox {
     /// The condition of this type.
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
-        condition(&self.status.as_ref()?.conditions, type_)
+        conditions::find(&self.status.as_ref()?.conditions, type_)
     }
 
     /// Whether the condition `Ready` is true.
     pub fn is_ready(&self) -> bool {
-        self.condition(READY).is_some_and(|ready| ready.status == "True")
+        self.holds(READY)
+    }
+
+    pub(crate) fn holds(&self, type_: &str) -> bool {
+        self.condition(type_)
+            .is_some_and(|condition| condition.status == "True")
     }
 
     pub(crate) fn reason(&self) -> &str {
         self.condition(READY).map_or("", |ready| &ready.reason)
+    }
+
+    /// Whether it will never be Ready unless someone acts.
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(
+            self.reason(),
+            POD_SUCCEEDED | POD_FAILED | SANDBOX_EXPIRED | VOLUME_LOST
+        )
+    }
+
+    pub(crate) fn is_member(&self) -> bool {
+        owner::controller_key::<SandboxWarmPool>(self).is_some()
+    }
+
+    pub(crate) fn expiry(&self) -> Option<Timestamp> {
+        self.spec.shutdown_time.as_ref().map(|time| time.0)
+    }
+
+    /// The name that its Pod is expected to have.
+    pub(crate) fn pod_name(&self) -> &str {
+        annotation(self, keys::POD_NAME).unwrap_or(meta::name(self))
+    }
+
+    /// The name of the PVC for an entry of `volumeClaimTemplates`.
+    pub(crate) fn volume_name(&self, entry: &str) -> String {
+        format!("{entry}-{}", meta::name(self))
+    }
+
+    pub(crate) fn volume_names(&self) -> impl Iterator<Item = String> {
+        let entries = self.spec.blueprint.volume_claim_templates.iter();
+        entries.map(|entry| self.volume_name(&entry.metadata.name))
+    }
+
+    pub(crate) fn volume_keys(&self) -> impl Iterator<Item = Key> {
+        self.volume_names().map(|name| Key::of(self).sibling(&name))
+    }
+
+    /// The label that puts the Pod under a template's NetworkPolicy. It outlasts the pool or the claim, or
+    /// deleting that with `--cascade=orphan` would set the Pod free.
+    pub(crate) fn template_hash(&self) -> Option<&str> {
+        let group = owner::controller_of(self).and_then(|owner| owner.api_version.split('/').next());
+        let is_extended = group == Some(&SandboxWarmPool::group(&()));
+        label(self, keys::TEMPLATE_REF_HASH).filter(|_| is_extended || annotation(self, keys::TEMPLATE_REF).is_some())
     }
 }

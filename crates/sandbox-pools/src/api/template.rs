@@ -4,7 +4,7 @@ use kube_utils::crd::embedded;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Blueprint, RawJson};
+use super::blueprint::{Blueprint, RawJson};
 
 /// What Sandboxes are made of, what they may reach, and what a claim may change.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,7 +4,7 @@ use std::{path::PathBuf, sync::Arc};
 
 use kube_utils::{
     Runtime,
-    shell::{Fatal, Settings},
+    shell::{BindAddress, Fatal, Listener, Settings},
     tls::FileCertificates,
 };
 use rustls::{ServerConfig, SupportedCipherSuite, crypto::aws_lc_rs::default_provider, version};
@@ -14,10 +14,10 @@ use rustls::{ServerConfig, SupportedCipherSuite, crypto::aws_lc_rs::default_prov
 pub(super) struct ListenerFlags {
     /// Where to serve /metrics; 0 is nowhere. Otherwise :8080, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
-    metrics_bind_address: Option<String>,
+    metrics_bind_address: Option<BindAddress>,
     /// Where to serve /healthz and /readyz; 0 is nowhere. Otherwise :8081, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
-    health_probe_bind_address: Option<String>,
+    health_probe_bind_address: Option<BindAddress>,
     /// Serve --metrics-bind-address over HTTPS; needs --metrics-cert-dir
     #[arg(long)]
     metrics_secure_serving: bool,
@@ -33,42 +33,52 @@ pub(super) struct ListenerFlags {
 }
 
 impl ListenerFlags {
-    pub(super) async fn open(&self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
-        let address = |flag: &str, given: &Option<String>, default| {
-            let address =
-                given.as_deref().or(settings.admin_addr.is_none().then_some(default)).filter(|address| *address != "0");
-            address
-                .map(|address| address.parse().map_err(|error| format!("--{flag}-bind-address: {error}")))
-                .transpose()
-        };
-        let tls = (self.metrics_secure_serving && !runtime.is_dry_run()).then(|| self.tls()).transpose()?;
-        match (address("metrics", &self.metrics_bind_address, ":8080")?, tls) {
-            (Some(address), Some(tls)) => runtime.listen_tls(&address, runtime.metrics_routes(), tls).await?,
-            (Some(address), None) => runtime.listen(&address, runtime.metrics_routes()).await?,
-            (None, _) => {}
+    pub(super) async fn open(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
+        let mut metrics = Listener::unless_admin(
+            settings,
+            self.metrics_bind_address.clone(),
+            8080,
+            runtime.metrics_routes(),
+        );
+        let probes = Listener::unless_admin(
+            settings,
+            self.health_probe_bind_address.clone(),
+            8081,
+            runtime.probe_routes(),
+        );
+        if self.metrics_secure_serving {
+            metrics = metrics.tls(move || self.tls());
         }
-        if let Some(address) = address("health-probe", &self.health_probe_bind_address, ":8081")? {
-            runtime.listen(&address, runtime.probe_routes()).await?;
-        }
-        Ok(())
+        Listener::open(runtime, [metrics, probes]).await
     }
 
     fn tls(&self) -> Result<ServerConfig, Fatal> {
-        let folder = self.metrics_cert_dir.as_ref().ok_or("--metrics-secure-serving needs --metrics-cert-dir")?;
+        let folder = self
+            .metrics_cert_dir
+            .as_ref()
+            .ok_or("--metrics-secure-serving needs --metrics-cert-dir")?;
         let mut provider = default_provider();
         let name = |suite: &SupportedCipherSuite| format!("{:?}", suite.suite()).replace("TLS13_", "TLS_");
-        let wanted: Vec<&str> =
-            self.tls_cipher_suites.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
-        if let Some(unknown) =
-            wanted.iter().find(|wanted| provider.cipher_suites.iter().all(|suite| name(suite) != **wanted))
+        let wanted: Vec<&str> = self
+            .tls_cipher_suites
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .collect();
+        if let Some(unknown) = wanted
+            .iter()
+            .find(|wanted| provider.cipher_suites.iter().all(|suite| name(suite) != **wanted))
         {
             return Err(format!("--tls-cipher-suites: {unknown} is not supported").into());
         }
         provider
             .cipher_suites
             .retain(|suite| wanted.is_empty() || suite.tls13().is_some() || wanted.contains(&name(suite).as_str()));
-        let versions =
-            if self.tls_min_version == "VersionTLS13" { &[&version::TLS13][..] } else { rustls::ALL_VERSIONS };
+        let versions = if self.tls_min_version == "VersionTLS13" {
+            &[&version::TLS13][..]
+        } else {
+            rustls::ALL_VERSIONS
+        };
         let certificates = FileCertificates::load(folder.join("tls.crt"), folder.join("tls.key"))?;
         let builder = ServerConfig::builder_with_provider(Arc::new(provider)).with_protocol_versions(versions)?;
         Ok(builder.with_no_client_auth().with_cert_resolver(certificates))

@@ -5,45 +5,22 @@ mod network;
 
 use std::{num::NonZero, path::PathBuf, sync::Arc, time::Duration};
 
-use clap::{Arg, ArgAction, value_parser};
+use clap::value_parser;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
     GoDuration, Runtime,
-    shell::{App, Fatal, LogFormat, Settings},
+    rbac::RuleSet,
+    shell::{App, Fatal, IgnoredFlags, LogFormat, Settings},
 };
 use tracing::level_filters::LevelFilter;
 
 use self::{listeners::ListenerFlags, network::NetworkFlags};
 use crate::{
     ClaimOptions, EventSink, Options, Part, PoolOptions, Profile, SandboxOptions, TemplateOptions, api, claims,
-    otlp::Otlp, templates::DEFAULT_ROUTER_NAMESPACE,
+    trace::otlp::Otlp,
 };
 
 const LEASE: &str = "a3317529.agent-sandbox.x-k8s.io";
-
-/// Flags for parts that this program has no need of. They are accepted so that manifests keep working.
-const IDLE_SWITCHES: [&str; 7] = [
-    "separate-watch-connection",
-    "enable-rest-client-metrics",
-    "enable-pprof",
-    "enable-pprof-debug",
-    "zap-devel",
-    "enable-webhook",
-    "manage-webhook-certs",
-];
-const IDLE_FLAGS: [&str; 11] = [
-    "api-connections",
-    "sandbox-write-behind-window",
-    "pprof-block-profile-rate",
-    "pprof-mutex-profile-fraction",
-    "zap-stacktrace-level",
-    "zap-time-encoding",
-    "webhook-port",
-    "webhook-cert-dir",
-    "webhook-cert-name",
-    "webhook-key-name",
-    "webhook-service-name",
-];
 
 /// Runs the `sandbox-pools` program.
 pub fn main() -> std::process::ExitCode {
@@ -71,6 +48,8 @@ struct SandboxPools {
     router_namespace: Option<String>,
     #[arg(long, hide = true)]
     webhook_namespace: Option<String>,
+    #[arg(long, hide = true, value_parser = ["standard"])]
+    default_runtime: Option<String>,
     /// Namespaces whose Sandboxes may be privileged, or use the node in other ways
     #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',', value_parser = namespace_name)]
     privileged_namespaces: Vec<String>,
@@ -156,17 +135,34 @@ struct SandboxPools {
 impl App for SandboxPools {
     const NAME: &str = "sandbox-pools";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const RBAC: &[RuleSet] = crate::RBAC;
+    const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
+        switches: &[
+            "separate-watch-connection",
+            "enable-rest-client-metrics",
+            "enable-pprof",
+            "enable-pprof-debug",
+            "zap-devel",
+            "enable-webhook",
+            "manage-webhook-certs",
+        ],
+        with_values: &[
+            "api-connections",
+            "sandbox-write-behind-window",
+            "pprof-block-profile-rate",
+            "pprof-mutex-profile-fraction",
+            "zap-stacktrace-level",
+            "zap-time-encoding",
+            "webhook-port",
+            "webhook-cert-dir",
+            "webhook-cert-name",
+            "webhook-key-name",
+            "webhook-service-name",
+        ],
+    };
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()
-    }
-
-    fn customize(command: clap::Command) -> clap::Command {
-        let hidden = |name: &'static str| Arg::new(name).long(name).hide(true);
-        command
-            .args(IDLE_SWITCHES.map(|name| hidden(name).action(ArgAction::SetTrue).value_parser(value_parser!(bool))))
-            .args(IDLE_FLAGS.map(hidden))
-            .arg(hidden("default-runtime").value_parser(["standard"]))
     }
 
     fn log_level(&self) -> Option<LevelFilter> {
@@ -204,8 +200,9 @@ impl App for SandboxPools {
 impl SandboxPools {
     fn options(&self, settings: &Settings) -> Options {
         // Outside a cluster, the kubeconfig's namespace says nothing of where the router is.
-        let is_deployed =
-            ["POD_NAMESPACE", "KUBERNETES_SERVICE_HOST"].iter().any(|name| std::env::var_os(name).is_some());
+        let is_deployed = ["POD_NAMESPACE", "KUBERNETES_SERVICE_HOST"]
+            .iter()
+            .any(|name| std::env::var_os(name).is_some());
         let routers = [
             self.router_namespace.as_ref(),
             self.webhook_namespace.as_ref(),
@@ -224,7 +221,7 @@ impl SandboxPools {
             },
             templates: TemplateOptions {
                 workers: self.sandbox_template_concurrent_workers.get(),
-                router_namespace: router.map_or(DEFAULT_ROUTER_NAMESPACE, String::as_str).to_owned(),
+                router_namespace: router.cloned().unwrap_or_default(),
                 ..Options::default().templates
             },
             pools: PoolOptions {
@@ -243,7 +240,11 @@ impl SandboxPools {
                 allowed_label_domains_file: Some(self.allowed_label_domains_file.clone()),
                 candidate_grace: self.sandbox_claim_warm_candidate_grace_period,
                 annotate: !self.disable_claim_observability_annotations,
-                events: if self.disable_claim_events { EventSink::Off } else { EventSink::Cluster },
+                events: if self.disable_claim_events {
+                    EventSink::Off
+                } else {
+                    EventSink::Cluster
+                },
             },
             ..Options::default()
         }
@@ -251,12 +252,20 @@ impl SandboxPools {
 }
 
 fn one_namespace(text: &str) -> Result<String, &'static str> {
-    if text.contains(',') { Err("want one namespace") } else { Ok(text.to_owned()) }
+    if text.contains(',') {
+        Err("want one namespace")
+    } else {
+        Ok(text.to_owned())
+    }
 }
 
 fn namespace_name(text: &str) -> Result<String, &'static str> {
     let name = text.trim();
-    if kube_utils::names::is_dns_label(name) { Ok(name.to_owned()) } else { Err("want the name of a namespace") }
+    if kube_utils::names::is_dns_label(name) {
+        Ok(name.to_owned())
+    } else {
+        Err("want the name of a namespace")
+    }
 }
 
 fn profile(text: &str) -> Result<Profile, &'static str> {
@@ -290,5 +299,8 @@ fn period(text: &str) -> Result<Duration, Fatal> {
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate: &f64| rate.is_finite() && *rate >= 0.0).ok_or("want a finite number, 0 or more")
+    text.parse()
+        .ok()
+        .filter(|rate: &f64| rate.is_finite() && *rate >= 0.0)
+        .ok_or("want a finite number, 0 or more")
 }

@@ -46,7 +46,11 @@ impl NetworkFlags {
 fn range(text: &str) -> Result<IpNet, String> {
     let range: IpNet = text.trim().parse().map_err(|_| "want a range such as 203.0.113.0/24")?;
     plain(range.addr())?;
-    if range == range.trunc() { Ok(range) } else { Err(format!("want the start of the range, {}", range.trunc())) }
+    if range == range.trunc() {
+        Ok(range)
+    } else {
+        Err(format!("want the start of the range, {}", range.trunc()))
+    }
 }
 
 fn address(text: &str) -> Result<IpAddr, &'static str> {
@@ -54,11 +58,18 @@ fn address(text: &str) -> Result<IpAddr, &'static str> {
 }
 
 fn plain(address: IpAddr) -> Result<IpAddr, &'static str> {
-    if address == address.to_canonical() { Ok(address) } else { Err("write an IPv4-mapped address as IPv4") }
+    if address == address.to_canonical() {
+        Ok(address)
+    } else {
+        Err("write an IPv4-mapped address as IPv4")
+    }
 }
 
 fn pods(text: &str) -> Result<(String, BTreeMap<String, String>), &'static str> {
-    match text.split_once('/').and_then(|(namespace, label)| Some((namespace, label.split_once('=')?))) {
+    match text
+        .split_once('/')
+        .and_then(|(namespace, label)| Some((namespace, label.split_once('=')?)))
+    {
         Some((namespace, (key, value)))
             if is_dns_label(namespace) && is_qualified_name(key) && is_label_value(value) =>
         {

@@ -7,19 +7,20 @@ use std::{
 };
 
 use kube::ResourceExt;
-use kube_utils::{Key, owner};
+use kube_utils::{Key, meta::uid, owner};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::{
-    decide::{Attempt, Decision, Observed, candidate, decide},
-    documents::{Stamps, claim_repair, transfer},
-    status::describe,
+    build::{Stamps, claim_repair, cold_sandbox, transfer},
+    decide::{Decision, decide},
+    observe::{Attempt, Observed},
+    status::written,
 };
 use crate::{
     Sandbox, SandboxClaim, WarmQueue,
-    fixtures::{NOW, claim, edited, member, mould, parse, pod_of, pool},
-    metadata::uid,
+    fixtures::{NOW, claim, edited, member, parse, pod_of, pool, prepared},
+    member::candidate::candidate,
 };
 
 const CLAIMS: [&str; 3] = ["c0", "c1", "c2"];
@@ -69,7 +70,8 @@ struct World {
 }
 
 fn pick<T>(items: impl ExactSizeIterator<Item = T>, number: usize) -> Option<T> {
-    let (count, mut items) = (items.len(), items);
+    let count = items.len();
+    let mut items = items;
     items.nth(number.checked_rem(count)?)
 }
 
@@ -82,15 +84,18 @@ impl World {
                 self.land(Write::Create(json!(member(&name))), true);
             }
             Happening::NewClaim(number) => {
-                let (name, version) = (CLAIMS[number % CLAIMS.len()], self.next_version());
+                let name = CLAIMS[number % CLAIMS.len()];
+                let version = self.next_version();
                 let metadata = json!({"uid": format!("{name}-{version}"), "resourceVersion": version});
-                self.server
-                    .claims
-                    .insert(name.into(), Arc::new(edited(&claim(name, json!({})), json!({"metadata": metadata}))));
+                self.server.claims.insert(
+                    name.into(),
+                    Arc::new(edited(&claim(name, json!({})), json!({"metadata": metadata}))),
+                );
             }
             Happening::DeleteSandbox(number) => sandbox(self, number).into_iter().for_each(|sandbox| {
                 if !self.in_flight.is_empty() {
-                    self.may_be_surprised.extend(owner::controller_of(&*sandbox).map(|owner| owner.uid.clone()));
+                    self.may_be_surprised
+                        .extend(owner::controller_of(&*sandbox).map(|owner| owner.uid.clone()));
                 }
                 self.land(Write::Delete(sandbox), false);
             }),
@@ -101,14 +106,17 @@ impl World {
             }
             Happening::Pass(number) => self.pass(CLAIMS[number % CLAIMS.len()]),
             Happening::Land { write, answered } => {
-                self.take(write).into_iter().for_each(|write| self.land(write, answered));
+                self.take(write)
+                    .into_iter()
+                    .for_each(|write| self.land(write, answered));
             }
             Happening::Lose(write) => drop(self.take(write)),
             Happening::CatchUp => self.cache = self.server.clone(),
             Happening::Crash => {
                 self.cache = self.server.clone();
                 let forgotten = std::mem::take(&mut self.attempts).into_keys();
-                self.may_be_surprised.extend(forgotten.filter(|_| !self.in_flight.is_empty()));
+                self.may_be_surprised
+                    .extend(forgotten.filter(|_| !self.in_flight.is_empty()));
             }
         }
     }
@@ -122,55 +130,77 @@ impl World {
         pick(0..self.in_flight.len(), number).map(|place| self.in_flight.remove(place))
     }
 
-    /// As the driver's, but it ends without waiting for any answer.
+    /// As the reconciler's, but it ends without waiting for any answer.
     fn pass(&mut self, name: &str) {
-        let Some(claim) = self.cache.claims.get(name).cloned() else { return };
-        let (pool, mould) = (Arc::new(pool(json!({}))), Arc::new(mould(json!({}))));
+        let Some(claim) = self.cache.claims.get(name).cloned() else {
+            return;
+        };
+        let pool = Arc::new(pool(json!({})));
+        let template = Arc::new(prepared(json!({})));
         let cached = self.cache.sandboxes.values();
-        let sandboxes =
-            cached.clone().filter(|it| owner::controls(&*claim, &***it) || it.name_any() == name).cloned().collect();
+        let sandboxes = cached
+            .clone()
+            .filter(|it| owner::controls(&*claim, &***it) || it.name_any() == name)
+            .cloned()
+            .collect();
         let attempt = self.attempts.get(uid(&*claim)).cloned();
-        let mut seen = Observed {
+        let mut observed = Observed {
             claim: Arc::clone(&claim),
             sandboxes,
             pods: Vec::new(),
             unsound: Vec::new(),
             pool: Some(Arc::clone(&pool)),
-            mould: Some(mould),
+            template: Some(Arc::clone(&template)),
             attempt,
         };
-        for name in seen.doubts() {
+        for name in observed.doubts() {
             let live = self.server.sandboxes.get(&name).cloned();
-            seen.pods.extend(live.as_deref().map(pod_of));
-            seen.confirm(&name, live);
+            observed.pods.extend(live.as_deref().map(pod_of));
+            observed.confirm(&name, live);
         }
-        let (queue, pool_key) = (WarmQueue::default(), Key::of(&*pool));
+        let queue = WarmQueue::default();
+        let pool_key = Key::of(&*pool);
         cached
             .filter_map(|it| candidate(it, Some(&pod_of(it)), &pool, None).unwrap())
             .for_each(|it| queue.add(&pool_key, it));
-        let offer = queue.take(&pool_key).map(|next| Arc::clone(&self.cache.sandboxes[next.key.name()]));
+        let offer = queue
+            .take(&pool_key)
+            .map(|next| Arc::clone(&self.cache.sandboxes[next.key.name()]));
 
-        self.in_flight.extend(seen.extras().cloned().map(Write::Delete));
-        let stamps = Stamps { enabled: self.annotates, first_seen: NOW, has_been_ready: false, trace: None, now: NOW };
-        let annotations = |sandbox: &Sandbox| json!({"metadata": claim_repair(&claim, Some(sandbox), false, &stamps)});
-        let attempt = match (decide(&seen, &[]).unwrap(), offer) {
-            (Decision::Keep(sandbox, _), _) => {
+        self.in_flight.extend(observed.extras().cloned().map(Write::Delete));
+        let stamps = Stamps {
+            enabled: self.annotates,
+            first_seen: NOW,
+            is_ready: false,
+            has_been_ready: false,
+            trace: None,
+            now: NOW,
+        };
+        let annotations = |sandbox: &Sandbox| claim_repair(&claim, Some(sandbox), &stamps).unwrap_or(json!({}));
+        let attempt = match (decide(&observed, &[]).unwrap(), offer) {
+            (Decision::Keep { sandbox, .. }, _) => {
                 let mut patch = annotations(&sandbox);
-                patch["status"] = json!(describe(&claim, Some(&sandbox), None, NOW));
+                patch["status"] = json!(written(&claim, Some(&sandbox), None, NOW));
                 self.in_flight.push(Write::PatchClaim(Arc::clone(&claim), patch));
                 return;
             }
-            (Decision::Resume(member, metadata), _) | (Decision::Choose(metadata), Some(member)) => {
+            (Decision::Resume { member, metadata }, _) | (Decision::Choose { metadata }, Some(member)) => {
+                self.in_flight.push(Write::Patch(
+                    Arc::clone(&member),
+                    transfer(&claim, &member, &metadata.unwrap(), None),
+                ));
                 self.in_flight
-                    .push(Write::Patch(Arc::clone(&member), transfer(&claim, &member, &metadata.unwrap(), None)));
-                self.in_flight.push(Write::PatchClaim(Arc::clone(&claim), annotations(&member)));
+                    .push(Write::PatchClaim(Arc::clone(&claim), annotations(&member)));
                 Attempt::on(&member)
             }
-            (Decision::Choose(_) | Decision::StartCold, _) => {
-                self.in_flight.push(Write::Create(seen.cold_sandbox().unwrap()));
+            (Decision::Choose { .. } | Decision::StartCold, _) => {
+                self.in_flight.push(Write::Create(
+                    cold_sandbox(&claim, &template).unwrap().manifest(&*claim),
+                ));
                 Attempt::Create
             }
-            (Decision::Blocked, _) => return,
+            (Decision::Blocked | Decision::WaitForSandbox, _) => return,
+            (Decision::TakeBack(_) | Decision::Bereft(_), _) => panic!("nothing is restored here"),
         };
         self.attempts.insert(uid(&*claim).into(), attempt);
     }
@@ -180,7 +210,12 @@ impl World {
         let stamp = json!({"metadata": {"resourceVersion": self.next_version()}});
         let is_current = |sandbox: &Arc<Sandbox>| self.server.sandboxes.get(&sandbox.name_any()) == Some(sandbox);
         let (name, after) = match write {
-            Write::Create(new) if !self.server.sandboxes.contains_key(new["metadata"]["name"].as_str().unwrap()) => {
+            Write::Create(new)
+                if !self
+                    .server
+                    .sandboxes
+                    .contains_key(new["metadata"]["name"].as_str().unwrap()) =>
+            {
                 let new: Sandbox = edited(&parse(new), stamp);
                 (new.name_any(), Some(new))
             }
@@ -200,27 +235,41 @@ impl World {
                 if answered && reports {
                     self.attempts.remove(uid(&*after));
                 }
-                self.cache.claims.extend(answered.then(|| (after.name_any(), Arc::clone(&after))));
+                self.cache
+                    .claims
+                    .extend(answered.then(|| (after.name_any(), Arc::clone(&after))));
                 self.server.claims.insert(after.name_any(), after);
                 return;
             }
             _ => return,
         };
         let after = after.map(Arc::new);
-        for objects in [&mut self.server].into_iter().chain(answered.then_some(&mut self.cache)) {
+        for objects in [&mut self.server]
+            .into_iter()
+            .chain(answered.then_some(&mut self.cache))
+        {
             objects.sandboxes.remove(&name);
-            objects.sandboxes.extend(after.clone().map(|after| (name.clone(), after)));
+            objects
+                .sandboxes
+                .extend(after.clone().map(|after| (name.clone(), after)));
         }
     }
 
     fn owned_by(&self, claim: &SandboxClaim) -> Vec<String> {
-        self.server.sandboxes.values().filter(|it| owner::controls(claim, &***it)).map(|it| it.name_any()).collect()
+        self.server
+            .sandboxes
+            .values()
+            .filter(|it| owner::controls(claim, &***it))
+            .map(|it| it.name_any())
+            .collect()
     }
 
     /// Lets everything land, collects garbage, and runs passes without faults.
     fn settle(&mut self) {
         for name in CLAIMS.into_iter().cycle().take(4 * CLAIMS.len()).chain([""]) {
-            std::mem::take(&mut self.in_flight).into_iter().for_each(|write| self.land(write, true));
+            std::mem::take(&mut self.in_flight)
+                .into_iter()
+                .for_each(|write| self.land(write, true));
             let Objects { sandboxes, claims } = &mut self.server;
             sandboxes.retain(|_, it| {
                 owner::controller_key::<SandboxClaim>(&**it)

@@ -15,13 +15,22 @@ const RESERVED_DOMAINS: [&str; 3] = ["kubernetes.io", "k8s.io", "agents.x-k8s.io
 
 /// The domains in a list that is split by commas or lines.
 pub(super) fn parse_domains(text: &str) -> Vec<String> {
-    let entries = text.trim_start_matches('\u{feff}').split([',', '\n', '\r']).map(str::trim);
-    entries.filter(|entry| !entry.is_empty()).map(str::to_lowercase).collect()
+    let entries = text
+        .trim_start_matches('\u{feff}')
+        .split([',', '\n', '\r'])
+        .map(str::trim);
+    entries
+        .filter(|entry| !entry.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }
 
 pub(super) fn validate(metadata: &PodMetadata, allowed: &[String]) -> Result<(), ClaimError> {
-    let allowed: Vec<&str> =
-        if allowed.is_empty() { vec![DEFAULT_DOMAIN] } else { allowed.iter().map(String::as_str).collect() };
+    let allowed: Vec<&str> = if allowed.is_empty() {
+        vec![DEFAULT_DOMAIN]
+    } else {
+        allowed.iter().map(String::as_str).collect()
+    };
     let refuse = |detail: String| Err(ClaimError::InvalidMetadata(detail));
     for (key, value) in &metadata.labels {
         if key.eq_ignore_ascii_case("app") && value.eq_ignore_ascii_case("sandbox-router") {
@@ -31,7 +40,10 @@ pub(super) fn validate(metadata: &PodMetadata, allowed: &[String]) -> Result<(),
         } else if !is_label_value(value) {
             return refuse(format!("label {key:?} has the invalid value {value:?}"));
         } else if !is_within(key, &allowed) {
-            return refuse(format!("label key {key:?} needs a prefix in one of the domains {}", allowed.join(", ")));
+            return refuse(format!(
+                "label key {key:?} needs a prefix in one of the domains {}",
+                allowed.join(", ")
+            ));
         }
     }
     for (key, value) in &metadata.annotations {
@@ -49,8 +61,14 @@ pub(super) fn validate(metadata: &PodMetadata, allowed: &[String]) -> Result<(),
 }
 
 fn is_within(key: &str, domains: &[&str]) -> bool {
-    let Some((prefix, _)) = key.split_once('/') else { return false };
-    domains.iter().any(|domain| prefix.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')))
+    let Some((prefix, _)) = key.split_once('/') else {
+        return false;
+    };
+    domains.iter().any(|domain| {
+        prefix
+            .strip_suffix(domain)
+            .is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+    })
 }
 
 #[cfg(test)]
@@ -68,7 +86,13 @@ mod tests {
         assert!(
             accepts("labels", "sandbox.users.io/a", "", "") && accepts("labels", "eu.sandbox.users.io/a", "B_1", " \n")
         );
-        for key in ["plain", "xsandbox.users.io/a", "sandbox.users.io/", "sandbox.users.io/a/b", "app"] {
+        for key in [
+            "plain",
+            "xsandbox.users.io/a",
+            "sandbox.users.io/",
+            "sandbox.users.io/a/b",
+            "app",
+        ] {
             assert!(!accepts("labels", key, "sandbox-router", ""), "{key}");
         }
         assert!(!accepts("labels", "sandbox.users.io/a", "two words", ""));

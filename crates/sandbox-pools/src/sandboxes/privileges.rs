@@ -24,10 +24,21 @@ const HARMLESS_CAPABILITIES: [&str; 13] = [
     "SETUID",
     "SYS_CHROOT",
 ];
-const CONTAINER_TYPES: [&str; 5] = ["", "container_t", "container_init_t", "container_kvm_t", "container_engine_t"];
+const CONTAINER_TYPES: [&str; 5] = [
+    "",
+    "container_t",
+    "container_init_t",
+    "container_kvm_t",
+    "container_engine_t",
+];
 /// The kubelet makes these requests from the node, where no NetworkPolicy applies.
-const HANDLERS: [&str; 5] =
-    ["/livenessProbe", "/readinessProbe", "/startupProbe", "/lifecycle/postStart", "/lifecycle/preStop"];
+const HANDLERS: [&str; 5] = [
+    "/livenessProbe",
+    "/readinessProbe",
+    "/startupProbe",
+    "/lifecycle/postStart",
+    "/lifecycle/preStop",
+];
 const APP_ARMOR_PREFIX: &str = "container.apparmor.security.beta.kubernetes.io/";
 
 /// The names of the privileges that a Pod made from `template` would have.
@@ -41,22 +52,48 @@ pub(super) fn asked_by(template: &PodTemplate) -> BTreeSet<&'static str> {
         (HOST_NETWORK, spec["hostNetwork"] == true),
         ("hostPID", spec["hostPID"] == true),
         ("hostIPC", spec["hostIPC"] == true),
-        ("hostPath", items(&spec["volumes"]).any(|volume| !volume["hostPath"].is_null())),
-        ("priorityClassName", text(&spec["priorityClassName"]).starts_with("system-")),
-        ("appArmorProfile", template.metadata().annotations.iter().any(lifts_app_armor)),
+        (
+            "hostPath",
+            items(&spec["volumes"]).any(|volume| !volume["hostPath"].is_null()),
+        ),
+        (
+            "priorityClassName",
+            text(&spec["priorityClassName"]).starts_with("system-"),
+        ),
+        (
+            "appArmorProfile",
+            template.metadata().annotations.iter().any(lifts_app_armor),
+        ),
     ];
     let containers = || items(&spec["containers"]).chain(items(&spec["initContainers"]));
-    let contexts = containers().chain([&spec]).flat_map(|holder| of_context(&holder["securityContext"]));
-    let all = of_pod.into_iter().chain(containers().flat_map(of_container)).chain(contexts);
+    let contexts = containers()
+        .chain([&spec])
+        .flat_map(|holder| of_context(&holder["securityContext"]));
+    let all = of_pod
+        .into_iter()
+        .chain(containers().flat_map(of_container))
+        .chain(contexts);
     all.filter_map(|(name, is_asked)| is_asked.then_some(name)).collect()
 }
 
 fn of_container(container: &Value) -> [(&'static str, bool); 2] {
-    let names_host =
-        |handler: &Value| ["httpGet", "tcpSocket"].iter().any(|way| !text(&handler[way]["host"]).is_empty());
+    let names_host = |handler: &Value| {
+        ["httpGet", "tcpSocket"]
+            .iter()
+            .any(|way| !text(&handler[way]["host"]).is_empty())
+    };
     [
-        ("hostPort", items(&container["ports"]).any(|port| port["hostPort"].as_i64().is_some_and(|port| port != 0))),
-        ("the host of a probe or hook", HANDLERS.iter().filter_map(|path| container.pointer(path)).any(names_host)),
+        (
+            "hostPort",
+            items(&container["ports"]).any(|port| port["hostPort"].as_i64().is_some_and(|port| port != 0)),
+        ),
+        (
+            "the host of a probe or hook",
+            HANDLERS
+                .iter()
+                .filter_map(|path| container.pointer(path))
+                .any(names_host),
+        ),
     ]
 }
 
@@ -68,7 +105,10 @@ fn of_context(context: &Value) -> [(&'static str, bool); 7] {
     [
         ("privileged", context["privileged"] == true),
         ("hostProcess", context["windowsOptions"]["hostProcess"] == true),
-        ("capabilities", added.any(|capability| !HARMLESS_CAPABILITIES.contains(&text(capability)))),
+        (
+            "capabilities",
+            added.any(|capability| !HARMLESS_CAPABILITIES.contains(&text(capability))),
+        ),
         ("procMount", !matches!(text(&context["procMount"]), "" | "Default")),
         ("seccompProfile", context["seccompProfile"]["type"] == "Unconfined"),
         ("appArmorProfile", context["appArmorProfile"]["type"] == "Unconfined"),
@@ -97,24 +137,54 @@ mod tests {
         let container = |container: Value| json!({"initContainers": [container]});
         let context = |context: Value| container(json!({"securityContext": context}));
         let cases = [
-            (json!({"hostNetwork": true, "hostPID": true, "hostIPC": true}), "hostIPC,hostNetwork,hostPID"),
+            (
+                json!({"hostNetwork": true, "hostPID": true, "hostIPC": true}),
+                "hostIPC,hostNetwork,hostPID",
+            ),
             (json!({"volumes": [{"emptyDir": {}}, {"hostPath": {}}]}), "hostPath"),
-            (json!({"priorityClassName": "system-node-critical"}), "priorityClassName"),
-            (json!({"securityContext": {"seccompProfile": {"type": "Unconfined"}}}), "seccompProfile"),
+            (
+                json!({"priorityClassName": "system-node-critical"}),
+                "priorityClassName",
+            ),
+            (
+                json!({"securityContext": {"seccompProfile": {"type": "Unconfined"}}}),
+                "seccompProfile",
+            ),
             (json!({"containers": [{"ports": [{"hostPort": 80}]}]}), "hostPort"),
-            (container(json!({"lifecycle": {"preStop": {"httpGet": {"host": "a"}}}})), "the host of a probe or hook"),
-            (context(json!({"privileged": true, "procMount": "Unmasked"})), "privileged,procMount"),
+            (
+                container(json!({"lifecycle": {"preStop": {"httpGet": {"host": "a"}}}})),
+                "the host of a probe or hook",
+            ),
+            (
+                context(json!({"privileged": true, "procMount": "Unmasked"})),
+                "privileged,procMount",
+            ),
             (context(json!({"windowsOptions": {"hostProcess": true}})), "hostProcess"),
-            (context(json!({"capabilities": {"add": ["CHOWN", "sys_admin"]}})), "capabilities"),
-            (context(json!({"appArmorProfile": {"type": "Unconfined"}})), "appArmorProfile"),
+            (
+                context(json!({"capabilities": {"add": ["CHOWN", "sys_admin"]}})),
+                "capabilities",
+            ),
+            (
+                context(json!({"appArmorProfile": {"type": "Unconfined"}})),
+                "appArmorProfile",
+            ),
             (context(json!({"seLinuxOptions": {"type": "spc_t"}})), "seLinuxOptions"),
-            (context(json!({"privileged": false, "capabilities": {"add": ["CHOWN"], "drop": ["ALL"]}})), ""),
-            (container(json!({"ports": [{"hostPort": 0}], "readinessProbe": {"httpGet": {"port": 80}}})), ""),
+            (
+                context(json!({"privileged": false, "capabilities": {"add": ["CHOWN"], "drop": ["ALL"]}})),
+                "",
+            ),
+            (
+                container(json!({"ports": [{"hostPort": 0}], "readinessProbe": {"httpGet": {"port": 80}}})),
+                "",
+            ),
         ];
         for (spec, expected) in cases {
             assert_eq!(asked(json!({"spec": spec})), expected);
         }
         let annotations = json!({format!("{APP_ARMOR_PREFIX}main"): "unconfined"});
-        assert_eq!(asked(json!({"spec": {}, "metadata": {"annotations": annotations}})), "appArmorProfile");
+        assert_eq!(
+            asked(json!({"spec": {}, "metadata": {"annotations": annotations}})),
+            "appArmorProfile"
+        );
     }
 }

@@ -1,20 +1,29 @@
 //! Which PVCs a Sandbox has had. It is kept in an annotation, since a status can be lost.
 
-use kube_utils::owner;
+use kube_utils::{
+    meta::{self, uid},
+    owner,
+    status::PAUSED,
+};
 use serde::{Deserialize, Serialize};
 
-use super::pod::volume_names;
 use crate::{
     Sandbox,
-    api::{OperatingMode, keys, reasons},
-    children::{Pod, Volume},
-    metadata::{Strings, annotation, uid},
+    api::{
+        OperatingMode, keys,
+        metadata::{Strings, annotation},
+        reasons::{INVALID_CONFIGURATION, RECONCILER_ERROR},
+    },
+    trimmed::{Pod, Volume},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
     /// The uid of the Sandbox that it was written for.
     sandbox: String,
+    /// The uid that the Sandbox had before it was last restored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    formerly: Option<String>,
     /// The uid of each PVC, by its name. The Sandbox's own stands for one that is not known.
     volumes: Strings,
 }
@@ -22,14 +31,22 @@ pub(super) struct Record {
 impl Record {
     /// The record in the Sandbox's annotation, unless that is missing or garbled.
     pub(super) fn stored(sandbox: &Sandbox) -> Option<Self> {
-        let stored: Self = serde_json::from_str(annotation(sandbox, keys::VOLUME_UIDS)?).ok()?;
+        let stored = Self::parsed(sandbox)?;
         // A restore from a backup gives everything a new uid, and a copy has other names too.
         let is_inherited = stored.sandbox != uid(sandbox);
         let entry = |name: String| {
             let id = stored.volumes.get(&name)?;
             Some((name, if is_inherited { uid(sandbox) } else { id }.to_owned()))
         };
-        Some(Self { sandbox: uid(sandbox).to_owned(), volumes: volume_names(sandbox).filter_map(entry).collect() })
+        Some(Self {
+            sandbox: uid(sandbox).to_owned(),
+            volumes: sandbox.volume_names().filter_map(entry).collect(),
+            formerly: if is_inherited {
+                Some(stored.sandbox)
+            } else {
+                stored.formerly
+            },
+        })
     }
 
     /// What the status tells of a Sandbox that has no record, as one made by agent-sandbox.
@@ -37,12 +54,35 @@ impl Record {
     pub(super) fn presumed(sandbox: &Sandbox, pod: Option<&Pod>, exists: impl Fn(&str) -> bool) -> Self {
         let had = |name: &String| match sandbox.reason() {
             "" => false,
-            // The error may be that this PVC's name is taken, or that it has never been made.
-            reasons::RECONCILER_ERROR | reasons::INVALID_CONFIGURATION => !exists(name) && has_started(sandbox, pod),
+            // This PVC's name may be taken, or it may never have been made.
+            RECONCILER_ERROR | INVALID_CONFIGURATION | PAUSED | "Undecodable" => {
+                !exists(name) && has_started(sandbox, pod)
+            }
             _ => true,
         };
-        let volumes = volume_names(sandbox).filter(had).map(|name| (name, uid(sandbox).to_owned()));
-        Self { sandbox: uid(sandbox).to_owned(), volumes: volumes.collect() }
+        let volumes = sandbox
+            .volume_names()
+            .filter(had)
+            .map(|name| (name, uid(sandbox).to_owned()));
+        Self {
+            sandbox: uid(sandbox).to_owned(),
+            formerly: None,
+            volumes: volumes.collect(),
+        }
+    }
+
+    /// Whether the Sandbox has been restored, and has stored no record since.
+    pub(super) fn is_inherited(sandbox: &Sandbox) -> bool {
+        Self::parsed(sandbox).is_some_and(|stored| stored.sandbox != uid(sandbox))
+    }
+
+    fn parsed(sandbox: &Sandbox) -> Option<Self> {
+        serde_json::from_str(annotation(sandbox, keys::VOLUME_UIDS)?).ok()
+    }
+
+    /// Whether the Sandbox had this uid before a restore.
+    pub(super) fn was(&self, uid: &str) -> bool {
+        self.formerly.as_deref() == Some(uid)
     }
 
     /// What stands for the PVC that the Sandbox had under this name, if it had one.
@@ -56,7 +96,8 @@ impl Record {
     }
 
     pub(super) fn insert(&mut self, volume: &Volume) {
-        self.volumes.insert(kube_utils::meta::name(volume).to_owned(), uid(volume).to_owned());
+        self.volumes
+            .insert(meta::name(volume).to_owned(), uid(volume).to_owned());
     }
 
     /// The annotation's new value, if it needs one.
@@ -68,7 +109,10 @@ impl Record {
 
 /// The selector stays once there has been a Pod, and no Pod gets a node without its PVCs.
 fn has_started(sandbox: &Sandbox, pod: Option<&Pod>) -> bool {
-    let has_had_pod = sandbox.status.as_ref().is_some_and(|status| !status.selector.is_empty());
+    let has_had_pod = sandbox
+        .status
+        .as_ref()
+        .is_some_and(|status| !status.selector.is_empty());
     let is_stuck = pod.is_some_and(|pod| owner::controls(sandbox, pod) && !pod.has_node());
     has_had_pod && (sandbox.spec.operating_mode == OperatingMode::Suspended || !is_stuck)
 }
@@ -86,13 +130,22 @@ mod tests {
             let status = json!({"conditions": [condition("Ready", "False", reason, 0)], "selector": selector});
             let sandbox = edited(&stateful(json!({})), json!({"status": status}));
             let pod = node.map(|node| edited(&*pod_of(&sandbox), json!({"spec": {"nodeName": node}})));
-            Record::presumed(&sandbox, pod.as_ref(), |_| exists).id("data-box").is_some()
+            Record::presumed(&sandbox, pod.as_ref(), |_| exists)
+                .id("data-box")
+                .is_some()
         };
-        assert_eq!(Record::presumed(&stateful(json!({})), None, |_| false).id("data-box"), None);
+        assert_eq!(
+            Record::presumed(&stateful(json!({})), None, |_| false).id("data-box"),
+            None
+        );
         assert!(had("SandboxSuspended", "", None, false) && had("SandboxExpired", "", None, false));
         assert!(had("ReconcilerError", "a=b", Some("node"), false) && had("ReconcilerError", "a=b", None, false));
         assert!(!had("ReconcilerError", "", None, false), "nothing was ever made");
-        assert!(!had("ReconcilerError", "a=b", Some(""), false), "the Pod still waits for its PVC");
+        assert!(!had("Paused", "", None, false), "it was paused from the start");
+        assert!(
+            !had("ReconcilerError", "a=b", Some(""), false),
+            "the Pod still waits for its PVC"
+        );
         assert!(!had("ReconcilerError", "a=b", Some("node"), true), "the name is taken");
     }
 
@@ -100,13 +153,19 @@ mod tests {
     fn only_its_own_record_gives_a_sandbox_uids() {
         let stored = |record: Value| {
             let annotations = json!({keys::VOLUME_UIDS: record.to_string()});
-            Record::stored(&edited(&stateful(json!({})), json!({"metadata": {"annotations": annotations}})))
+            Record::stored(&edited(
+                &stateful(json!({})),
+                json!({"metadata": {"annotations": annotations}}),
+            ))
         };
         let volumes = json!({"data-box": "first", "data-other": "second"});
         let own = stored(json!({"sandbox": "box-uid", "volumes": volumes})).unwrap();
         assert_eq!((own.uid("data-box"), own.id("data-other")), (Some("first"), None));
         let inherited = stored(json!({"sandbox": "earlier", "volumes": volumes})).unwrap();
-        assert_eq!((inherited.uid("data-box"), inherited.id("data-box")), (None, Some("box-uid")));
+        assert_eq!(
+            (inherited.uid("data-box"), inherited.id("data-box")),
+            (None, Some("box-uid"))
+        );
         assert_eq!(stored(json!("garbled")), None);
     }
 }

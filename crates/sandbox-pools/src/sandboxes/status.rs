@@ -3,199 +3,246 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube::ResourceExt;
 use kube_utils::{
+    Failure,
     conditions::{self, Verdict},
+    meta::{self, created_at, is_deleting},
     owner,
+    status::{Health, State},
     time::later,
 };
 
-use super::decide::{Found, Mode};
+use super::{
+    apply::Applied,
+    observe::{FoundPod, Mode, Observed},
+    record::Record,
+};
 use crate::{
-    Options, Profile, Sandbox, SandboxWarmPool,
+    Options, Profile, Sandbox,
     api::{
         OperatingMode, SandboxStatus, keys,
         reasons::{
-            DEPENDENCIES_NOT_READY, DEPENDENCIES_READY, FINISHED, NOT_FINISHED, NOT_SUSPENDED, POD_ABSENT, POD_FAILED,
-            POD_NOT_OWNED, POD_SCHEDULED, POD_SCHEDULING_UNKNOWN, POD_STATE_UNKNOWN, POD_SUCCEEDED, POD_TERMINATED,
-            POD_TERMINATING, READY, SANDBOX_EXPIRED, SANDBOX_SUSPENDED, SUSPENDED,
+            DEPENDENCIES_NOT_READY, DEPENDENCIES_READY, FINISHED, INVALID_CONFIGURATION, MULTIPLE_PODS, NOT_FINISHED,
+            NOT_SUSPENDED, POD_ABSENT, POD_FAILED, POD_NOT_OWNED, POD_SCHEDULED, POD_SCHEDULING_UNKNOWN,
+            POD_STATE_UNKNOWN, POD_SUCCEEDED, POD_TERMINATED, POD_TERMINATING, READY, RECONCILER_ERROR,
+            SANDBOX_EXPIRED, SANDBOX_SUSPENDED, SUSPENDED, VOLUME_LOST,
         },
     },
-    children::Pod,
-    metadata::{created_at, is_deleting, uid},
     name_hash,
+    trimmed::Pod,
 };
 
 /// How long a new pool member may go without a status, so that a quick start costs one write.
 const HOLD_BACK: Duration = Duration::from_secs(5);
+const EXPIRED_MESSAGE: &str = "Sandbox has expired";
 
-/// The state after a pass.
-pub(super) struct Outcome {
-    pub(super) mode: Mode,
-    pub(super) found: Found,
-    pub(super) pod_failed: bool,
-    /// Whether the Sandbox controls a Service.
-    pub(super) has_service: bool,
-    /// The reason and the message of what went wrong.
-    pub(super) fault: Option<(&'static str, String)>,
-}
-
-impl Outcome {
-    fn own_pod(&self, sandbox: &Sandbox) -> Option<&Pod> {
-        self.found.pod().map(|pod| &**pod).filter(|pod| owner::controls(sandbox, *pod))
+/// Updates all but the common fields.
+pub(super) fn describe(
+    status: &mut SandboxStatus,
+    observed: &Observed,
+    applied: &Applied,
+    options: &Options,
+    now: Timestamp,
+) {
+    let sandbox = &*observed.sandbox;
+    let generation = sandbox.metadata.generation;
+    let mut set = |type_, verdict| conditions::set_or_remove(&mut status.conditions, type_, verdict, generation, now);
+    // A mode that was chosen during a pause has not begun.
+    if !observed.is_paused
+        || sandbox
+            .condition(SUSPENDED)
+            .is_some_and(|it| it.observed_generation == generation)
+    {
+        set(SUSPENDED, Some(suspended(sandbox, &applied.pod)));
     }
-}
+    set(POD_SCHEDULED, scheduled(observed, applied, options.profile));
+    set(FINISHED, finished(observed, applied, options.profile));
 
-/// The status so far, with the news that the Sandbox has expired.
-pub(super) fn expiring(sandbox: &Sandbox, now: Timestamp) -> SandboxStatus {
-    let mut status = sandbox.status.clone().unwrap_or_default();
-    conditions::set(&mut status.conditions, READY, expired(), sandbox.metadata.generation, now);
-    status
-}
-
-fn expired() -> Verdict {
-    Verdict::no(SANDBOX_EXPIRED, "Sandbox has expired")
-}
-
-pub(super) fn describe(sandbox: &Sandbox, outcome: &Outcome, options: &Options, now: Timestamp) -> SandboxStatus {
-    let SandboxStatus { mut conditions, selector, .. } = sandbox.status.clone().unwrap_or_default();
-    let pod = outcome.own_pod(sandbox);
-    let verdicts = [
-        (READY, Some(ready(sandbox, outcome, options.profile))),
-        (SUSPENDED, Some(suspended(sandbox, outcome))),
-        (POD_SCHEDULED, scheduled(sandbox, outcome, options.profile)),
-        (FINISHED, finished(sandbox, outcome, options.profile)),
-    ];
-    for (type_, verdict) in verdicts {
-        match verdict {
-            Some(verdict) => conditions::set(&mut conditions, type_, verdict, sandbox.metadata.generation, now),
-            None => conditions.retain(|condition| condition.type_ != type_),
+    let is_expired = observed.mode == Mode::Expired;
+    let pod = applied.pod.controlled_by(sandbox).filter(|_| !is_expired);
+    let name = meta::name(sandbox);
+    let if_served = |text: String| {
+        if applied.has_service && !is_expired {
+            text
+        } else {
+            String::new()
         }
+    };
+    status.service = if_served(name.to_owned());
+    status.service_fqdn = if_served(format!(
+        "{name}.{}.svc.{}",
+        meta::namespace(sandbox),
+        options.sandboxes.cluster_domain
+    ));
+    status.pod_ips = pod.iter().flat_map(|pod| pod.status.ips()).map(str::to_owned).collect();
+    status.node_name = pod.map(|pod| pod.spec.node_name.clone()).unwrap_or_default();
+    let by_hash = format!("{}={}", keys::NAME_HASH, name_hash(name));
+    match (pod, options.profile) {
+        (None, _) if is_expired => status.selector.clear(),
+        (None, _) => {}
+        (Some(_), Profile::V0_5) => status.selector = by_hash,
+        (Some(_), Profile::V1_0) => status.selector = format!("{by_hash},{}={}", keys::SANDBOX_UID, meta::uid(sandbox)),
     }
-    if outcome.mode == Mode::Expired {
-        return SandboxStatus { conditions, ..SandboxStatus::default() };
+}
+
+pub(super) fn expired() -> State {
+    State::inactive(SANDBOX_EXPIRED, EXPIRED_MESSAGE)
+}
+
+/// `None` where a state would make a later pass presume volumes that the pause has kept from being made.
+pub(super) fn state(observed: &Observed, applied: &Applied, profile: Profile) -> Option<State> {
+    let sandbox = &*observed.sandbox;
+    if observed.is_paused && sandbox.volume_names().next().is_some() && Record::stored(sandbox).is_none() {
+        return None;
     }
-    let (name, namespace) = (sandbox.name_any(), sandbox.namespace().unwrap_or_default());
-    let by_hash = format!("{}={}", keys::NAME_HASH, name_hash(&name));
-    let if_served = |text: String| if outcome.has_service { text } else { String::new() };
-    SandboxStatus {
-        conditions,
-        service_fqdn: if_served(format!("{name}.{namespace}.svc.{}", options.sandboxes.cluster_domain)),
-        service: if_served(name),
-        selector: match (pod, options.profile) {
-            (None, _) => selector,
-            (Some(_), Profile::V0_5) => by_hash,
-            (Some(_), Profile::V1_0) => format!("{by_hash},{}={}", keys::SANDBOX_UID, uid(sandbox)),
+    let pod = applied.pod.controlled_by(sandbox);
+    Some(match (observed.mode, fault(&applied.failures)) {
+        (Mode::Expired, _) => expired(),
+        // agent-sandbox's clients compare the whole set of a suspended Sandbox's conditions.
+        (Mode::Suspended, Some(fault)) => State {
+            health: Health::Inactive,
+            ..fault
         },
-        pod_ips: pod.map(Pod::ips).unwrap_or_default(),
-        node_name: pod.map(|pod| pod.spec.node_name.clone()).unwrap_or_default(),
+        (Mode::Suspended, None) if pod.is_some() => State::inactive(SANDBOX_SUSPENDED, "Sandbox is suspending"),
+        (Mode::Suspended, None) => State::inactive(SANDBOX_SUSPENDED, "Sandbox is suspended"),
+        (Mode::Running, Some(fault)) => fault,
+        (Mode::Running, None) if profile == Profile::V1_0 && pod.is_some_and(is_deleting) => {
+            State::reconciling(POD_TERMINATING, "Pod is terminating")
+        }
+        (Mode::Running, None) => pod
+            .and_then(ending)
+            .unwrap_or_else(|| dependencies(sandbox, pod, applied.has_service)),
+    })
+}
+
+/// Until when the status need not be written: it would only say that a new pool member is starting.
+pub(super) fn held_until(observed: &Observed, applied: &Applied, state: &State) -> Option<Timestamp> {
+    let sandbox = &*observed.sandbox;
+    let pod = applied.pod.controlled_by(sandbox)?;
+    let is_new_member = sandbox.is_member() && sandbox.condition(READY).is_none() && !observed.is_paused;
+    let is_starting = state.reason == DEPENDENCIES_NOT_READY && pod.status.trouble(meta::name(pod)).is_none();
+    (is_new_member && is_starting).then(|| later(created_at(sandbox), HOLD_BACK))
+}
+
+/// What the failures come to. A lost race for a write is not worth a message.
+fn fault(failures: &[Failure]) -> Option<State> {
+    let named = |reason| failures.iter().find(|failure| failure.reason() == Some(reason));
+    if let Some(failure) = [MULTIPLE_PODS, VOLUME_LOST, INVALID_CONFIGURATION]
+        .into_iter()
+        .find_map(named)
+    {
+        return Some(failure.into());
     }
+    let errors = failures.iter().filter(|failure| !failure.is_waiting());
+    let errors: Vec<&str> = errors.map(Failure::message).collect();
+    let state = if failures
+        .iter()
+        .any(|failure| failure.is_stalled() && !failure.is_blocked())
+    {
+        State::stalled
+    } else {
+        State::reconciling
+    };
+    (!errors.is_empty()).then(|| state(RECONCILER_ERROR, format!("Error seen: {}", errors.join("; "))))
 }
 
-/// Until when `status` need not be written: it only says that a new pool member is starting.
-pub(super) fn held_until(sandbox: &Sandbox, outcome: &Outcome, status: &SandboxStatus) -> Option<Timestamp> {
-    let pod = outcome.own_pod(sandbox)?;
-    let is_starting = crate::api::condition(&status.conditions, READY)?.reason == DEPENDENCIES_NOT_READY
-        && pod.trouble().is_none()
-        && pod.condition(POD_SCHEDULED).is_none_or(|scheduled| &*scheduled.status != "False");
-    let is_new_member =
-        sandbox.condition(READY).is_none() && owner::controller_key::<SandboxWarmPool>(sandbox).is_some();
-    (is_starting && is_new_member).then(|| later(created_at(sandbox), HOLD_BACK))
-}
-
-fn ending(pod: &Pod) -> Option<(&'static str, &'static str)> {
-    match pod.status.phase.as_str() {
-        "Succeeded" => Some((POD_SUCCEEDED, "Pod completed successfully")),
-        "Failed" => Some((POD_FAILED, "Pod failed")),
+/// The kubelet also ends a Pod that it is taking down. That does not count, since clients take these
+/// reasons as final.
+fn ending(pod: &Pod) -> Option<State> {
+    match &*pod.status.phase {
+        _ if is_deleting(pod) => None,
+        "Succeeded" => Some(State::inactive(POD_SUCCEEDED, "Pod completed successfully")),
+        "Failed" => Some(State::stalled(POD_FAILED, "Pod failed")),
         _ => None,
     }
 }
 
-fn ready(sandbox: &Sandbox, outcome: &Outcome, profile: Profile) -> Verdict {
-    let pod = outcome.own_pod(sandbox);
-    // The kubelet ends a Pod that it is taking down, and clients would take that reason as final.
-    match (outcome.mode, &outcome.fault, pod.filter(|pod| !is_deleting(*pod)).and_then(ending)) {
-        (Mode::Expired, ..) => return expired(),
-        (_, Some((reason, message)), _) => return Verdict::no(*reason, message),
-        (Mode::Suspended, ..) if pod.is_some() => return Verdict::no(SANDBOX_SUSPENDED, "Sandbox is suspending"),
-        (Mode::Suspended, ..) => return Verdict::no(SANDBOX_SUSPENDED, "Sandbox is suspended"),
-        (.., Some((reason, message))) => return Verdict::no(reason, message),
-        _ if profile == Profile::V1_0 && pod.is_some_and(is_deleting) => {
-            return Verdict::no(POD_TERMINATING, "Pod is terminating");
-        }
-        _ => {}
-    }
-    let (pod_is_ready, state) = match pod {
-        None => (false, "Pod does not exist".into()),
-        Some(pod) if pod.status.phase != "Running" => (false, format!("Pod exists with phase: {}", pod.status.phase)),
-        Some(pod) if !pod.is_ready() => (false, "Pod is Running but not Ready".into()),
-        Some(pod) if pod.ips().is_empty() => (false, "Pod is Ready but has no podIPs yet".into()),
-        Some(_) => (true, "Pod is Ready".to_owned()),
+fn dependencies(sandbox: &Sandbox, pod: Option<&Pod>, has_service: bool) -> State {
+    let lack = match pod {
+        None => Some("Pod does not exist".into()),
+        Some(pod) if &*pod.status.phase != "Running" => Some(format!("Pod exists with phase: {}", pod.status.phase)),
+        Some(pod) if !pod.is_ready() => Some("Pod is Running but not Ready".into()),
+        Some(pod) if !pod.has_address() => Some("Pod is Ready but has no podIPs yet".into()),
+        Some(_) => None,
     };
-    let lacks_service = sandbox.spec.blueprint.service == Some(true) && !outcome.has_service;
-    let service =
-        if lacks_service { Some("Service does not exist") } else { outcome.has_service.then_some("Service Exists") };
-    let trouble = pod.filter(|pod| !pod.is_ready()).and_then(Pod::trouble);
-    let message = [Some(state.as_str()), trouble, service].into_iter().flatten().collect::<Vec<_>>().join("; ");
-    if pod_is_ready && !lacks_service {
-        Verdict::yes(DEPENDENCIES_READY, message)
+    let unready = pod.filter(|pod| !pod.is_ready());
+    let trouble = unready.and_then(|pod| pod.status.trouble(meta::name(pod)));
+    let cause = unready
+        .and_then(|pod| pod.status.container_reason())
+        .or(trouble.as_ref().map(|it| it.message.as_str()));
+    let lacks_service = sandbox.spec.blueprint.service == Some(true) && !has_service;
+    let service = if lacks_service {
+        Some("Service does not exist")
     } else {
-        Verdict::no(DEPENDENCIES_NOT_READY, message)
+        has_service.then_some("Service Exists")
+    };
+
+    let parts = [lack.as_deref().or(Some("Pod is Ready")), cause, service];
+    let message = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
+    if lack.is_none() && !lacks_service {
+        return State::ready(DEPENDENCIES_READY, message);
+    }
+    State {
+        health: trouble.map_or(Health::Reconciling, |trouble| trouble.health),
+        ..State::reconciling(DEPENDENCIES_NOT_READY, message)
     }
 }
 
-fn suspended(sandbox: &Sandbox, outcome: &Outcome) -> Verdict {
-    match &outcome.found {
+fn suspended(sandbox: &Sandbox, pod: &FoundPod) -> Verdict {
+    match pod {
         _ if sandbox.spec.operating_mode == OperatingMode::Running => {
             Verdict::no(NOT_SUSPENDED, "Sandbox is not suspended")
         }
-        Found::Unknown => {
-            Verdict::unknown(POD_STATE_UNKNOWN, "Pod state is unknown. Sandbox suspension cannot be confirmed")
+        FoundPod::Unknown(_) => Verdict::unknown(
+            POD_STATE_UNKNOWN,
+            "Pod state is unknown. Sandbox suspension cannot be confirmed",
+        ),
+        FoundPod::None => Verdict::yes(POD_TERMINATED, "Pod has been terminated. Sandbox is suspended"),
+        FoundPod::One(pod) if !owner::controls(sandbox, &**pod) => Verdict::no(
+            POD_NOT_OWNED,
+            "Refused to delete pod because it is not owned by this sandbox",
+        ),
+        FoundPod::One(_) | FoundPod::Several(_) => {
+            Verdict::no(POD_TERMINATING, "Pod is terminating. Sandbox is suspending")
         }
-        Found::None => Verdict::yes(POD_TERMINATED, "Pod has been terminated. Sandbox is suspended"),
-        Found::One(pod) if !owner::controls(sandbox, &**pod) => {
-            Verdict::no(POD_NOT_OWNED, "Refused to delete pod because it is not owned by this sandbox")
-        }
-        Found::One(_) | Found::Several(_) => Verdict::no(POD_TERMINATING, "Pod is terminating. Sandbox is suspending"),
     }
 }
 
-fn scheduled(sandbox: &Sandbox, outcome: &Outcome, profile: Profile) -> Option<Verdict> {
+fn scheduled(observed: &Observed, applied: &Applied, profile: Profile) -> Option<Verdict> {
     let if_kept = |verdict| (profile == Profile::V1_0).then_some(verdict);
     let unknown = Verdict::unknown(POD_SCHEDULING_UNKNOWN, "It is not known whether the Pod is scheduled");
-    match outcome.own_pod(sandbox).map(|pod| pod.condition(POD_SCHEDULED)) {
-        _ if outcome.mode == Mode::Expired => if_kept(expired()),
-        _ if outcome.pod_failed => Some(unknown),
-        None => if_kept(Verdict::no(POD_ABSENT, "Pod does not exist")),
-        Some(None) => Some(unknown),
-        Some(Some(condition)) => {
-            let fallback = if &*condition.status == "True" { POD_SCHEDULED } else { POD_SCHEDULING_UNKNOWN };
-            let reason = if condition.reason.is_empty() { fallback } else { &condition.reason };
-            Some(verdict(&condition.status, reason, &condition.message))
-        }
-    }
+    let pod = applied.pod.controlled_by(&observed.sandbox);
+    let condition = match pod.map(|pod| pod.status.condition(POD_SCHEDULED)) {
+        _ if observed.mode == Mode::Expired => return if_kept(Verdict::no(SANDBOX_EXPIRED, EXPIRED_MESSAGE)),
+        _ if applied.pod_failed => return Some(unknown),
+        None => return if_kept(Verdict::no(POD_ABSENT, "Pod does not exist")),
+        Some(None) => return Some(unknown),
+        Some(Some(condition)) => condition,
+    };
+    let reason_or = |fallback| {
+        Some(&*condition.reason)
+            .filter(|reason| !reason.is_empty())
+            .unwrap_or(fallback)
+    };
+    let message = &*condition.message;
+    Some(match &*condition.status {
+        "True" => Verdict::yes(reason_or(POD_SCHEDULED), message),
+        "False" => Verdict::no(reason_or(POD_SCHEDULING_UNKNOWN), message),
+        _ => Verdict::unknown(reason_or(POD_SCHEDULING_UNKNOWN), message),
+    })
 }
 
-fn finished(sandbox: &Sandbox, outcome: &Outcome, profile: Profile) -> Option<Verdict> {
-    let so_far =
-        sandbox.condition(FINISHED).map(|condition| verdict(&condition.status, &condition.reason, &condition.message));
-    // A Pod that we delete ends too, which does not mean that its work is finished.
-    let pod = outcome.own_pod(sandbox).filter(|pod| !is_deleting(*pod));
-    match (pod.and_then(ending), profile) {
-        (Some((reason, message)), _) => Some(Verdict::yes(reason, message)),
-        _ if outcome.mode == Mode::Expired || matches!(outcome.found, Found::Unknown) => so_far,
-        (None, Profile::V0_5) => so_far.filter(|_| outcome.own_pod(sandbox).is_some_and(Pod::has_ended)),
-        (None, Profile::V1_0) if pod.is_some() => so_far.map(|_| Verdict::no(NOT_FINISHED, "Pod has not finished")),
-        (None, Profile::V1_0) => so_far,
+fn finished(observed: &Observed, applied: &Applied, profile: Profile) -> Option<Verdict> {
+    let so_far = observed.sandbox.condition(FINISHED).map(Verdict::from);
+    let pod = applied.pod.controlled_by(&observed.sandbox);
+    if let Some(end) = pod.and_then(ending) {
+        return Some(Verdict::yes(end.reason, end.message));
     }
-}
-
-/// A copy of another condition.
-pub(crate) fn verdict(status: &str, reason: &str, message: &str) -> Verdict {
-    match status {
-        "True" => Verdict::yes(reason, message),
-        "False" => Verdict::no(reason, message),
-        _ => Verdict::unknown(reason, message),
+    match profile {
+        _ if observed.mode == Mode::Expired || matches!(applied.pod, FoundPod::Unknown(_)) => so_far,
+        Profile::V0_5 => so_far.filter(|_| pod.is_some_and(|pod| pod.status.has_ended())),
+        Profile::V1_0 if pod.is_none_or(is_deleting) => so_far,
+        Profile::V1_0 => so_far.map(|_| Verdict::no(NOT_FINISHED, "Pod has not finished")),
     }
 }
 
@@ -206,20 +253,44 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::fixtures::{NOW, edited, member, parse, sandbox};
+    use crate::{
+        fixtures::{NOW, edited, member, parse, sandbox},
+        sandboxes::{build, decide::decide},
+    };
 
-    fn outcome(sandbox: &Sandbox, mode: Mode, pod: Option<Value>) -> Outcome {
-        let built: Pod = parse(crate::sandboxes::pod::build(sandbox, Profile::V1_0));
-        let found = pod.map_or(Found::None, |pod| Found::One(Arc::new(edited(&built, pod))));
-        Outcome { mode, found, pod_failed: false, has_service: false, fault: None }
+    /// A pass that writes nothing.
+    fn look(sandbox: &Sandbox, mode: Mode, pod: Option<Value>) -> (Observed, Applied) {
+        let built: Pod = parse(build::pod(sandbox, None, Profile::V1_0).manifest(sandbox));
+        let pod = pod.map_or(FoundPod::None, |pod| FoundPod::One(Arc::new(edited(&built, pod))));
+        let observed = Observed::of(sandbox, mode, pod);
+        let applied = Applied::new(&observed, &decide(&observed, Profile::V1_0));
+        (observed, applied)
     }
 
     fn pass(sandbox: &mut Sandbox, profile: Profile, mode: Mode, pod: Option<Value>) -> String {
-        let options = Options { profile, ..Options::default() };
-        let status = describe(sandbox, &outcome(sandbox, mode, pod), &options, NOW);
-        let line = status.conditions.iter().map(|condition| condition.reason.as_str()).collect::<Vec<_>>().join(" ");
-        sandbox.status = Some(status);
-        line
+        let options = Options {
+            profile,
+            ..Options::default()
+        };
+        let (observed, applied) = look(sandbox, mode, pod);
+        let status = sandbox.status.get_or_insert_default();
+        describe(status, &observed, &applied, &options, NOW);
+        state(&observed, &applied, profile).unwrap().write_to(status, None, NOW);
+        let reasons = [READY, SUSPENDED, POD_SCHEDULED, FINISHED].map(|type_| Some(&*sandbox.condition(type_)?.reason));
+        reasons.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn a_suspended_or_expired_sandbox_is_inactive_whatever_fails() {
+        let health = |mode| {
+            let (observed, mut applied) = look(&sandbox(json!({})), mode, None);
+            applied.failures.push(Failure::stalled(VOLUME_LOST, "gone"));
+            state(&observed, &applied, Profile::V1_0).unwrap().health
+        };
+        assert_eq!(
+            [Mode::Running, Mode::Suspended, Mode::Expired].map(health),
+            [Health::Stalled, Health::Inactive, Health::Inactive]
+        );
     }
 
     #[test]
@@ -233,7 +304,10 @@ mod tests {
                 (Mode::Running, Some(json!({"status": {"phase": "Failed"}}))),
                 (Mode::Running, None),
                 (Mode::Running, Some(json!({"status": running}))),
-                (Mode::Running, Some(json!({"status": running, "metadata": {"deletionTimestamp": NOW}}))),
+                (
+                    Mode::Running,
+                    Some(json!({"status": running, "metadata": {"deletionTimestamp": NOW}})),
+                ),
                 (Mode::Expired, None),
             ]
             .map(|(mode, pod)| pass(&mut sandbox, profile, mode, pod).replace(" NotSuspended", ""))
@@ -260,20 +334,28 @@ mod tests {
     fn trouble_is_named_and_never_held_back() {
         let waiting = |reason| json!({"status": {"phase": "Pending", "containerStatuses": [{"state": {"waiting": {"reason": reason}}}]}});
         let mut served = sandbox(json!({"service": true}));
-        pass(&mut served, Profile::V1_0, Mode::Running, Some(waiting("ImagePullBackOff")));
+        pass(
+            &mut served,
+            Profile::V1_0,
+            Mode::Running,
+            Some(waiting("ImagePullBackOff")),
+        );
         assert_eq!(
             served.condition(READY).unwrap().message,
             "Pod exists with phase: Pending; ImagePullBackOff; Service does not exist"
         );
 
         let is_held = |sandbox: &Sandbox, pod| {
-            let outcome = outcome(sandbox, Mode::Running, Some(pod));
-            held_until(sandbox, &outcome, &describe(sandbox, &outcome, &Options::default(), NOW)).is_some()
+            let (observed, applied) = look(sandbox, Mode::Running, Some(pod));
+            held_until(&observed, &applied, &state(&observed, &applied, Profile::V1_0).unwrap()).is_some()
         };
         let member = edited(&*member("a"), json!({"status": null}));
         assert!(is_held(&member, waiting("ContainerCreating")));
         assert!(!is_held(&member, waiting("ErrImagePull")));
-        assert!(!is_held(&member, json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False"}]}})));
+        assert!(!is_held(
+            &member,
+            json!({"status": {"conditions": [{"type": "PodScheduled", "status": "False"}]}})
+        ));
         assert!(!is_held(&sandbox(json!({})), waiting("ContainerCreating")));
     }
 }

@@ -1,93 +1,113 @@
 //! The reconciler of SandboxTemplates: a label, and a NetworkPolicy that lasts as long as its Pods.
-
-mod decide;
-mod guard;
-mod policy;
-mod ranges;
+//!
+//! Sandboxes, pools and claims need the policy too, so the stages are in [`crate::policy`]. agent-sandbox
+//! gives a template no status: its faults show as Events, and on its pools and claims.
 
 use std::sync::Arc;
 
-use kube_utils::{Change, Failure, Key, Loop, Next, Object, Reconciler, Runtime, Write, Writer};
+use kube_utils::{
+    Change, DroppedVersion, Failure, Key, Loop, Next, Object, OwnerVersions, Reconciler, Runtime, Write, Writer,
+    meta::is_deleting, status::is_paused,
+};
 use serde_json::json;
 
-use self::guard::{term_of_template, term_of_user};
-pub(crate) use self::{
-    decide::{Confinement, template_key},
-    guard::{Guard, admit_unaided, unconfined},
-    policy::{DEFAULT_ROUTER_NAMESPACE, SUFFIX as POLICY_SUFFIX},
+use crate::{
+    Options, SandboxTemplate,
+    api::keys,
+    metrics, name_hash,
+    policy::{Caches, MANAGER, Policies, template_key},
 };
-use crate::{Options, api::keys, children::Step, metadata::is_deleting, metrics, name_hash};
 
-pub(crate) const NAME: &str = "sandboxtemplate-controller";
+pub(crate) const LOOP: &str = "templates";
 
-pub(crate) struct Templates {
-    guard: Arc<Guard>,
+struct TemplateReconciler {
+    policies: Arc<Policies>,
     writer: Writer,
     options: Arc<Options>,
 }
 
-pub(crate) fn wire(
-    runtime: &mut Runtime,
-    options: &Arc<Options>,
-    guard: &Arc<Guard>,
-) -> prometheus::Result<(Loop, Templates)> {
-    let spec = Loop::new("templates")
-        .of(&guard.templates)
-        .on(&guard.templates, waking(guard, |guard, change| namesakes(guard, change.key())))
-        // By name and not by owner, so that a template also hears when a foreign policy goes.
-        .on(
-            &guard.policies,
-            waking(guard, |guard, change| {
-                template_key(change.key()).iter().flat_map(|key| namesakes(guard, key)).collect()
-            }),
-        )
-        .on(&guard.sandboxes, waking(guard, deserted))
-        .on(&guard.pods, waking(guard, deserted))
-        .events(runtime.events(NAME));
-    let scraped = Arc::clone(guard);
-    metrics::count_blocked_templates(runtime.registry(), move || {
-        scraped.templates.keys().into_iter().map(|key| (scraped.is_blocked(&key), key)).collect()
-    })?;
-    let templates = Templates { guard: Arc::clone(guard), writer: runtime.writer(NAME), options: Arc::clone(options) };
-    Ok((options.share(spec, options.templates.workers), templates))
-}
-
-/// The guard holds the caches, so their listeners must not hold the guard.
-fn waking<K: Object>(
-    guard: &Arc<Guard>,
-    keys: fn(&Guard, &Change<K>) -> Vec<Key>,
-) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
-    let guard = Arc::downgrade(guard);
-    move |change| guard.upgrade().map(|guard| keys(&guard, change)).unwrap_or_default()
-}
-
-/// The templates whose names hash as this one's does.
-fn namesakes(guard: &Guard, template: &Key) -> Vec<Key> {
-    guard.holders(&term_of_template(template)).into_iter().collect()
-}
-
-/// The templates whose last user has left.
-fn deserted<K: Object>(guard: &Guard, change: &Change<K>) -> Vec<Key> {
-    let term = change.before().and_then(|user| term_of_user(&**user)).filter(|term| !guard.is_used(term));
-    term.iter().flat_map(|term| guard.holders(term)).collect()
-}
-
-impl Reconciler for Templates {
+impl Reconciler for TemplateReconciler {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let template = self.guard.templates.get(key).filter(|template| !is_deleting(&**template));
-        let _span =
-            template.as_ref().map(|template| self.options.tracer.start("ReconcileSandboxTemplate", &template.metadata));
-        let mut decision = self.guard.decide(self.guard.cached(key));
-        if decision.step != Step::Leave {
-            decision = self.guard.settle(key, true).await?;
+        let caches = &self.policies.caches;
+        let template = caches.templates.get(key).filter(|template| !is_deleting(&**template));
+        let tracer = &self.options.tracer;
+        let _span = template
+            .as_ref()
+            .map(|it| tracer.start("ReconcileSandboxTemplate", &it.metadata));
+        let is_paused = template.as_deref().is_some_and(is_paused);
+
+        let mut decision = self.policies.decide(key);
+        // The Pods of a paused template stay confined, so its policy is kept from allowing more than it does.
+        if decision.is_due() && (!is_paused || caches.is_used(key) || decision.changes_no_rule()) {
+            decision = self.policies.settle(key, true).await?;
         }
         let Some(template) = template else {
-            self.guard.forget_turns();
+            self.policies.forget_deleted();
             return Ok(Next::OnChange);
         };
         decision.outcome?;
-        let label = json!({"metadata": {"labels": {keys::TEMPLATE_REF_HASH: name_hash(key.name())}}});
-        self.writer.send(Write::patch(&*template, label).any_version()).await?;
+        if is_paused {
+            self.writer
+                .note::<SandboxTemplate>(key, "it is paused, so only revocations are due");
+        } else {
+            let label = json!({"metadata": {"labels": {keys::TEMPLATE_REF_HASH: name_hash(key.name())}}});
+            self.writer.send(Write::patch(&*template, label).any_version()).await?;
+        }
         Ok(Next::OnChange)
     }
+}
+
+pub(crate) fn install(
+    runtime: &mut Runtime,
+    options: &Arc<Options>,
+    policies: &Arc<Policies>,
+) -> prometheus::Result<()> {
+    let caches = &policies.caches;
+    OwnerVersions::new(
+        "policy-owner-versions",
+        [DroppedVersion::of::<SandboxTemplate>("v1alpha1")],
+    )
+    .among(&caches.policies)
+    .install(runtime, MANAGER);
+    let wakes = Loop::new(LOOP)
+        .of(&caches.templates)
+        .on(&caches.templates, waking(policies, namesakes))
+        // By name and not by owner, so that a template also hears when a foreign policy goes.
+        .on(&caches.policies, waking(policies, named_by_policy))
+        .on(&caches.sandboxes, waking(policies, left_unused))
+        .on(&caches.pods, waking(policies, left_unused))
+        .events(runtime.events(MANAGER));
+    let scraped = Arc::clone(policies);
+    metrics::count_blocked_templates(runtime.registry(), &caches.templates, move |key| {
+        scraped.is_blocked(key)
+    })?;
+    let reconciler = TemplateReconciler {
+        policies: Arc::clone(policies),
+        writer: runtime.writer(MANAGER),
+        options: Arc::clone(options),
+    };
+    runtime.reconcile(options.share(wakes, options.templates.workers), reconciler);
+    Ok(())
+}
+
+/// The listeners of the caches must not keep `policies` alive, since that holds them.
+fn waking<K: Object>(
+    policies: &Arc<Policies>,
+    keys: fn(&Caches, &Change<K>) -> Vec<Key>,
+) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
+    let policies = Arc::downgrade(policies);
+    move |change| policies.upgrade().map_or_else(Vec::new, |it| keys(&it.caches, change))
+}
+
+fn namesakes(caches: &Caches, change: &Change<SandboxTemplate>) -> Vec<Key> {
+    caches.namesakes(change.key())
+}
+
+fn named_by_policy<K: Object>(caches: &Caches, change: &Change<K>) -> Vec<Key> {
+    template_key(change.key()).map_or_else(Vec::new, |template| caches.namesakes(&template))
+}
+
+fn left_unused<K: Object>(caches: &Caches, change: &Change<K>) -> Vec<Key> {
+    let user = change.before();
+    user.map_or_else(Vec::new, |user| caches.unused_without(&**user))
 }

@@ -10,7 +10,8 @@ use crate::support::{CALM, CLAIM, Lab, SANDBOX, bound, claim, is_ready, mark, na
 
 /// With the clock stopped, no timer adds a write on a slow machine.
 fn timeless() -> Options {
-    let (mut options, now) = (Options::default(), Timestamp::now());
+    let mut options = Options::default();
+    let now = Timestamp::now();
     options.clock = Clock::from_fn(move || now);
     options
 }
@@ -26,7 +27,10 @@ async fn writes(link: &Link, from: usize) -> Vec<Request> {
 }
 
 fn summary(writes: &[Request]) -> Vec<String> {
-    let mut lines: Vec<String> = writes.iter().map(|write| format!("{} {}", write.verb, write.resource)).collect();
+    let mut lines: Vec<String> = writes
+        .iter()
+        .map(|write| format!("{} {}", write.verb, write.resource))
+        .collect();
     lines.sort();
     lines
 }
@@ -75,11 +79,19 @@ async fn warm_claim(mut options: Options) -> Vec<Request> {
     assert!(link.settle(CALM).await);
     let before = link.requests().len();
     let served = lab.serve(&claim("mine", json!({}))).await;
-    lab.wait_for(SANDBOX, &bound(&served), |sandbox| sandbox["status"]["conditions"][0]["observedGeneration"] == 2)
-        .await;
-    lab.wait_for("Pod", &bound(&served), |pod| mark(pod, "labels", "warm-pool-sandbox").is_null()).await;
+    lab.wait_for(SANDBOX, &bound(&served), |sandbox| {
+        sandbox["status"]["conditions"][0]["observedGeneration"] == 2
+    })
+    .await;
+    lab.wait_for("Pod", &bound(&served), |pod| {
+        mark(pod, "labels", "warm-pool-sandbox").is_null()
+    })
+    .await;
     let writes = writes(&link, before).await;
-    assert!(link.requests()[before..].iter().all(|request| request.verb != "get"), "a live read on the hot path");
+    assert!(
+        link.requests()[before..].iter().all(|request| request.verb != "get"),
+        "a live read on the hot path"
+    );
     writes
 }
 
@@ -100,7 +112,12 @@ async fn a_warm_claim_costs_six_writes() {
 async fn a_warm_claim_costs_four_without_events_and_annotations() {
     let mut options = timeless();
     (options.claims.annotate, options.claims.events) = (false, EventSink::Off);
-    let expected = ["patch pods", "patch sandboxclaims/status", "patch sandboxes", "patch sandboxes/status"];
+    let expected = [
+        "patch pods",
+        "patch sandboxclaims/status",
+        "patch sandboxes",
+        "patch sandboxes/status",
+    ];
     assert_eq!(summary(&warm_claim(options).await), expected);
 }
 
@@ -120,14 +137,22 @@ async fn only_two_writes_are_in_series_before_ready() {
         assert!(link.settle(CALM).await);
         let before = link.requests().len();
         link.intercept(move |request| {
-            if request.verb == "patch" && request.resource == unanswered { Fault::LoseReply } else { Fault::None }
+            if request.verb == "patch" && request.resource == unanswered {
+                Fault::LoseReply
+            } else {
+                Fault::None
+            }
         });
         let claim = lab.apply(&claim(&format!("claim-{number}"), json!({}))).await;
         let has_left = |resource| {
-            link.requests()[before..].iter().any(|request| request.verb == "patch" && request.resource == resource)
+            link.requests()[before..]
+                .iter()
+                .any(|request| request.verb == "patch" && request.resource == resource)
         };
-        until(&format!("{sent} to be patched for {}", name(&claim)), async || has_left(unanswered) && has_left(sent))
-            .await;
+        until(&format!("{sent} to be patched for {}", name(&claim)), async || {
+            has_left(unanswered) && has_left(sent)
+        })
+        .await;
         let patches = link
             .requests()
             .split_off(before)
@@ -149,5 +174,8 @@ async fn ready_waits_for_no_other_write() {
     });
     lab.apply(&claim("mine", json!({}))).await;
     // Less than the 30 s after which an unanswered call gives up.
-    eventually_within(CALM * 50, "Ready", async || lab.get(CLAIM, "lab/mine").await.filter(is_ready)).await;
+    eventually_within(CALM * 50, "Ready", async || {
+        lab.get(CLAIM, "lab/mine").await.filter(is_ready)
+    })
+    .await;
 }

@@ -17,15 +17,34 @@ async fn keeps_the_conventions() {
 async fn its_flags_and_rbac_work_where_owner_references_need_permission() {
     let cluster = Cluster::with_guarded_owner_references().await;
     let chart = chart().with(&json!({"cacheLabelSelectors": true}));
-    let (account, _kubelet) = (chart.grant_access(&cluster).await, Kubelet::start(&cluster));
+    let account = chart.grant_access(&cluster).await;
+    let _kubelet = Kubelet::start(&cluster);
     let args = chart.args().await;
     let replica = replica(&account, &args.iter().map(String::as_str).collect::<Vec<_>>()).await;
 
     cluster.apply(&template(json!({"service": true}))).await;
     cluster.apply(&pool(1, json!({}))).await;
-    cluster.wait_for("SandboxWarmPool", "lab/warm", |pool| pool["status"]["readyReplicas"] == 1).await;
+    cluster
+        .wait_for("SandboxWarmPool", "lab/warm", |pool| {
+            pool["status"]["readyReplicas"] == 1
+        })
+        .await;
     cluster.apply(&claim("mine", json!({}))).await;
-    assert_ne!(cluster.wait_for(CLAIM, "lab/mine", is_ready).await["status"]["sandbox"]["name"], "mine");
-    assert!(cluster.get("Lease", "system/a3317529.agent-sandbox.x-k8s.io").await.is_some());
-    assert!(replica.link.requests().iter().all(|request| request.code() != Some(403)));
+    assert_ne!(
+        cluster.wait_for(CLAIM, "lab/mine", is_ready).await["status"]["sandbox"]["name"],
+        "mine"
+    );
+    assert!(
+        cluster
+            .get("Lease", "system/a3317529.agent-sandbox.x-k8s.io")
+            .await
+            .is_some()
+    );
+    assert!(
+        replica
+            .link
+            .requests()
+            .iter()
+            .all(|request| request.code() != Some(403))
+    );
 }

@@ -7,7 +7,7 @@ use sandbox_pools::{Options, name_hash};
 use serde_json::{Value, json};
 use testkit::{
     Account, Cluster,
-    checks::{Scenario, Step, Subject, TestClock, World},
+    checks::{Scenario, Step, Subject, TestClock, World, Worth},
     key_of,
 };
 
@@ -20,6 +20,7 @@ struct SandboxPools;
 
 impl Subject for SandboxPools {
     const KINDS: &[&str] = &[SANDBOX, TEMPLATE, POOL, CLAIM, "Pod", "Service", PVC, "NetworkPolicy"];
+    const REPORTED: &[&str] = &[SANDBOX, POOL, CLAIM];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
         chart().grant_access(cluster).await
@@ -36,22 +37,61 @@ impl Subject for SandboxPools {
     /// Members have random names, and their hashes and addresses follow from those.
     fn normalize(&self, kind: &str, object: &mut Value) {
         let names = [&object["metadata"]["name"], &object["status"]["sandbox"]["name"]].map(Value::clone);
-        if let Some(member) = names.iter().filter_map(Value::as_str).find(|name| name.starts_with("warm-")) {
-            *object = object.to_string().replace(member, "member").replace(&name_hash(member), "hash").parse().unwrap();
+        if let Some(member) = names
+            .iter()
+            .filter_map(Value::as_str)
+            .find(|name| name.starts_with("warm-"))
+        {
+            *object = object
+                .to_string()
+                .replace(member, "member")
+                .replace(&name_hash(member), "hash")
+                .parse()
+                .unwrap();
         }
         for path in ["/status/podIP", "/status/podIPs", "/status/sandbox/podIPs"] {
-            object.pointer_mut(path).into_iter().for_each(|address| *address = "set".into());
-        }
-        if let Some(conditions) = object.pointer_mut("/status/conditions").and_then(Value::as_array_mut) {
-            conditions.sort_by_key(|condition| condition["type"].to_string());
+            object
+                .pointer_mut(path)
+                .into_iter()
+                .for_each(|address| *address = "set".into());
         }
         // It holds the uid of a PVC that is gone.
         let accepted = object.pointer_mut("/metadata/annotations/agents.x-k8s.io~1accept-volume-loss");
         accepted.into_iter().for_each(|uids| *uids = "set".into());
         // Nothing collects garbage here, so a deleted Sandbox leaves a Pod with a uid that is unknown.
         if kind == "Pod" {
-            object["metadata"]["ownerReferences"][0]["uid"].take();
+            object.pointer_mut("/metadata/ownerReferences/0/uid").map(Value::take);
             object["metadata"]["labels"]["agents.x-k8s.io/sandbox-uid"].take();
+        }
+    }
+
+    fn normalize_restored(&self, kind: &str, object: &mut Value) {
+        let mut blank = |name: &str| object["metadata"]["annotations"][format!("agents.x-k8s.io/{name}")].take();
+        // Traces of an earlier Pod may go.
+        blank("pod-name");
+        blank("propagated-annotations");
+        // These have former uids too, and the invariant holds the record to the PVCs.
+        let volumes = blank("volume-uids");
+        blank("binding");
+        if let Some(record) = volumes.as_str() {
+            let id = record.parse::<Value>().unwrap()["volumes"]["data-box"].take();
+            let conditions = &mut object["status"]["conditions"];
+            *conditions = conditions
+                .to_string()
+                .replace(id.as_str().unwrap(), "id")
+                .parse()
+                .unwrap();
+        }
+        if kind == SANDBOX && !is_ready(object) {
+            object["status"]["selector"].take();
+        }
+    }
+
+    fn worth(&self, kind: &str, object: &Value, _: &World) -> Worth {
+        match kind {
+            PVC => Worth::Data,
+            SANDBOX if owner(object)["kind"] != POOL => Worth::Data,
+            _ => Worth::Replaceable,
         }
     }
 
@@ -64,7 +104,10 @@ impl Subject for SandboxPools {
                 return Err(format!("{} is Ready with a Sandbox that is not its own", name(claim)));
             }
         }
-        for sandbox in world.all(SANDBOX).filter(|sandbox| sandbox["spec"]["volumeClaimTemplates"].is_array()) {
+        for sandbox in world
+            .all(SANDBOX)
+            .filter(|sandbox| sandbox["spec"]["volumeClaimTemplates"].is_array())
+        {
             let volume = world.get(PVC, &format!("lab/data-{}", name(sandbox)));
             let record = mark(sandbox, "annotations", "volume-uids").as_str().unwrap_or_default();
             if world.get("Pod", &key_of(sandbox)).is_object() && !(volume.is_object() && record.contains(uid(volume))) {
@@ -72,18 +115,27 @@ impl Subject for SandboxPools {
             }
         }
         let is_kept = |policy: &Value| policy["metadata"]["ownerReferences"].to_string().contains(uid(policy));
-        if world.all("Pod").any(|pod| mark(pod, "labels", "sandbox-template-ref-hash").is_string())
+        if world
+            .all("Pod")
+            .any(|pod| mark(pod, "labels", "sandbox-template-ref-hash").is_string())
             && !world.all("NetworkPolicy").any(is_kept)
         {
             return Err("a Pod has no policy that would outlast its template".into());
         }
         let is_confined = |sandbox: &Value| owner(sandbox).is_null() || world.all("NetworkPolicy").count() == 1;
-        world.all(SANDBOX).all(is_confined).then_some(()).ok_or_else(|| "a Sandbox came before its policy".into())
+        world
+            .all(SANDBOX)
+            .all(is_confined)
+            .then_some(())
+            .ok_or_else(|| "a Sandbox came before its policy".into())
     }
 }
 
 fn is_full(world: &World, replicas: usize) -> bool {
-    let members: Vec<&Value> = world.all(SANDBOX).filter(|sandbox| owner(sandbox)["kind"] == POOL).collect();
+    let members: Vec<&Value> = world
+        .all(SANDBOX)
+        .filter(|sandbox| owner(sandbox)["kind"] == POOL)
+        .collect();
     members.len() == replicas
         && members.into_iter().all(is_ready)
         && world.get(POOL, "lab/warm")["status"]["readyReplicas"] == replicas
@@ -101,25 +153,28 @@ fn claimed(spec: Value, replicas: usize) -> Step {
 }
 
 fn stateful() -> Step {
-    Step::apply(sandbox("box", json!({"service": true, "volumeClaimTemplates": volumes()})))
-        .until(|world| is_ready(world.get(SANDBOX, "lab/box")))
+    Step::apply(sandbox(
+        "box",
+        json!({"service": true, "volumeClaimTemplates": volumes()}),
+    ))
+    .until(|world| is_ready(world.get(SANDBOX, "lab/box")))
 }
 
-#[tokio::test]
-async fn a_warm_claim() {
+fn a_warm_claim() -> Scenario<SandboxPools> {
     stocked(1)
-        .when(claimed(json!({"additionalPodMetadata": {"labels": {"sandbox.users.io/user": "u1"}}}), 1))
-        .check()
-        .await;
+        .when(claimed(
+            json!({"additionalPodMetadata": {"labels": {"sandbox.users.io/user": "u1"}}}),
+            1,
+        ))
+        // A member that has had a user is not handed out again.
+        .outlasting_a_rewind()
 }
 
-#[tokio::test]
-async fn a_cold_claim() {
-    stocked(0).when(claimed(json!({}), 0)).check().await;
+fn a_cold_claim() -> Scenario<SandboxPools> {
+    stocked(0).when(claimed(json!({}), 0))
 }
 
-#[tokio::test]
-async fn a_template_comes_after_its_claim() {
+fn a_template_comes_after_its_claim() -> Scenario<SandboxPools> {
     Scenario::new(SandboxPools)
         .given(Step::apply(pool(0, json!({}))))
         .given(
@@ -127,21 +182,15 @@ async fn a_template_comes_after_its_claim() {
                 .until(|world| reason(world.get(CLAIM, "lab/mine")) == "TemplateNotFound"),
         )
         .when(Step::apply(template(json!({}))).until(|world| is_ready(world.get(CLAIM, "lab/mine"))))
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_pool_fills_and_shrinks() {
+fn a_pool_fills_and_shrinks() -> Scenario<SandboxPools> {
     stocked(0)
         .when(Step::apply(pool(2, json!({}))).until(|world| is_full(world, 2)))
         .when(Step::apply(pool(1, json!({}))).until(|world| is_full(world, 1)))
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn suspend_and_resume() {
+fn suspend_and_resume() -> Scenario<SandboxPools> {
     let mode = |mode| Step::patch(SANDBOX, "lab/box", json!({"spec": {"operatingMode": mode}}));
     Scenario::new(SandboxPools)
         .given(stateful())
@@ -150,12 +199,9 @@ async fn suspend_and_resume() {
         )
         .when(mode("Running").until(|world| is_ready(world.get(SANDBOX, "lab/box"))))
         .same_as([stateful()], |_, _| {})
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_volume_is_made_lost_and_given_up() {
+fn a_volume_is_made_lost_and_given_up() -> Scenario<SandboxPools> {
     let mode = |mode| Step::patch(SANDBOX, "lab/box", json!({"spec": {"operatingMode": mode}}));
     let lose = Step::new(|api, _| async move { remove_volume(&api, "lab/data-box").await });
     let accept =
@@ -166,24 +212,41 @@ async fn a_volume_is_made_lost_and_given_up() {
         .when(lose)
         .when(mode("Running").until(|world| reason(world.get(SANDBOX, "lab/box")) == "VolumeLost"))
         .when(accept.until(|world| is_ready(world.get(SANDBOX, "lab/box"))))
-        .check()
-        .await;
 }
 
-#[tokio::test]
-async fn a_sandbox_and_a_claim_expire() {
+fn a_sandbox_and_a_claim_expire() -> Scenario<SandboxPools> {
     let is_over = |world: &World| {
-        let (sandbox, claim) = (world.get(SANDBOX, "lab/box"), world.get(CLAIM, "lab/mine"));
+        let sandbox = world.get(SANDBOX, "lab/box");
+        let claim = world.get(CLAIM, "lab/mine");
         (reason(sandbox), reason(claim)) == ("SandboxExpired", "ClaimExpired")
-            && [&sandbox["status"]["podIPs"], &claim["status"]["sandbox"], world.get("Pod", "lab/box")]
-                .iter()
-                .all(|gone| gone.is_null())
+            && [
+                &sandbox["status"]["podIPs"],
+                &claim["status"]["sandbox"],
+                world.get("Pod", "lab/box"),
+            ]
+            .iter()
+            .all(|gone| gone.is_null())
     };
     stocked(0)
         .given(stateful())
         .given(claimed(json!({}), 0))
         .when(Step::patch(SANDBOX, "lab/box", json!({"spec": {"shutdownTime": PAST}})))
-        .when(Step::patch(CLAIM, "lab/mine", json!({"spec": {"lifecycle": {"shutdownTime": PAST}}})).until(is_over))
-        .check()
-        .await;
+        .when(
+            Step::patch(
+                CLAIM,
+                "lab/mine",
+                json!({"spec": {"lifecycle": {"shutdownTime": PAST}}}),
+            )
+            .until(is_over),
+        )
 }
+
+testkit::standard_checks!(
+    a_warm_claim,
+    a_cold_claim,
+    a_template_comes_after_its_claim,
+    a_pool_fills_and_shrinks,
+    suspend_and_resume,
+    a_volume_is_made_lost_and_given_up,
+    a_sandbox_and_a_claim_expire
+);

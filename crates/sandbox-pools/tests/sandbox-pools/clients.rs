@@ -25,11 +25,24 @@ async fn the_python_sdk_creates_lists_deletes_and_is_told_why_not() {
     lab.stock(1).await;
     let member = lab.members().await.remove(0);
     let mut python = testkit::python();
-    python.args(["-c", include_str!("sdk.py")]).env("KUBECONFIG", lab.control_plane().kubeconfig());
-    let seen: Value = Process::output(python.env_remove("KUBERNETES_SERVICE_HOST")).await.parse().unwrap();
-    assert_eq!([&seen["pod"], &seen["listed"], &seen["left"]], [&json!(name(&member)), &json!(true), &json!([])]);
-    for (number, cause) in
-        ["SandboxWarmPoolNotFoundError", "EnvVarsInjectionRejected", "InvalidMetadata"].into_iter().enumerate()
+    python
+        .args(["-c", include_str!("sdk.py")])
+        .env("KUBECONFIG", lab.control_plane().kubeconfig());
+    let seen: Value = Process::output(python.env_remove("KUBERNETES_SERVICE_HOST"))
+        .await
+        .parse()
+        .unwrap();
+    assert_eq!(
+        [&seen["pod"], &seen["listed"], &seen["left"]],
+        [&json!(name(&member)), &json!(true), &json!([])]
+    );
+    for (number, cause) in [
+        "SandboxWarmPoolNotFoundError",
+        "EnvVarsInjectionRejected",
+        "InvalidMetadata",
+    ]
+    .into_iter()
+    .enumerate()
     {
         assert!(seen["refusals"][number].as_str().unwrap().contains(cause), "{seen:#}");
     }
@@ -49,21 +62,32 @@ impl TraceService for Collector {
             .resource_spans
             .into_iter()
             .filter(|it| format!("{:?}", it.resource).contains("agent-sandbox-controller"));
-        self.0.lock().extend(ours.flat_map(|it| it.scope_spans).flat_map(|it| it.spans));
+        self.0
+            .lock()
+            .extend(ours.flat_map(|it| it.scope_spans).flat_map(|it| it.spans));
         Ok(ExportTraceServiceResponse::default().into())
     }
 }
 
 #[tokio::test]
 async fn a_clients_trace_reaches_the_collector_with_our_spans_under_it() {
-    let (lab, collector) = (Lab::open().await, Collector::default());
+    let lab = Lab::open().await;
+    let collector = Collector::default();
     let incoming = TcpIncoming::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let endpoint = format!("http://{}", incoming.local_addr().unwrap());
     let _server =
         Task::spawn(Server::builder().serve_with_incoming(TraceServiceServer::new(collector.clone()), incoming));
     let link = Link::to(&lab.account.client).await;
-    let environment = [("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", endpoint.as_str()), ("OTEL_BSP_SCHEDULE_DELAY", "200")];
-    let _program = Program::start(command(&link).args(["--extensions", "--enable-tracing"]).envs(environment)).await;
+    let environment = [
+        ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", endpoint.as_str()),
+        ("OTEL_BSP_SCHEDULE_DELAY", "200"),
+    ];
+    let _program = Program::start(
+        command(&link)
+            .args(["--extensions", "--enable-tracing"])
+            .envs(environment),
+    )
+    .await;
     lab.stock(1).await;
     assert!(lab.members().await[0]["metadata"]["annotations"][TRACE].is_string());
     assert!(link.writes().iter().all(|write| !write.starts_with("patch sandboxes ")));
@@ -76,12 +100,16 @@ async fn a_clients_trace_reaches_the_collector_with_our_spans_under_it() {
     until("our spans under the client's", async || {
         let spans = collector.0.lock().clone();
         let under = |name: &str, parent: &[u8]| {
-            spans.iter().find(|span| span.name == name && span.trace_id == [0xab; 16] && span.parent_span_id == parent)
+            spans
+                .iter()
+                .find(|span| span.name == name && span.trace_id == [0xab; 16] && span.parent_span_id == parent)
         };
         let pass = under("ReconcileSandbox", &[0xcd; 8]);
         under("ReconcileSandboxClaim", &[0xcd; 8]).is_some()
             && pass.is_some_and(|pass| {
-                ["reconcilePod", "reconcilePVCs"].iter().all(|name| under(name, &pass.span_id).is_some())
+                ["reconcilePod", "reconcilePVCs"]
+                    .iter()
+                    .all(|name| under(name, &pass.span_id).is_some())
             })
     })
     .await;
@@ -95,15 +123,24 @@ async fn a_clients_trace_reaches_the_collector_with_our_spans_under_it() {
 /// Applies each file's objects, and requires every one of them to be served.
 async fn serve_all(lab: &Lab, files: impl IntoIterator<Item = String>) {
     for mut object in files.into_iter().flat_map(|text| documents(&text)) {
-        object["metadata"].as_object_mut().unwrap().entry("namespace").or_insert("default".into());
-        let (stored, key) = (lab.apply(&object).await, key_of(&object));
+        object["metadata"]
+            .as_object_mut()
+            .unwrap()
+            .entry("namespace")
+            .or_insert("default".into());
+        let stored = lab.apply(&object).await;
+        let key = key_of(&object);
         match object["kind"].as_str().unwrap() {
             kind @ (SANDBOX | CLAIM) => drop(lab.wait_for(kind, &key, is_ready).await),
             POOL => drop(
-                lab.wait_for(POOL, &key, |pool| pool["status"]["readyReplicas"] == stored["spec"]["replicas"]).await,
+                lab.wait_for(POOL, &key, |pool| {
+                    pool["status"]["readyReplicas"] == stored["spec"]["replicas"]
+                })
+                .await,
             ),
             _ if stored["spec"]["networkPolicyManagement"] == "Managed" => {
-                lab.wait_for("NetworkPolicy", &format!("{key}-network-policy"), |_| true).await;
+                lab.wait_for("NetworkPolicy", &format!("{key}-network-policy"), |_| true)
+                    .await;
             }
             _ => {}
         }
@@ -128,7 +165,11 @@ async fn upstream_samples_are_served() {
     let lab = Lab::open().await;
     let replica = lab.replica(&[]).await;
     lab.apply(&json!({"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": "gvisor"}, "handler": "runsc"})).await;
-    serve_all(&lab, testkit::samples("sandbox-pools").into_iter().map(|(_, text)| text)).await;
+    serve_all(
+        &lab,
+        testkit::samples("sandbox-pools").into_iter().map(|(_, text)| text),
+    )
+    .await;
     assert!(replica.link.settle(CALM * 2).await);
     let is_warm = async |name: &str| {
         lab.get(CLAIM, &format!("default/{name}")).await.unwrap()["status"]["sandbox"]["name"] != name
@@ -145,5 +186,9 @@ async fn upstream_samples_are_served() {
         lab.get(PVC, "default/workspace-my-secure-sandbox").await.unwrap()["spec"]["resources"]["requests"]["storage"],
         "6Gi"
     );
-    assert!(lab.get("NetworkPolicy", "default/ray-native-template-network-policy").await.is_none());
+    assert!(
+        lab.get("NetworkPolicy", "default/ray-native-template-network-policy")
+            .await
+            .is_none()
+    );
 }

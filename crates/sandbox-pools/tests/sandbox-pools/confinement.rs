@@ -3,7 +3,7 @@
 use kube::api::DeleteParams;
 use sandbox_pools::{Options, name_hash};
 use serde_json::{Value, json};
-use testkit::{Fault, Kubelet, Link, Watches, eventually, key_of, run, until};
+use testkit::{Cluster, Fault, Kubelet, Link, Watches, eventually, key_of, run, until};
 
 use crate::support::{
     CALM, CLAIM, Lab, NEVER, POOL, SANDBOX, TEMPLATE, bound, chart, claim, command, condition, is_ready, mark, message,
@@ -22,7 +22,10 @@ fn mode(mode: &str) -> Value {
 }
 
 fn pool_of(template: &str, replicas: usize) -> Value {
-    named(template, pool(replicas, json!({"sandboxTemplateRef": {"name": template}})))
+    named(
+        template,
+        pool(replicas, json!({"sandboxTemplateRef": {"name": template}})),
+    )
 }
 
 fn claim_on(pool: &str) -> Value {
@@ -64,7 +67,10 @@ async fn nothing_starts_while_the_policy_is_refused_or_its_name_is_taken() {
     let tenant = lab.tenant().await;
     let replica = lab.replica(&[]).await;
     let blocked = async || {
-        replica.program.metric(r#"agent_sandbox_template_blocked{namespace="lab",sandbox_template="shell"}"#).await
+        replica
+            .program
+            .metric(r#"agent_sandbox_template_blocked{namespace="lab",sandbox_template="shell"}"#)
+            .await
     };
     let foreign = lab.apply(&policy("shell", &json!({"podSelector": {}}))).await;
     let invalid = json!({"networkPolicy": {"egress": [{"to": [{"ipBlock": {"cidr": "nowhere"}}]}]}});
@@ -80,7 +86,10 @@ async fn nothing_starts_while_the_policy_is_refused_or_its_name_is_taken() {
     lab.delete(NETWORK_POLICY, POLICY).await;
     held(&lab, CLAIM, MINE, "nowhere").await;
     lab.wait_for_event("shell", "Warning NetworkPolicyFailed").await;
-    assert_eq!((lab.list("Pod").await, lab.list(SANDBOX).await, blocked().await), (vec![], vec![], Some(1)));
+    assert_eq!(
+        (lab.list("Pod").await, lab.list(SANDBOX).await, blocked().await),
+        (vec![], vec![], Some(1))
+    );
 
     tenant.apply(&template(json!({}))).await;
     lab.wait_for(CLAIM, MINE, is_ready).await;
@@ -125,7 +134,10 @@ async fn no_pod_is_made_again_or_handed_out_once_the_policy_is_outdated_or_delet
 
     // The cache still shows the policy when the Sandbox is resumed.
     tenant.patch(SANDBOX, &key, mode("Suspended")).await;
-    lab.wait_for(SANDBOX, &key, |sandbox| condition(sandbox, "Suspended")["status"] == "True").await;
+    lab.wait_for(SANDBOX, &key, |sandbox| {
+        condition(sandbox, "Suspended")["status"] == "True"
+    })
+    .await;
     link.watches(Watches::Lagging("networkpolicies".into(), NEVER));
     refuse(&link, "create", "networkpolicies", 403);
     lab.delete(NETWORK_POLICY, POLICY).await;
@@ -138,6 +150,54 @@ async fn no_pod_is_made_again_or_handed_out_once_the_policy_is_outdated_or_delet
 }
 
 #[tokio::test]
+async fn what_admission_makes_of_the_rules_is_accepted_but_no_other_selector_or_edit() {
+    let lab = Lab::on(Cluster::mutating().await).await;
+    let expression = "object.metadata.name.startsWith('wide') \
+        ? [JSONPatch{op: 'add', path: '/spec/podSelector/matchLabels/other', value: 'pods'}] \
+        : [JSONPatch{op: 'add', path: '/spec/ingress/0/ports', value: [{'port': 15020}]}]";
+    let mutation = json!({"patchType": "JSONPatch", "jsonPatch": {"expression": expression}});
+    lab.mutate("networkpolicies", mutation).await;
+    let port = |policy: &Value| policy["spec"]["ingress"][0]["ports"][0]["port"].clone();
+    until("admission", async || {
+        let probe = policy("probe", &json!({"podSelector": {}, "ingress": [{}]}));
+        lab.try_apply(&probe).await.is_ok_and(|it| port(&it) == 15020)
+    })
+    .await;
+
+    let (link, _controller) = lab.linked(Options::default()).await;
+    lab.stock(1).await;
+    lab.serve(&claim("mine", json!({}))).await;
+    let admitted = lab.get(NETWORK_POLICY, POLICY).await.unwrap();
+    assert_eq!(port(&admitted), 15020);
+    lab.patch(NETWORK_POLICY, POLICY, json!({"spec": {"egress": [{}]}}))
+        .await;
+    lab.wait_for(NETWORK_POLICY, POLICY, |it| it["spec"] == admitted["spec"])
+        .await;
+    lab.filled(1).await;
+    assert!(link.settle(CALM).await);
+    let writes = link.writes();
+    assert_eq!(writes.iter().filter(|it| it.contains("networkpolicies")).count(), 3);
+
+    lab.apply(&named("wide", template(json!({})))).await;
+    let refused = lab.reach(&pool_of("wide", 1), "NetworkPolicyFailed").await;
+    assert!(message(&refused).contains("admission changes which Pods"));
+}
+
+#[tokio::test]
+async fn a_duel_over_the_policy_is_reported_as_one() {
+    let lab = Lab::open().await;
+    let (_link, _controller) = lab.linked(Options::default()).await;
+    lab.stock(1).await;
+    until("the duel to show", async || {
+        lab.patch(NETWORK_POLICY, POLICY, json!({"spec": {"egress": [{}]}}))
+            .await;
+        reason(&lab.get(POOL, "lab/warm").await.unwrap()) == "Contested"
+    })
+    .await;
+    lab.wait_for_event("shell", "Warning Contested").await;
+}
+
+#[tokio::test]
 async fn a_deleted_templates_policy_stays_until_its_last_pod_is_gone() {
     let lab = Lab::open().await;
     let tenant = lab.tenant().await;
@@ -147,7 +207,11 @@ async fn a_deleted_templates_policy_stays_until_its_last_pod_is_gone() {
         ("foreground", DeleteParams::foreground()),
         ("orphan", DeleteParams::orphan()),
     ];
-    let policy_of = async |name: &str| lab.get(NETWORK_POLICY, &format!("lab/{name}-network-policy")).await.unwrap();
+    let policy_of = async |name: &str| {
+        lab.get(NETWORK_POLICY, &format!("lab/{name}-network-policy"))
+            .await
+            .unwrap()
+    };
     let mut policies = Vec::new();
     for (name, _) in &deletions {
         let template = tenant.apply(&named(name, template(json!({})))).await;
@@ -167,9 +231,17 @@ async fn a_deleted_templates_policy_stays_until_its_last_pod_is_gone() {
     drop(first);
 
     for (name, deletion) in &deletions {
-        tenant.collection(TEMPLATE, Some("lab")).await.delete(name, deletion).await.unwrap();
+        tenant
+            .collection(TEMPLATE, Some("lab"))
+            .await
+            .delete(name, deletion)
+            .await
+            .unwrap();
         lab.wait_gone(TEMPLATE, &format!("lab/{name}")).await;
-        until("the collector", async || owner(&policy_of(name).await)["kind"] != TEMPLATE).await;
+        until("the collector", async || {
+            owner(&policy_of(name).await)["kind"] != TEMPLATE
+        })
+        .await;
     }
     let replica = lab.replica(&[ALONE]).await;
     tenant.patch(SANDBOX, "lab/background", mode("Suspended")).await;
@@ -178,15 +250,22 @@ async fn a_deleted_templates_policy_stays_until_its_last_pod_is_gone() {
     tenant.patch(SANDBOX, "lab/background", mode("Running")).await;
     lab.wait_for("Pod", "lab/background", is_ready).await;
 
-    let again = tenant.apply(&named("foreground", template(json!({"networkPolicy": {}})))).await;
-    let taken = lab.wait_for(NETWORK_POLICY, &key_of(&policies[1]), |policy| owner(policy)["uid"] == uid(&again)).await;
+    let again = tenant
+        .apply(&named("foreground", template(json!({"networkPolicy": {}}))))
+        .await;
+    let taken = lab
+        .wait_for(NETWORK_POLICY, &key_of(&policies[1]), |policy| {
+            owner(policy)["uid"] == uid(&again)
+        })
+        .await;
     assert!(taken["spec"]["egress"].is_null());
     tenant.delete(TEMPLATE, "lab/foreground").await;
 
     for ((name, _), before) in deletions.iter().zip(&policies) {
         let key = format!("lab/{name}");
         lab.wait_for(CLAIM, &key, is_ready).await;
-        lab.patch("Pod", &key, json!({"metadata": {"finalizers": ["example.org/slow"]}})).await;
+        lab.patch("Pod", &key, json!({"metadata": {"finalizers": ["example.org/slow"]}}))
+            .await;
         tenant.delete(CLAIM, &key).await;
         lab.wait_gone(SANDBOX, &key).await;
         assert!(replica.link.settle(CALM).await);
@@ -202,9 +281,12 @@ async fn without_its_template_a_pod_starts_only_if_that_was_unmanaged_or_the_pol
     let tenant = lab.tenant().await;
     let first = lab.replica(&[ALONE]).await;
     for (name, management) in [("shell", "Managed"), ("free", "Unmanaged")] {
-        tenant.apply(&named(name, template(json!({"networkPolicyManagement": management})))).await;
+        tenant
+            .apply(&named(name, template(json!({"networkPolicyManagement": management}))))
+            .await;
         tenant.apply(&pool_of(name, 0)).await;
-        lab.wait_for(CLAIM, &key_of(&tenant.apply(&claim_on(name)).await), is_ready).await;
+        lab.wait_for(CLAIM, &key_of(&tenant.apply(&claim_on(name)).await), is_ready)
+            .await;
         tenant.delete(TEMPLATE, &format!("lab/{name}")).await;
     }
     lab.wait_for_event("shell", "Warning TemplateNotFound").await;
@@ -240,7 +322,9 @@ async fn of_two_templates_with_one_hash_the_later_is_refused() {
     let policies = async || lab.list(NETWORK_POLICY).await.iter().map(key_of).collect::<Vec<_>>();
     tenant.apply(&named(earlier, template(json!({})))).await;
     let kept = key_of(&eventually("a policy", async || lab.list(NETWORK_POLICY).await.pop()).await);
-    let open = tenant.apply(&named(later, template(json!({"networkPolicy": {"egress": [{}]}})))).await;
+    let open = tenant
+        .apply(&named(later, template(json!({"networkPolicy": {"egress": [{}]}}))))
+        .await;
     for name in NAMESAKES {
         tenant.apply(&pool_of(name, 0)).await;
         tenant.apply(&claim_on(name)).await;
@@ -253,7 +337,9 @@ async fn of_two_templates_with_one_hash_the_later_is_refused() {
     lab.apply(&earlier_policy(&open)).await;
     let replica = lab.replica(&[ALONE]).await;
     until("the later one's policy to go", async || policies().await == [&*kept]).await;
-    tenant.apply(&named(later, template(json!({"networkPolicyManagement": "Unmanaged"})))).await;
+    tenant
+        .apply(&named(later, template(json!({"networkPolicyManagement": "Unmanaged"}))))
+        .await;
     tenant.delete(TEMPLATE, &earlier_key).await;
     held(&lab, CLAIM, &later_key, "is deleted and still has Sandboxes").await;
     assert_no_pod(&lab, &replica.link, &later_key).await;
@@ -273,23 +359,40 @@ async fn a_claim_cannot_take_its_pod_out_of_the_policy() {
     let _collector = lab.garbage_collector();
     let replica = lab.replica(&[]).await;
     lab.stock(0).await;
-    lab.apply(&named("free", template(json!({"networkPolicyManagement": "Unmanaged"})))).await;
+    lab.apply(&named(
+        "free",
+        template(json!({"networkPolicyManagement": "Unmanaged"})),
+    ))
+    .await;
     lab.apply(&pool_of("free", 0)).await;
-    lab.wait_for(POOL, "lab/free", |pool| pool["status"].is_object()).await;
+    lab.wait_for(POOL, "lab/free", is_ready).await;
     let hash = async || {
         assert!(replica.link.settle(CALM).await);
-        mark(&lab.get("Pod", MINE).await.unwrap(), "labels", "sandbox-template-ref-hash").clone()
+        mark(
+            &lab.get("Pod", MINE).await.unwrap(),
+            "labels",
+            "sandbox-template-ref-hash",
+        )
+        .clone()
     };
     tenant.apply(&claim("mine", json!({}))).await;
     lab.wait_for(CLAIM, MINE, is_ready).await;
 
     let second_network = json!({"additionalPodMetadata": {"annotations": {"k8s.v1.cni.cncf.io/networks": "wide"}}});
     tenant.apply(&claim("mine", second_network)).await;
-    lab.wait_for(CLAIM, MINE, |claim| reason(claim) == "InvalidMetadata").await;
-    tenant.apply(&claim("mine", json!({"warmPoolRef": {"name": "free"}}))).await;
+    lab.wait_for(CLAIM, MINE, |claim| reason(claim) == "InvalidMetadata")
+        .await;
+    tenant
+        .apply(&claim("mine", json!({"warmPoolRef": {"name": "free"}})))
+        .await;
     lab.wait_for(CLAIM, MINE, is_ready).await;
     assert_eq!(hash().await, name_hash("shell"));
-    tenant.collection(CLAIM, Some("lab")).await.delete("mine", &DeleteParams::orphan()).await.unwrap();
+    tenant
+        .collection(CLAIM, Some("lab"))
+        .await
+        .delete("mine", &DeleteParams::orphan())
+        .await
+        .unwrap();
     lab.wait_gone(CLAIM, MINE).await;
     assert_eq!(hash().await, name_hash("shell"));
 }
@@ -325,7 +428,10 @@ async fn the_default_policy_follows_the_charts_ranges_and_name_servers() {
     for (number, (cidr, closed)) in blocks.into_iter().enumerate() {
         let block = &egress[0]["to"][number]["ipBlock"];
         let except = block["except"].as_array().unwrap();
-        assert!(block["cidr"] == cidr && closed.iter().all(|range| except.contains(&json!(range))), "{block}");
+        assert!(
+            block["cidr"] == cidr && closed.iter().all(|range| except.contains(&json!(range))),
+            "{block}"
+        );
     }
     assert_eq!(egress[0]["to"][3], json!({"ipBlock": {"cidr": "100.64.1.0/24"}}));
     let servers = json!([
@@ -344,5 +450,8 @@ async fn the_default_policy_follows_the_charts_ranges_and_name_servers() {
     assert!(replica.link.settle(CALM).await);
     let link = Link::to(&lab.account.client).await;
     let (code, output) = run(command(&link).args(["plan", "--extensions"])).await;
-    assert!(code == 2 && output.contains(POLICY) && !output.contains("Problems"), "{output}");
+    assert!(
+        code == 2 && output.contains(POLICY) && !output.contains("Problems"),
+        "{output}"
+    );
 }

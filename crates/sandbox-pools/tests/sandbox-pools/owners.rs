@@ -13,7 +13,11 @@ const BOX: &str = "lab/box";
 
 /// As `kubectl delete --cascade=orphan`.
 async fn orphan(lab: &Lab, kind: &str, name: &str) {
-    lab.collection(kind, Some("lab")).await.delete(name, &DeleteParams::orphan()).await.unwrap();
+    lab.collection(kind, Some("lab"))
+        .await
+        .delete(name, &DeleteParams::orphan())
+        .await
+        .unwrap();
     lab.wait_gone(kind, &format!("lab/{name}")).await;
 }
 
@@ -37,7 +41,11 @@ async fn an_orphaned_volume_pod_and_service_stay() {
     let lab = Lab::open().await;
     let _collector = lab.garbage_collector();
     let (link, _controller) = lab.linked(Options::default()).await;
-    lab.serve(&sandbox("box", json!({"service": true, "volumeClaimTemplates": volumes()}))).await;
+    lab.serve(&sandbox(
+        "box",
+        json!({"service": true, "volumeClaimTemplates": volumes()}),
+    ))
+    .await;
     let mut children = Vec::new();
     for (kind, key) in [(PVC, "lab/data-box"), ("Pod", BOX), ("Service", BOX)] {
         children.push((kind, lab.get(kind, key).await.unwrap()));
@@ -48,7 +56,10 @@ async fn an_orphaned_volume_pod_and_service_stay() {
     for (kind, before) in children {
         let after = lab.get(kind, &key_of(&before)).await.unwrap();
         assert_eq!(uid(&after), uid(&before));
-        assert!(owner(&after).is_null() && after["metadata"]["deletionTimestamp"].is_null(), "{after}");
+        assert!(
+            owner(&after).is_null() && after["metadata"]["deletionTimestamp"].is_null(),
+            "{after}"
+        );
     }
 }
 
@@ -71,7 +82,8 @@ async fn orphaned_members_stay_even_if_they_are_stale() {
     let _collector = lab.garbage_collector();
     let (link, _controller) = lab.linked(Options::default()).await;
     lab.stock(1).await;
-    lab.patch(TEMPLATE, "lab/shell", json!({"spec": running("shell:2")})).await;
+    lab.patch(TEMPLATE, "lab/shell", json!({"spec": running("shell:2")}))
+        .await;
     assert!(link.settle(CALM).await);
     lab.patch(POOL, "lab/warm", json!({"spec": {"replicas": 2}})).await;
     lab.filled(2).await;
@@ -80,7 +92,10 @@ async fn orphaned_members_stay_even_if_they_are_stale() {
     orphan(&lab, POOL, "warm").await;
     assert!(link.settle(CALM).await);
     let left = lab.list(SANDBOX).await;
-    assert_eq!(left.iter().map(uid).collect::<Vec<_>>(), members.iter().map(uid).collect::<Vec<_>>());
+    assert_eq!(
+        left.iter().map(uid).collect::<Vec<_>>(),
+        members.iter().map(uid).collect::<Vec<_>>()
+    );
     assert!(left.iter().all(|sandbox| owner(sandbox).is_null()));
 }
 
@@ -123,8 +138,18 @@ async fn a_claim_that_is_gone_takes_no_second_sandbox_and_its_orphan_stays() {
     assert_eq!(lab.members().await, members);
     assert!(owner(&lab.get(SANDBOX, &kept).await.unwrap()).is_null());
     let writes = link.writes().split_off(since);
-    assert!(writes.iter().all(|write| write.ends_with(&kept) && write.starts_with("patch ")), "{writes:?}");
+    assert!(
+        writes
+            .iter()
+            .all(|write| write.ends_with(&kept) && write.starts_with("patch ")),
+        "{writes:?}"
+    );
     for name in ["orphaning", "deleted"] {
-        assert!(lab.events(name).await.iter().all(|event| !event.contains("SandboxLost")));
+        assert!(
+            lab.events(name)
+                .await
+                .iter()
+                .all(|event| !event.contains("SandboxLost"))
+        );
     }
 }

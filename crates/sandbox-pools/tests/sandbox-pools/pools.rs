@@ -6,7 +6,10 @@ use crate::support::{CALM, Lab, POOL, SANDBOX, TEMPLATE, bound, claim, mark, nam
 const POLICY: &str = "lab/shell-network-policy";
 
 async fn replacement(lab: &Lab, of: &Value) -> Value {
-    eventually("a new member", async || lab.members().await.into_iter().find(|member| name(member) != name(of))).await
+    eventually("a new member", async || {
+        lab.members().await.into_iter().find(|member| name(member) != name(of))
+    })
+    .await
 }
 
 #[tokio::test]
@@ -18,17 +21,27 @@ async fn the_policy_follows_the_template_and_spares_a_foreign_one() {
     lab.wait_for_event("shell", "Warning NetworkPolicyConflict").await;
     lab.delete("NetworkPolicy", POLICY).await;
     let router = "/spec/ingress/0/from/0/namespaceSelector/matchLabels/kubernetes.io~1metadata.name";
-    lab.wait_for("NetworkPolicy", POLICY, |policy| policy.pointer(router) == Some(&json!("system"))).await;
+    lab.wait_for("NetworkPolicy", POLICY, |policy| {
+        policy.pointer(router) == Some(&json!("system"))
+    })
+    .await;
 
     lab.apply(&template(
         json!({"networkPolicy": {"egress": [{"ports": [{"port": 53}], "to": [{"podSelector": {"matchLabels": {}}}]}]}}),
     ))
     .await;
-    lab.wait_for("NetworkPolicy", POLICY, |policy| policy["spec"]["ingress"].is_null()).await;
+    lab.wait_for("NetworkPolicy", POLICY, |policy| policy["spec"]["ingress"].is_null())
+        .await;
     assert!(replica.link.settle(CALM).await);
-    let patches = replica.link.writes().iter().filter(|write| write.starts_with("patch networkpolicies")).count();
+    let patches = replica
+        .link
+        .writes()
+        .iter()
+        .filter(|write| write.starts_with("patch networkpolicies"))
+        .count();
     assert_eq!(patches, 2, "one for its owners, and one for the edit");
-    lab.apply(&template(json!({"networkPolicyManagement": "Unmanaged"}))).await;
+    lab.apply(&template(json!({"networkPolicyManagement": "Unmanaged"})))
+        .await;
     lab.wait_gone("NetworkPolicy", POLICY).await;
 }
 
@@ -39,12 +52,16 @@ async fn outdated_members_are_handed_out_or_recreated() {
     lab.apply(&pool(2, json!({}))).await;
     lab.wait_for_event("warm", "Warning TemplateNotFound").await;
     lab.stock(2).await;
-    lab.patch(TEMPLATE, "lab/shell", json!({"spec": running("shell:2")})).await;
+    lab.patch(TEMPLATE, "lab/shell", json!({"spec": running("shell:2")}))
+        .await;
     let image = |sandbox: &Value| sandbox["spec"]["podTemplate"]["spec"]["containers"][0]["image"].clone();
     let taken = bound(&lab.serve(&claim("mine", json!({}))).await);
-    lab.apply(&pool(2, json!({"updateStrategy": {"type": "Recreate"}}))).await;
-    until("two new members", async || lab.members().await.iter().map(image).collect::<Vec<_>>() == ["shell:2"; 2])
+    lab.apply(&pool(2, json!({"updateStrategy": {"type": "Recreate"}})))
         .await;
+    until("two new members", async || {
+        lab.members().await.iter().map(image).collect::<Vec<_>>() == ["shell:2"; 2]
+    })
+    .await;
     assert_eq!(image(&lab.get(SANDBOX, &taken).await.unwrap()), "shell:1");
 }
 
@@ -56,10 +73,13 @@ async fn ended_and_stuck_members_are_replaced() {
     let first = lab.members().await.remove(0);
     lab.apply(&template(running(Kubelet::UNPULLABLE))).await;
     assert!(replica.link.settle(CALM).await);
-    lab.patch_status("Pod", &testkit::key_of(&first), json!({"phase": "Succeeded"})).await;
+    lab.patch_status("Pod", &testkit::key_of(&first), json!({"phase": "Succeeded"}))
+        .await;
     let second = replacement(&lab, &first).await;
     drop(replica);
-    let _impatient = lab.replica(&["--leader-elect=false", "--sandbox-warm-pool-readiness-grace-period=2s"]).await;
+    let _impatient = lab
+        .replica(&["--leader-elect=false", "--sandbox-warm-pool-readiness-grace-period=2s"])
+        .await;
     replacement(&lab, &second).await;
 }
 
@@ -77,9 +97,14 @@ async fn an_unschedulable_member_is_held() {
         json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}),
     )
     .await;
-    lab.wait_for(SANDBOX, &key, |member| member["status"].to_string().contains("Unschedulable")).await;
+    lab.wait_for(SANDBOX, &key, |member| {
+        member["status"].to_string().contains("Unschedulable")
+    })
+    .await;
     drop(patient);
-    let _replica = lab.replica(&["--leader-elect=false", "--sandbox-warm-pool-readiness-grace-period=1s"]).await;
+    let _replica = lab
+        .replica(&["--leader-elect=false", "--sandbox-warm-pool-readiness-grace-period=1s"])
+        .await;
     lab.wait_for_event("warm", "Warning WarmPoolNotProgressing").await;
     assert!(lab.get(SANDBOX, &key).await.is_some());
     lab.kubelet = Some(Kubelet::start(&lab));
@@ -92,7 +117,11 @@ async fn lost_answers_and_a_lagging_cache_make_no_extra_member() {
     let replica = lab.replica(&[]).await;
     replica.link.watches(Watches::Lagging("sandboxes".into(), CALM * 2));
     replica.link.intercept(|request| {
-        if request.verb == "create" && request.resource == "sandboxes" { Fault::Misreport(504) } else { Fault::None }
+        if request.verb == "create" && request.resource == "sandboxes" {
+            Fault::Misreport(504)
+        } else {
+            Fault::None
+        }
     });
     lab.stock(2).await;
     assert!(replica.link.settle(CALM * 3).await);
@@ -123,12 +152,20 @@ async fn refused_creates_and_deletes_are_reported_and_backed_off() {
     let replica = lab.replica(&[]).await;
     lab.stock(2).await;
     replica.link.intercept(|request| {
-        if request.is_write() && request.resource == "sandboxes" { Fault::Refuse(403) } else { Fault::None }
+        if request.is_write() && request.resource == "sandboxes" {
+            Fault::Refuse(403)
+        } else {
+            Fault::None
+        }
     });
     for (replicas, step) in [(9, "create"), (1, "delete")] {
         let generation = lab.apply(&pool(replicas, json!({}))).await["metadata"]["generation"].take();
-        lab.wait_for_event("warm", &format!("Warning WarmPoolFailed: {step}")).await;
-        lab.wait_for(POOL, "lab/warm", |pool| pool["status"]["observedGeneration"] == generation).await;
+        lab.wait_for_event("warm", &format!("Warning WarmPoolFailed: {step}"))
+            .await;
+        lab.wait_for(POOL, "lab/warm", |pool| {
+            pool["status"]["observedGeneration"] == generation
+        })
+        .await;
         assert!(replica.link.settle(CALM).await);
     }
 }

@@ -27,10 +27,17 @@ async fn bad_flags_end_it_with_their_name() {
     ];
     for flag in refused {
         let (code, output) = run(command(&link).args(["--admin-addr=127.0.0.1:0", flag])).await;
-        assert!(code == 1 && output.contains(flag.split('=').next().unwrap()), "{flag}: {output}");
+        assert!(
+            code == 1 && output.contains(flag.split('=').next().unwrap()),
+            "{flag}: {output}"
+        );
     }
-    let (code, output) =
-        run(command(&link).args(["--admin-addr=127.0.0.1:0", "--extensions", "--allowed-label-domains-file=/"])).await;
+    let (code, output) = run(command(&link).args([
+        "--admin-addr=127.0.0.1:0",
+        "--extensions",
+        "--allowed-label-domains-file=/",
+    ]))
+    .await;
     assert!(code == 1 && output.contains("cannot read /"), "{output}");
 }
 
@@ -51,10 +58,23 @@ async fn without_extensions_it_watches_only_sandboxes_in_its_namespace() {
     let replica = replica(&lab.account, &flags).await;
     lab.serve(&sandbox("box", json!({}))).await;
     assert_eq!(http_get(&format!("http://{probes}/readyz")).await.unwrap().code, 200);
-    let watches = replica.link.requests().into_iter().filter(|request| request.verb == "watch");
-    let watched: std::collections::BTreeSet<String> =
-        watches.map(|request| format!("{} {}", request.key, request.resource)).collect();
-    assert_eq!(Vec::from_iter(watched), ["lab persistentvolumeclaims", "lab pods", "lab sandboxes", "lab services"]);
+    let watches = replica
+        .link
+        .requests()
+        .into_iter()
+        .filter(|request| request.verb == "watch");
+    let watched: std::collections::BTreeSet<String> = watches
+        .map(|request| format!("{} {}", request.key, request.resource))
+        .collect();
+    assert_eq!(
+        Vec::from_iter(watched),
+        [
+            "lab persistentvolumeclaims",
+            "lab pods",
+            "lab sandboxes",
+            "lab services"
+        ]
+    );
 }
 
 #[tokio::test]
@@ -62,19 +82,35 @@ async fn metrics_can_be_served_over_tls_alone() {
     const FETCH: &str = "import ssl, sys, http.client as h\n\
         c = h.HTTPSConnection('127.0.0.1', int(sys.argv[2]), context=ssl.create_default_context(cafile=sys.argv[1]))\n\
         c.request('GET', '/metrics')\nprint(c.sock.version(), c.getresponse().read().decode())";
-    let (lab, scratch, port) = (Lab::open().await, Scratch::new(), free_port());
+    let lab = Lab::open().await;
+    let scratch = Scratch::new();
+    let port = free_port();
     let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
     let certificate = scratch.write("tls.crt", issued.cert.pem());
     scratch.write("tls.key", issued.signing_key.serialize_pem());
-    let (address, folder) = (
-        format!("--metrics-bind-address=127.0.0.1:{port}"),
-        format!("--metrics-cert-dir={}", scratch.join("").display()),
-    );
+    let address = format!("--metrics-bind-address=127.0.0.1:{port}");
+    let folder = format!("--metrics-cert-dir={}", scratch.join("").display());
     let suite = "--tls-cipher-suites=TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256";
-    let _replica =
-        lab.replica(&["--metrics-secure-serving", "--tls-min-version=VersionTLS13", suite, &address, &folder]).await;
-    let text = Process::output(testkit::python().args(["-c", FETCH]).arg(certificate).arg(port.to_string())).await;
-    assert!(text.starts_with("TLSv1.3") && text.contains("agent_sandbox_build_info"), "{text}");
+    let _replica = lab
+        .replica(&[
+            "--metrics-secure-serving",
+            "--tls-min-version=VersionTLS13",
+            suite,
+            &address,
+            &folder,
+        ])
+        .await;
+    let text = Process::output(
+        testkit::python()
+            .args(["-c", FETCH])
+            .arg(certificate)
+            .arg(port.to_string()),
+    )
+    .await;
+    assert!(
+        text.starts_with("TLSv1.3") && text.contains("agent_sandbox_build_info"),
+        "{text}"
+    );
     assert!(http_get(&format!("http://127.0.0.1:{port}/metrics")).await.is_none());
 }
 
@@ -87,7 +123,10 @@ async fn plan_shows_what_is_due_and_then_nothing() {
     }
     let (code, output) = run(command(&link).args(["plan", "--extensions"])).await;
     assert!(
-        code == 2 && ["lab/shell-network-policy", "lab/warm-", "lab/mine"].iter().all(|name| output.contains(name)),
+        code == 2
+            && ["lab/shell-network-policy", "lab/warm-", "lab/mine"]
+                .iter()
+                .all(|name| output.contains(name)),
         "{output}"
     );
     let _replica = lab.replica(&[]).await;
@@ -103,26 +142,44 @@ async fn plan_shows_what_is_due_and_then_nothing() {
 async fn plan_fails_on_each_refusal_that_a_status_already_shows() {
     let lab = Lab::open().await;
     let link = Link::to(&lab.account.client).await;
-    let replica = lab.replica(&["--disable-claim-events", "--disable-sandbox-events"]).await;
+    let replica = lab
+        .replica(&["--disable-claim-events", "--disable-sandbox-events"])
+        .await;
     lab.stock(0).await;
     lab.serve(&sandbox("taken", json!({}))).await;
     let refusals = [
-        (claim("env", json!({"env": [{"name": "A", "value": "b"}]})), "EnvVarsInjectionRejected"),
-        (claim("lost", json!({"warmPoolRef": {"name": "none"}})), "WarmPoolNotFound"),
+        (
+            claim("env", json!({"env": [{"name": "A", "value": "b"}]})),
+            "EnvVarsInjectionRejected",
+        ),
+        (
+            claim("lost", json!({"warmPoolRef": {"name": "none"}})),
+            "WarmPoolNotFound",
+        ),
         (claim("taken", json!({})), "ReconcilerError"),
-        (claim("taken", json!({"lifecycle": {"shutdownTime": PAST}})), "ClaimExpired"),
+        (
+            claim("taken", json!({"lifecycle": {"shutdownTime": PAST}})),
+            "ClaimExpired",
+        ),
     ];
     for (claim, reason) in refusals {
         let key = testkit::key_of(&lab.reach(&claim, reason).await);
         assert!(replica.link.settle(CALM).await);
         let (code, output) = run(command(&link).args(["plan", "--extensions"])).await;
-        assert!(code == 1 && output.contains(&format!("{CLAIM} {key}: ")), "{reason}: {output}");
+        assert!(
+            code == 1 && output.contains(&format!("{CLAIM} {key}: ")),
+            "{reason}: {output}"
+        );
         lab.delete(CLAIM, &key).await;
     }
     assert_eq!(run(command(&link).args(["plan", "--extensions"])).await.0, 0);
 
     lab.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"namespace": "lab", "name": "taken"}, "spec": {"clusterIP": "None"}})).await;
-    lab.reach(&sandbox("taken", json!({"service": true})), "ReconcilerError").await;
+    lab.reach(&sandbox("taken", json!({"service": true})), "ReconcilerError")
+        .await;
     let (code, output) = run(command(&link).args(["plan", "--extensions"])).await;
-    assert!(code == 1 && output.contains(&format!("{SANDBOX} lab/taken: ")), "{output}");
+    assert!(
+        code == 1 && output.contains(&format!("{SANDBOX} lab/taken: ")),
+        "{output}"
+    );
 }

@@ -22,7 +22,11 @@ async fn the_stock_follows_the_cluster_back_and_a_used_member_gets_no_second_use
     lab.cluster.rewind(&saved).await;
     lab.kubelet = Some(Kubelet::start(&lab));
     lab.wait_gone(SANDBOX, &used).await;
-    lab.wait_for_event(pool(0, json!({}))["metadata"]["name"].as_str().unwrap(), "Warning MemberWasUsed").await;
+    lab.wait_for_event(
+        pool(0, json!({}))["metadata"]["name"].as_str().unwrap(),
+        "Warning MemberWasUsed",
+    )
+    .await;
     lab.apply(&claim("second", json!({}))).await;
     let second = lab.wait_for(CLAIM, "lab/second", is_ready).await;
     assert_eq!(bound(&second), *spare);

@@ -24,14 +24,25 @@ async fn children_are_made_repaired_and_expired() {
     assert_eq!(served["status"]["serviceFQDN"], "box.lab.svc.corp.test");
     assert_eq!(
         served["status"]["selector"],
-        format!("agents.x-k8s.io/sandbox-name-hash={},agents.x-k8s.io/sandbox-uid={uid}", name_hash("box"))
+        format!(
+            "agents.x-k8s.io/sandbox-name-hash={},agents.x-k8s.io/sandbox-uid={uid}",
+            name_hash("box")
+        )
     );
     assert_eq!(owner(&lab.get(PVC, "lab/data-box").await.unwrap())["uid"], uid);
     lab.wait_for_event("box", "Normal SandboxReady").await;
 
     let spec = lab.get("Service", BOX).await.unwrap()["spec"].take();
-    assert_eq!((&spec["clusterIP"], &spec["ports"][0]["name"]), (&json!("None"), &json!("p-8888-tcp")));
-    lab.patch("Service", BOX, json!({"spec": {"selector": {"x": "y"}, "ports": [{"port": 1}]}})).await;
+    assert_eq!(
+        (&spec["clusterIP"], &spec["ports"][0]["name"]),
+        (&json!("None"), &json!("p-8888-tcp"))
+    );
+    lab.patch(
+        "Service",
+        BOX,
+        json!({"spec": {"selector": {"x": "y"}, "ports": [{"port": 1}]}}),
+    )
+    .await;
     lab.wait_for("Service", BOX, |service| service["spec"] == spec).await;
     let first = lab.get("Pod", BOX).await.unwrap()["metadata"]["uid"].take();
     lab.delete("Pod", BOX).await;
@@ -54,9 +65,14 @@ async fn a_retained_sandbox_keeps_its_ending_and_can_be_revived() {
     assert!(mark(&lab.get("Pod", BOX).await.unwrap(), "labels", "sandbox-uid").is_null());
     lab.patch_status("Pod", BOX, json!({"phase": "Failed"})).await;
     lab.wait_for_event("box", "Warning PodFailed").await;
-    lab.reach(&sandbox("box", json!({"shutdownTime": PAST})), "SandboxExpired").await;
+    lab.reach(&sandbox("box", json!({"shutdownTime": PAST})), "SandboxExpired")
+        .await;
     lab.wait_gone("Pod", BOX).await;
-    let expired = lab.wait_for(SANDBOX, BOX, |sandbox| sandbox["status"].as_object().unwrap().len() == 1).await;
+    let expired = lab
+        .wait_for(SANDBOX, BOX, |sandbox| {
+            testkit::status::own_fields(&sandbox["status"]) == json!({})
+        })
+        .await;
     assert_eq!(condition(&expired, "Finished")["reason"], "PodFailed");
     assert!(condition(&lab.serve(&sandbox("box", json!({}))).await, "Finished").is_null());
 }
@@ -67,15 +83,29 @@ async fn a_namesake_is_adopted_only_on_invitation_and_a_second_pod_stops_everyth
     let _replica = lab.replica(&["--cache-label-selectors"]).await;
     let stray = lab.apply(&pod("box", &json!({}))).await;
     let refused = lab.reach(&sandbox("box", json!({})), "ReconcilerError").await;
-    assert!(condition(&refused, "Ready")["message"].as_str().unwrap().starts_with("Error seen: Pod \"box\" exists"));
-    lab.patch("Pod", BOX, json!({"metadata": {"labels": {"agents.x-k8s.io/adoptable": "true"}}})).await;
+    assert!(
+        condition(&refused, "Ready")["message"]
+            .as_str()
+            .unwrap()
+            .starts_with("Error seen: Pod \"box\" exists")
+    );
+    lab.patch(
+        "Pod",
+        BOX,
+        json!({"metadata": {"labels": {"agents.x-k8s.io/adoptable": "true"}}}),
+    )
+    .await;
     lab.wait_for(SANDBOX, BOX, is_ready).await;
     let adopted = lab.get("Pod", BOX).await.unwrap();
     assert_eq!(adopted["metadata"]["uid"], stray["metadata"]["uid"]);
 
-    lab.apply(&pod("twin", &json!({"labels": adopted["metadata"]["labels"], "ownerReferences": [owner(&adopted)]})))
+    lab.apply(&pod(
+        "twin",
+        &json!({"labels": adopted["metadata"]["labels"], "ownerReferences": [owner(&adopted)]}),
+    ))
+    .await;
+    lab.wait_for(SANDBOX, BOX, |sandbox| reason(sandbox) == "MultiplePods")
         .await;
-    lab.wait_for(SANDBOX, BOX, |sandbox| reason(sandbox) == "MultiplePods").await;
     lab.wait_for_event("box", "Warning MultiplePods").await;
     lab.delete("Pod", BOX).await;
     lab.wait_for(SANDBOX, BOX, is_ready).await;
@@ -88,7 +118,15 @@ async fn an_invalid_pod_is_reported_and_not_sent_again() {
     let replica = lab.replica(&[]).await;
     lab.reach(&sandbox("box", running("")), "InvalidConfiguration").await;
     assert!(replica.link.settle(CALM).await);
-    assert_eq!(replica.link.writes().iter().filter(|write| write.starts_with("create pods")).count(), 1);
+    assert_eq!(
+        replica
+            .link
+            .writes()
+            .iter()
+            .filter(|write| write.starts_with("create pods"))
+            .count(),
+        1
+    );
     lab.serve(&sandbox("box", json!({}))).await;
 }
 
@@ -99,9 +137,15 @@ async fn the_schema_refuses_what_cannot_work() {
     let refused = [
         (sandbox("box", json!({"volumeClaimTemplates": volumes()})), "immutable"),
         (sandbox(&"x".repeat(64), json!({"service": true})), "63 characters"),
-        (sandbox("typo", json!({"podTemplate": {"spec": {"nodeSelectr": {}}}})), "nodeSelectr"),
+        (
+            sandbox("typo", json!({"podTemplate": {"spec": {"nodeSelectr": {}}}})),
+            "nodeSelectr",
+        ),
     ];
     for (sandbox, cause) in refused {
-        assert!(lab.try_apply(&sandbox).await.unwrap_err().to_string().contains(cause), "{cause}");
+        assert!(
+            lab.try_apply(&sandbox).await.unwrap_err().to_string().contains(cause),
+            "{cause}"
+        );
     }
 }

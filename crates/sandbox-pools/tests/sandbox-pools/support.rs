@@ -5,6 +5,7 @@ use std::{process::Command, time::Duration};
 use kube_utils::{CancellationToken, Runtime};
 use sandbox_pools::Options;
 use serde_json::{Value, json};
+pub(crate) use testkit::status::condition;
 use testkit::{Account, Api, Chart, Cluster, Fault, Kubelet, Link, Replica, Task};
 
 pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_sandbox-pools");
@@ -47,7 +48,12 @@ pub(crate) fn template(spec: Value) -> Value {
 
 /// The pool `lab/warm`.
 pub(crate) fn pool(replicas: usize, spec: Value) -> Value {
-    object(POOL, "warm", json!({"replicas": replicas, "sandboxTemplateRef": {"name": "shell"}}), spec)
+    object(
+        POOL,
+        "warm",
+        json!({"replicas": replicas, "sandboxTemplateRef": {"name": "shell"}}),
+        spec,
+    )
 }
 
 pub(crate) fn claim(name: &str, spec: Value) -> Value {
@@ -66,11 +72,6 @@ pub(crate) fn owned_by(owner: &Value) -> Value {
     }])
 }
 
-pub(crate) fn condition<'a>(object: &'a Value, type_: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == type_).unwrap_or(&Value::Null)
-}
-
 pub(crate) fn is_ready(object: &Value) -> bool {
     condition(object, "Ready")["status"] == "True"
 }
@@ -87,8 +88,11 @@ pub(crate) fn uid(object: &Value) -> &str {
     object["metadata"]["uid"].as_str().unwrap_or_default()
 }
 
+/// The controller, or else the first owner.
 pub(crate) fn owner(object: &Value) -> &Value {
-    &object["metadata"]["ownerReferences"][0]
+    let owners = &object["metadata"]["ownerReferences"];
+    let mut all = owners.as_array().into_iter().flatten();
+    all.find(|owner| owner["controller"] == true).unwrap_or(&owners[0])
 }
 
 pub(crate) fn name(object: &Value) -> &str {
@@ -102,13 +106,20 @@ pub(crate) fn mark<'a>(object: &'a Value, kind: &str, key: &str) -> &'a Value {
 
 /// The key of the Sandbox that a claim's status names.
 pub(crate) fn bound(claim: &Value) -> String {
-    format!("lab/{}", claim["status"]["sandbox"]["name"].as_str().unwrap_or_default())
+    format!(
+        "lab/{}",
+        claim["status"]["sandbox"]["name"].as_str().unwrap_or_default()
+    )
 }
 
 /// Answers every `verb resource` with `code`, until another interception replaces this one.
 pub(crate) fn refuse(link: &Link, verb: &'static str, resource: &'static str, code: u16) {
     link.intercept(move |request| {
-        if request.verb == verb && request.resource == resource { Fault::Refuse(code) } else { Fault::None }
+        if request.verb == verb && request.resource == resource {
+            Fault::Refuse(code)
+        } else {
+            Fault::None
+        }
     });
 }
 
@@ -125,7 +136,12 @@ pub(crate) async fn accept_loss(api: &Api, shown: &Value) {
         panic!("{command:?}")
     };
     let (key, value) = annotation.split_once('=').unwrap();
-    api.patch(SANDBOX, &format!("{namespace}/{name}"), json!({"metadata": {"annotations": {key: value}}})).await;
+    api.patch(
+        SANDBOX,
+        &format!("{namespace}/{name}"),
+        json!({"metadata": {"annotations": {key: value}}}),
+    )
+    .await;
 }
 
 /// All four controllers in this process, without a Lease.
@@ -149,7 +165,11 @@ impl Lab {
 
     pub(crate) async fn on(cluster: Cluster) -> Self {
         cluster.ensure_namespace("lab").await;
-        Self { account: chart().grant_access(&cluster).await, kubelet: Some(Kubelet::start(&cluster)), cluster }
+        Self {
+            account: chart().grant_access(&cluster).await,
+            kubelet: Some(Kubelet::start(&cluster)),
+            cluster,
+        }
     }
 
     pub(crate) async fn replica(&self, flags: &[&str]) -> Replica {
@@ -185,7 +205,11 @@ impl Lab {
     }
 
     pub(crate) async fn members(&self) -> Vec<Value> {
-        self.list(SANDBOX).await.into_iter().filter(|sandbox| owner(sandbox)["kind"] == POOL).collect()
+        self.list(SANDBOX)
+            .await
+            .into_iter()
+            .filter(|sandbox| owner(sandbox)["kind"] == POOL)
+            .collect()
     }
 
     /// Applies an object, and waits until its Ready condition has this reason.
@@ -193,7 +217,8 @@ impl Lab {
         let generation = self.apply(object).await["metadata"]["generation"].take();
         let has_reason =
             |object: &Value| reason(object) == wanted && condition(object, "Ready")["observedGeneration"] == generation;
-        self.wait_for(object["kind"].as_str().unwrap(), &testkit::key_of(object), has_reason).await
+        self.wait_for(object["kind"].as_str().unwrap(), &testkit::key_of(object), has_reason)
+            .await
     }
 
     pub(crate) async fn serve(&self, object: &Value) -> Value {

@@ -21,15 +21,22 @@ const UPSTREAM_RBAC: [&str; 9] = [
 
 /// Labels or annotations under `agents.x-k8s.io/`.
 fn marks(pairs: &[(&str, &str)]) -> Value {
-    pairs.iter().map(|(key, value)| (format!("agents.x-k8s.io/{key}"), *value)).collect()
+    pairs
+        .iter()
+        .map(|(key, value)| (format!("agents.x-k8s.io/{key}"), *value))
+        .collect()
 }
 
 /// A Sandbox from the template, and its running Pod. `held` is the label that says whose it is.
 async fn lay_out(lab: &Lab, name: &str, owner: &Value, held: (&str, &str)) -> [Value; 2] {
-    let (hash, template_hash) = (name_hash(name), name_hash("shell"));
+    let hash = name_hash(name);
+    let template_hash = name_hash("shell");
     let shared = [held, ("sandbox-template-ref-hash", &*template_hash)];
     let secured = json!({"automountServiceAccountToken": false, "dnsPolicy": "None", "dnsConfig": {"nameservers": ["8.8.8.8", "1.1.1.1"]}});
-    let mut object = sandbox(name, json!({"podTemplate": {"metadata": {"labels": marks(&shared)}, "spec": secured}}));
+    let mut object = sandbox(
+        name,
+        json!({"podTemplate": {"metadata": {"labels": marks(&shared)}, "spec": secured}}),
+    );
     object["metadata"]["labels"] = marks(&[shared[0], shared[1], ("launch-type", "warm")]);
     object["metadata"]["annotations"] = marks(&[("sandbox-template-ref", "shell"), ("pod-name", name)]);
     object["metadata"]["ownerReferences"] = owned_by(owner);
@@ -38,7 +45,8 @@ async fn lay_out(lab: &Lab, name: &str, owner: &Value, held: (&str, &str)) -> [V
     let labels = marks(&[shared[0], shared[1], ("sandbox-name-hash", &hash)]);
     let metadata = json!({"namespace": "lab", "name": name, "labels": labels, "ownerReferences": owned_by(&object)});
     let spec = &object["spec"]["podTemplate"]["spec"];
-    lab.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})).await;
+    lab.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
+        .await;
     let pod = lab.wait_for("Pod", &format!("lab/{name}"), is_ready).await;
     let status = json!({
         "conditions": [ready()], "selector": format!("agents.x-k8s.io/sandbox-name-hash={hash}"),
@@ -72,10 +80,23 @@ async fn take_over(flags: &[&str]) {
     let mut old = claim("old", json!({}));
     old["metadata"]["annotations"] = marks(&[("sandbox-name", "warm-taken")]);
     let old = lab.apply(&old).await;
-    let taken = lay_out(&lab, "warm-taken", &old, ("claim-uid", old["metadata"]["uid"].as_str().unwrap())).await;
-    lab.patch_status(CLAIM, "lab/old", json!({"conditions": [ready()], "sandbox": {"name": "warm-taken"}})).await;
+    let taken = lay_out(
+        &lab,
+        "warm-taken",
+        &old,
+        ("claim-uid", old["metadata"]["uid"].as_str().unwrap()),
+    )
+    .await;
+    lab.patch_status(
+        CLAIM,
+        "lab/old",
+        json!({"conditions": [ready()], "sandbox": {"name": "warm-taken"}}),
+    )
+    .await;
 
-    let account = lab.account_with("system/agent-sandbox-controller", &UPSTREAM_RBAC).await;
+    let account = lab
+        .account_with("system/agent-sandbox-controller", &UPSTREAM_RBAC)
+        .await;
     let replica = replica(&account, flags).await;
     lab.filled(1).await;
     assert!(replica.link.settle(CALM).await);
@@ -83,7 +104,10 @@ async fn take_over(flags: &[&str]) {
     writes.retain(|write| !write.starts_with("patch ") && !write.starts_with("create networkpolicies"));
     assert_eq!(writes, [""; 0]);
     for before in member.iter().chain(&taken) {
-        let after = lab.get(before["kind"].as_str().unwrap(), &testkit::key_of(before)).await.unwrap();
+        let after = lab
+            .get(before["kind"].as_str().unwrap(), &testkit::key_of(before))
+            .await
+            .unwrap();
         assert!(is_ready(&after), "{after}");
         assert_eq!(after["spec"]["containers"], before["spec"]["containers"]);
         for (key, value) in before["metadata"]["labels"].as_object().unwrap() {
@@ -96,6 +120,7 @@ async fn take_over(flags: &[&str]) {
     assert_eq!(bound(&lab.wait_for(CLAIM, "lab/old", is_ready).await), "lab/warm-taken");
 
     assert_eq!(bound(&lab.serve(&claim("new", json!({}))).await), "lab/warm-spare");
-    lab.wait_for(POOL, "lab/warm", |pool| pool["status"]["readyReplicas"] == 1).await;
+    lab.wait_for(POOL, "lab/warm", |pool| pool["status"]["readyReplicas"] == 1)
+        .await;
     assert_eq!(replica.link.forbidden(), [""; 0]);
 }

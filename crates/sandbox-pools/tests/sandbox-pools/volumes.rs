@@ -40,11 +40,17 @@ fn hashed(sandbox: &str) -> Value {
 
 async fn creates(link: &Link, resource: &str) -> usize {
     assert!(link.settle(CALM).await);
-    link.writes().iter().filter(|write| write.starts_with(&format!("create {resource} "))).count()
+    link.writes()
+        .iter()
+        .filter(|write| write.starts_with(&format!("create {resource} ")))
+        .count()
 }
 
 async fn lost(lab: &Lab, key: &str, how: &str) -> Value {
-    lab.wait_for(SANDBOX, key, |sandbox| reason(sandbox) == "VolumeLost" && message(sandbox).contains(how)).await
+    lab.wait_for(SANDBOX, key, |sandbox| {
+        reason(sandbox) == "VolumeLost" && message(sandbox).contains(how)
+    })
+    .await
 }
 
 async fn set_mode(lab: &Lab, key: &str, mode: &str) {
@@ -71,7 +77,8 @@ async fn no_pod_starts_on_a_namesake_until_the_name_is_free() {
 async fn an_invitation_to_adopt_is_good_for_one_sandbox() {
     let lab = Lab::open().await;
     let _controller = lab.linked(Options::default()).await;
-    lab.apply(&volume("data-old-box", &json!({"agents.x-k8s.io/adoptable": "true"}))).await;
+    lab.apply(&volume("data-old-box", &json!({"agents.x-k8s.io/adoptable": "true"})))
+        .await;
     lab.serve(&stateful("old-box", retained())).await;
     let refused = lab.reach(&rival(json!({})), "ReconcilerError").await;
     assert!(message(&refused).contains(r#"Sandbox "old-box""#), "{refused}");
@@ -86,7 +93,13 @@ async fn no_pod_starts_until_its_volume_is_read_made_and_recorded() {
     let faults = [
         ("unread", "get", "persistentvolumeclaims", 500, "ReconcilerError"),
         ("forbidden", "create", "persistentvolumeclaims", 403, "ReconcilerError"),
-        ("invalid", "create", "persistentvolumeclaims", 422, "InvalidConfiguration"),
+        (
+            "invalid",
+            "create",
+            "persistentvolumeclaims",
+            422,
+            "InvalidConfiguration",
+        ),
         ("unrecorded", "patch", "sandboxes", 500, "ReconcilerError"),
     ];
     for (name, verb, resource, code, reason) in faults {
@@ -116,20 +129,36 @@ async fn a_volume_lost_in_suspension_is_replaced_only_once_that_is_accepted() {
     let lab = Lab::open().await;
     let (link, controller) = lab.linked(Options::default()).await;
     lab.serve(&stateful("box", json!({}))).await;
-    lab.reach(&stateful("box", json!({"operatingMode": "Suspended"})), "SandboxSuspended").await;
+    lab.reach(
+        &stateful("box", json!({"operatingMode": "Suspended"})),
+        "SandboxSuspended",
+    )
+    .await;
     lab.wait_gone("Pod", BOX).await;
     link.close().await;
     drop(controller);
     remove_volume(&lab, DATA).await;
     let sandboxes = lab.collection(SANDBOX, Some("lab")).await;
     let no_status = kube::api::Patch::Merge(json!({"status": null}));
-    sandboxes.patch_status("box", &kube::api::PatchParams::default(), &no_status).await.unwrap();
+    sandboxes
+        .patch_status("box", &kube::api::PatchParams::default(), &no_status)
+        .await
+        .unwrap();
 
     let (link, _controller) = lab.linked(Options::default()).await;
-    assert_eq!(condition(&lost(&lab, BOX, "is gone").await, "Suspended")["status"], "True");
+    assert_eq!(
+        condition(&lost(&lab, BOX, "is gone").await, "Suspended")["status"],
+        "True"
+    );
     lab.wait_for_event("box", "Warning VolumeLost").await;
     let resumed = lab.reach(&stateful("box", json!({})), "VolumeLost").await;
-    assert_eq!((creates(&link, "persistentvolumeclaims").await, creates(&link, "pods").await), (0, 0));
+    assert_eq!(
+        (
+            creates(&link, "persistentvolumeclaims").await,
+            creates(&link, "pods").await
+        ),
+        (0, 0)
+    );
     let (code, output) = run(command(&link).arg("plan")).await;
     assert!(code == 1 && output.contains("VolumeLost"), "{output}");
 
@@ -156,9 +185,20 @@ async fn a_pod_keeps_a_volume_that_is_deleted_under_it_and_no_later_pod_starts()
     assert_eq!(creates(&link, "pods").await, 1);
     lab.patch(PVC, DATA, json!({"metadata": {"finalizers": null}})).await;
     lost(&lab, BOX, "is gone").await;
-    assert_eq!((creates(&link, "persistentvolumeclaims").await, creates(&link, "pods").await), (1, 1));
+    assert_eq!(
+        (
+            creates(&link, "persistentvolumeclaims").await,
+            creates(&link, "pods").await
+        ),
+        (1, 1)
+    );
 
-    lab.patch(SANDBOX, BOX, json!({"spec": {"shutdownTime": PAST, "shutdownPolicy": "Delete"}})).await;
+    lab.patch(
+        SANDBOX,
+        BOX,
+        json!({"spec": {"shutdownTime": PAST, "shutdownPolicy": "Delete"}}),
+    )
+    .await;
     lab.wait_gone(SANDBOX, BOX).await;
 }
 
@@ -203,7 +243,9 @@ async fn a_namesake_that_the_cache_has_not_seen_is_used_only_once_that_is_accept
     lab.serve(&stateful("box", retained())).await;
     link.watches(Watches::Lagging("persistentvolumeclaims".into(), NEVER));
     remove_volume(&lab, DATA).await;
-    let restored = lab.apply(&volume("data-box", &json!({"agents.x-k8s.io/adoptable": "true"}))).await;
+    let restored = lab
+        .apply(&volume("data-box", &json!({"agents.x-k8s.io/adoptable": "true"})))
+        .await;
     lab.delete("Pod", BOX).await;
     let replaced = lost(&lab, BOX, "replaced").await;
     assert_eq!(creates(&link, "pods").await, 1);
@@ -245,7 +287,8 @@ async fn a_sandbox_made_again_from_its_manifest_waits_for_its_volume_and_a_copy_
 async fn a_sandbox_that_was_born_expired_has_lost_nothing() {
     let lab = Lab::open().await;
     let _controller = lab.linked(Options::default()).await;
-    lab.reach(&stateful("box", json!({"shutdownTime": PAST})), "SandboxExpired").await;
+    lab.reach(&stateful("box", json!({"shutdownTime": PAST})), "SandboxExpired")
+        .await;
     lab.serve(&stateful("box", json!({}))).await;
 }
 
@@ -257,26 +300,42 @@ async fn sandboxes_without_a_record_keep_their_pods_and_their_losses_are_noticed
         lab.serve(&stateful(name, json!({}))).await;
     }
     set_mode(&lab, "lab/suspended", "Suspended").await;
-    lab.patch(SANDBOX, "lab/expired", json!({"spec": {"shutdownTime": PAST}})).await;
+    lab.patch(SANDBOX, "lab/expired", json!({"spec": {"shutdownTime": PAST}}))
+        .await;
     lab.wait_gone("Pod", "lab/suspended").await;
     lab.wait_gone("Pod", "lab/expired").await;
     assert!(link.settle(CALM).await);
     drop(controller);
     for sandbox in lab.list(SANDBOX).await {
-        lab.patch(SANDBOX, &key_of(&sandbox), json!({"metadata": {"annotations": {RECORD: null}}})).await;
+        lab.patch(
+            SANDBOX,
+            &key_of(&sandbox),
+            json!({"metadata": {"annotations": {RECORD: null}}}),
+        )
+        .await;
     }
     for name in ["running", "suspended", "expired"] {
         remove_volume(&lab, &format!("lab/data-{name}")).await;
     }
 
     let (link, _controller) = lab.linked(Options::default()).await;
-    let whole = lab.wait_for(SANDBOX, "lab/whole", |sandbox| mark(sandbox, "annotations", "volume-uids").is_string());
+    let whole = lab.wait_for(SANDBOX, "lab/whole", |sandbox| {
+        mark(sandbox, "annotations", "volume-uids").is_string()
+    });
     assert!(is_ready(&whole.await));
-    lab.reach(&stateful("expired", json!({"shutdownTime": "2999-01-01T00:00:00Z"})), "VolumeLost").await;
+    lab.reach(
+        &stateful("expired", json!({"shutdownTime": "2999-01-01T00:00:00Z"})),
+        "VolumeLost",
+    )
+    .await;
     lost(&lab, "lab/running", "is gone").await;
     let suspended = lost(&lab, "lab/suspended", "is gone").await;
     assert!(link.settle(CALM).await);
-    assert!(link.writes().iter().all(|write| write.starts_with("patch sandboxes")), "{:?}", link.writes());
+    assert!(
+        link.writes().iter().all(|write| write.starts_with("patch sandboxes")),
+        "{:?}",
+        link.writes()
+    );
 
     accept_loss(&lab, &suspended).await;
     set_mode(&lab, "lab/suspended", "Running").await;
@@ -296,7 +355,8 @@ async fn a_pod_that_was_started_on_anothers_volume_is_stopped() {
     let mut spec = intruder["spec"]["podTemplate"]["spec"].clone();
     spec["volumes"] = json!([{"name": "data-old", "persistentVolumeClaim": {"claimName": "data-old-box"}}]);
     let metadata = json!({"namespace": "lab", "name": "box", "labels": hashed("box"), "ownerReferences": owners});
-    lab.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})).await;
+    lab.apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
+        .await;
     lab.wait_for("Pod", BOX, is_ready).await;
 
     let (link, _controller) = lab.linked(Options::default()).await;
@@ -329,8 +389,10 @@ async fn a_member_with_a_bad_volume_is_replaced() {
     for member in &members {
         lab.wait_gone(SANDBOX, &key_of(member)).await;
     }
-    until("three new members", async || lab.members().await.iter().filter(|member| is_ready(member)).count() == 3)
-        .await;
+    until("three new members", async || {
+        lab.members().await.iter().filter(|member| is_ready(member)).count() == 3
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -339,7 +401,12 @@ async fn members_with_bad_volumes_are_not_handed_out_however_the_cache_lags() {
     let (link, _controller) = lab.linked(Options::default()).await;
     let mut members = stock_with_volumes(&lab, 7).await;
     // The order in which they are offered.
-    members.sort_by_key(|member| (member["metadata"]["creationTimestamp"].to_string(), name(member).to_owned()));
+    members.sort_by_key(|member| {
+        (
+            member["metadata"]["creationTimestamp"].to_string(),
+            name(member).to_owned(),
+        )
+    });
     link.watches(Watches::Lagging("persistentvolumeclaims".into(), NEVER));
     spoil(&lab, &members[..3]).await;
     spoil(&lab, &members[3..]).await;
@@ -362,7 +429,10 @@ async fn a_member_whose_volume_is_refused_gets_no_pod_and_no_claim() {
     lab.apply(&template(json!({"volumeClaimTemplates": volumes()}))).await;
     lab.apply(&pool(1, json!({}))).await;
     let is_refused = |member: &Value| reason(member) == "ReconcilerError";
-    eventually("a refused member", async || lab.members().await.into_iter().find(is_refused)).await;
+    eventually("a refused member", async || {
+        lab.members().await.into_iter().find(is_refused)
+    })
+    .await;
     assert_eq!(bound(&lab.serve(&claim("mine", json!({}))).await), "lab/mine");
     assert_eq!(lab.list("Pod").await.len(), 1);
 }
@@ -374,11 +444,17 @@ async fn a_claim_shows_the_loss_of_its_volume_and_of_its_whole_sandbox() {
     let member = stock_with_volumes(&lab, 1).await.remove(0);
     lab.serve(&claim("mine", json!({}))).await;
     remove_volume(&lab, &format!("lab/data-{}", name(&member))).await;
-    let shown = lab.wait_for(CLAIM, "lab/mine", |claim| reason(claim) == "VolumeLost").await;
+    let shown = lab
+        .wait_for(CLAIM, "lab/mine", |claim| reason(claim) == "VolumeLost")
+        .await;
     accept_loss(&lab, &shown).await;
     assert_eq!(bound(&lab.wait_for(CLAIM, "lab/mine", is_ready).await), key_of(&member));
 
     lab.delete(SANDBOX, &key_of(&member)).await;
-    let again = lab.wait_for(CLAIM, "lab/mine", |claim| is_ready(claim) && bound(claim) != key_of(&member)).await;
+    let again = lab
+        .wait_for(CLAIM, "lab/mine", |claim| {
+            is_ready(claim) && bound(claim) != key_of(&member)
+        })
+        .await;
     assert_eq!(mark(&again, "annotations", "lost-sandbox"), name(&member));
 }

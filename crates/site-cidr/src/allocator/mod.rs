@@ -16,7 +16,7 @@ pub(crate) use {pools::Pools, space::Space};
 
 use crate::{
     api::BlockSizes,
-    cidr::{self, Family, canonical},
+    input::cidr::{self, Family, canonical},
 };
 
 /// Hands out blocks from ordered pools. It can be shared between threads.
@@ -73,13 +73,21 @@ pub struct AllocatorSnapshot {
 impl Allocator {
     /// An allocator with nothing taken. The families may be mixed, and host bits are cleared.
     pub fn new(pools: &[impl AsRef<str>], sizes: BlockSizes) -> Result<Self, PoolError> {
-        Ok(Self { pools: Pools::new(pools, sizes)?, excluded: Vec::new(), books: Mutex::default() })
+        Ok(Self {
+            pools: Pools::new(pools, sizes)?,
+            excluded: Vec::new(),
+            books: Mutex::default(),
+        })
     }
 
     /// Like [`new`](Self::new), by the rules of kube-controller-manager: the family of the first pool
     /// comes first, an IPv6 block is a /64 by default, and a pool may be a single block.
     pub fn plain(pools: &[impl AsRef<str>], sizes: BlockSizes) -> Result<Self, PoolError> {
-        Ok(Self { pools: Pools::plain(pools, sizes)?, excluded: Vec::new(), books: Mutex::default() })
+        Ok(Self {
+            pools: Pools::plain(pools, sizes)?,
+            excluded: Vec::new(),
+            books: Mutex::default(),
+        })
     }
 
     /// Keeps a range, such as that of Services, from ever being handed out. No release or reset frees it.
@@ -112,14 +120,17 @@ impl Allocator {
 
     /// Frees a range that was allocated or marked as just that range, and says whether it was.
     pub fn release(&self, range: IpNet) -> bool {
-        let (mut books, range) = (self.books.lock(), canonical(range));
+        let mut books = self.books.lock();
+        let range = canonical(range);
         books.taken.take(&range).map(|range| books.space.free(range)).is_some()
     }
 
     /// Frees all that was allocated or marked.
     pub fn reset(&self) {
         let mut books = self.books.lock();
-        std::mem::take(&mut books.taken).into_iter().for_each(|range| books.space.free(range));
+        std::mem::take(&mut books.taken)
+            .into_iter()
+            .for_each(|range| books.space.free(range));
     }
 
     /// Whether any part of `range` is allocated, marked or excluded.
@@ -149,7 +160,10 @@ impl Allocator {
 
     /// The pools, and all that is excluded, allocated or marked.
     pub(crate) fn into_parts(self) -> (Pools, Vec<IpNet>) {
-        (self.pools, self.excluded.into_iter().chain(self.books.into_inner().taken).collect())
+        (
+            self.pools,
+            self.excluded.into_iter().chain(self.books.into_inner().taken).collect(),
+        )
     }
 }
 
@@ -163,8 +177,10 @@ impl Books {
 
 impl AllocatorSnapshot {
     pub(crate) fn new(pools: &Pools, taken: impl Iterator<Item = IpNet>) -> Self {
-        let taken: BTreeSet<String> =
-            taken.filter(|range| pools.touch(*range)).map(|range| range.to_string()).collect();
+        let taken: BTreeSet<String> = taken
+            .filter(|range| pools.touch(*range))
+            .map(|range| range.to_string())
+            .collect();
         let listed = |family| Some(cidr::texts(&pools.of(family).collect::<Vec<_>>())).filter(|list| !list.is_empty());
         Self {
             ipv4_pools: listed(Family::Ipv4),
@@ -192,8 +208,14 @@ mod tests {
     fn pools_are_used_in_list_order_and_released_blocks_at_once() {
         let allocator = allocator(&["10.9.1.7/23", "10.1.0.0/23"]);
         let blocks = [0; 4].map(|_| allocator.allocate(Ipv4).unwrap());
-        assert_eq!(blocks, ["10.9.0.0/24", "10.9.1.0/24", "10.1.0.0/24", "10.1.1.0/24"].map(net));
-        assert_eq!([allocator.allocate(Ipv4), allocator.allocate(Ipv6)], [Err(Exhausted(Ipv4)), Err(NoPool(Ipv6))]);
+        assert_eq!(
+            blocks,
+            ["10.9.0.0/24", "10.9.1.0/24", "10.1.0.0/24", "10.1.1.0/24"].map(net)
+        );
+        assert_eq!(
+            [allocator.allocate(Ipv4), allocator.allocate(Ipv6)],
+            [Err(Exhausted(Ipv4)), Err(NoPool(Ipv6))]
+        );
         assert!(allocator.release(blocks[1]));
         assert_eq!(allocator.allocate(Ipv4), Ok(blocks[1]));
     }
@@ -202,7 +224,10 @@ mod tests {
     fn a_node_gets_both_families_or_neither() {
         let allocator = allocator(&["fd00:64:1::/56", "100.64.0.0/16"]);
         allocator.allocate_all().unwrap();
-        assert_eq!(cidr::list(&allocator.allocate_all().unwrap()), "[100.64.1.0/24 fd00:64:1:0:100::/72]");
+        assert_eq!(
+            cidr::list(&allocator.allocate_all().unwrap()),
+            "[100.64.1.0/24 fd00:64:1:0:100::/72]"
+        );
         allocator.mark(net("fd00::/8"));
         assert_eq!(allocator.allocate_all(), Err(Exhausted(Ipv6)));
         assert_eq!(allocator.free_blocks(Ipv4), 254);

@@ -8,7 +8,7 @@ use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 use super::{AllocateError, Allocator, Pools};
 use crate::{
     api::BlockSizes,
-    cidr::{Family, texts},
+    input::cidr::{Family, texts},
 };
 
 /// Everything happens within 2^8 of the smallest blocks, so that ranges often collide.
@@ -42,7 +42,10 @@ struct Model {
 
 impl Config {
     fn sizes(&self) -> BlockSizes {
-        BlockSizes { ipv4: Some(self.ipv4), ipv6: Some(self.ipv6) }
+        BlockSizes {
+            ipv4: Some(self.ipv4),
+            ipv6: Some(self.ipv6),
+        }
     }
 }
 
@@ -53,12 +56,24 @@ impl Model {
     }
 
     fn pools(&self, family: Family) -> Vec<IpNet> {
-        self.config.pools.iter().filter(|pool| pool.addr().is_ipv4() == (family == Family::Ipv4)).copied().collect()
+        self.config
+            .pools
+            .iter()
+            .filter(|pool| pool.addr().is_ipv4() == (family == Family::Ipv4))
+            .copied()
+            .collect()
     }
 
     fn free(&self, family: Family) -> impl Iterator<Item = IpNet> {
-        let length = if family == Family::Ipv4 { self.config.ipv4 } else { self.config.ipv6 };
-        let blocks = self.pools(family).into_iter().flat_map(move |pool| pool.trunc().subnets(length).unwrap());
+        let length = if family == Family::Ipv4 {
+            self.config.ipv4
+        } else {
+            self.config.ipv6
+        };
+        let blocks = self
+            .pools(family)
+            .into_iter()
+            .flat_map(move |pool| pool.trunc().subnets(length).unwrap());
         blocks.filter(|block| !self.is_taken(*block))
     }
 
@@ -77,9 +92,11 @@ fn family() -> impl Strategy<Value = Family> {
 /// A range that is this many bits longer than the base, often with host bits set.
 fn range(bits: std::ops::RangeInclusive<u8>) -> impl Strategy<Value = IpNet> {
     (family(), any::<u16>(), bits).prop_map(|(family, low, bits)| match family {
-        Family::Ipv4 => {
-            IpNet::new([10, 7, low.to_be_bytes()[0], low.to_be_bytes()[1]].into(), IPV4_BASE + bits).unwrap()
-        }
+        Family::Ipv4 => IpNet::new(
+            [10, 7, low.to_be_bytes()[0], low.to_be_bytes()[1]].into(),
+            IPV4_BASE + bits,
+        )
+        .unwrap(),
         Family::Ipv6 => {
             let address = Ipv6Addr::from_bits((0xfd00 << 112) | (u128::from(low) << (128 - 16 - IPV6_BASE)));
             IpNet::new(address.into(), IPV6_BASE + bits).unwrap()
@@ -116,8 +133,9 @@ fn apply(step: Step, allocator: &mut Allocator, model: &mut Model) {
         }
         Step::AllocateAll => {
             let results = Family::BOTH.map(|family| model.next(family)).into_iter();
-            let expected: Result<Vec<_>, _> =
-                results.filter(|next| !matches!(next, Err(AllocateError::NoPool(_)))).collect();
+            let expected: Result<Vec<_>, _> = results
+                .filter(|next| !matches!(next, Err(AllocateError::NoPool(_))))
+                .collect();
             assert_eq!(allocator.allocate_all(), expected);
             model.taken.extend(expected.unwrap_or_default());
         }

@@ -5,7 +5,7 @@ use ipnet::IpNet;
 use super::Space;
 use crate::{
     api::BlockSizes,
-    cidr::{self, Family, ParseCidrError},
+    input::cidr::{self, Family, ParseCidrError},
 };
 
 const DEFAULT_IPV4_LENGTH: u8 = 24;
@@ -66,8 +66,15 @@ impl Pools {
         let ranges = parse_all(ranges)?;
         let first = |family| ranges.iter().find(|range| Family::of(**range) == family);
         let ipv4 = sizes.ipv4.or(first(Family::Ipv4).map(|_| DEFAULT_IPV4_LENGTH));
-        let ipv6 = sizes.ipv6.or(first(Family::Ipv6).map(|pool| (pool.prefix_len() + DEFAULT_IPV6_BITS).min(128)));
-        Self { lengths: [ipv4, ipv6].map(Option::unwrap_or_default), ranges, order: Family::BOTH }.checked(1)
+        let ipv6 = sizes
+            .ipv6
+            .or(first(Family::Ipv6).map(|pool| (pool.prefix_len() + DEFAULT_IPV6_BITS).min(128)));
+        Self {
+            lengths: [ipv4, ipv6].map(Option::unwrap_or_default),
+            ranges,
+            order: Family::BOTH,
+        }
+        .checked(1)
     }
 
     /// As kube-controller-manager has them: the family of the first range comes first, and a pool
@@ -81,7 +88,12 @@ impl Pools {
             Some(IpNet::V6(_)) => [Family::Ipv6, Family::Ipv4],
             _ => Family::BOTH,
         };
-        Self { lengths: [ipv4, ipv6].map(Option::unwrap_or_default), ranges, order }.checked(0)
+        Self {
+            lengths: [ipv4, ipv6].map(Option::unwrap_or_default),
+            ranges,
+            order,
+        }
+        .checked(0)
     }
 
     /// Fails unless a block's prefix is at least `bits` longer than that of each pool.
@@ -97,7 +109,10 @@ impl Pools {
     }
 
     pub(crate) fn of(&self, family: Family) -> impl Iterator<Item = IpNet> {
-        self.ranges.iter().copied().filter(move |range| Family::of(*range) == family)
+        self.ranges
+            .iter()
+            .copied()
+            .filter(move |range| Family::of(*range) == family)
     }
 
     pub(crate) fn length(&self, family: Family) -> u8 {
@@ -106,7 +121,9 @@ impl Pools {
 
     /// The families that have pools, in the order of a Node's blocks.
     pub(crate) fn families(&self) -> impl Iterator<Item = Family> {
-        self.order.into_iter().filter(|family| self.of(*family).next().is_some())
+        self.order
+            .into_iter()
+            .filter(|family| self.of(*family).next().is_some())
     }
 
     pub(crate) fn contain(&self, range: IpNet) -> bool {
@@ -120,7 +137,9 @@ impl Pools {
     /// Whether these blocks could have come from [`next_blocks`](Self::next_blocks).
     pub(crate) fn could_give(&self, blocks: &[IpNet]) -> bool {
         blocks.iter().copied().map(Family::of).eq(self.families())
-            && blocks.iter().all(|&block| block.prefix_len() == self.length(Family::of(block)) && self.contain(block))
+            && blocks
+                .iter()
+                .all(|&block| block.prefix_len() == self.length(Family::of(block)) && self.contain(block))
     }
 
     /// The lowest free block in the first pool of `family` that has one. It is not taken.
@@ -142,7 +161,10 @@ impl Pools {
         let mut outermost: Vec<IpNet> = self.of(family).collect();
         outermost.sort_unstable();
         outermost.dedup_by(|later, earlier| earlier.contains(&*later));
-        outermost.into_iter().map(|pool| space.count_free(pool, self.length(family))).fold(0, u128::saturating_add)
+        outermost
+            .into_iter()
+            .map(|pool| space.count_free(pool, self.length(family)))
+            .fold(0, u128::saturating_add)
     }
 }
 
@@ -156,7 +178,9 @@ mod tests {
     use crate::fixtures::{net, pools};
 
     fn lengths(ranges: &[&str], ipv4: Option<u8>, ipv6: Option<u8>) -> Result<[u8; 2], String> {
-        Pools::new(ranges, BlockSizes { ipv4, ipv6 }).map(|pools| pools.lengths).map_err(|error| error.to_string())
+        Pools::new(ranges, BlockSizes { ipv4, ipv6 })
+            .map(|pools| pools.lengths)
+            .map_err(|error| error.to_string())
     }
 
     #[test]
@@ -170,7 +194,10 @@ mod tests {
     #[test]
     fn a_block_must_be_smaller_than_every_pool() {
         let refusal = "10.1.0.0/24 cannot be cut into /24 blocks: their length must be at least 25 and at most 32";
-        assert_eq!(lengths(&["10.0.0.0/16", "10.1.0.9/24"], None, None), Err(refusal.to_owned()));
+        assert_eq!(
+            lengths(&["10.0.0.0/16", "10.1.0.9/24"], None, None),
+            Err(refusal.to_owned())
+        );
         for (ranges, ipv4, ipv6) in [
             (&["10.0.0.0/16"][..], Some(33), None),
             (&["10.0.0.0/16"], Some(0), None),
@@ -178,9 +205,16 @@ mod tests {
             (&["fd00::/48", "fd01::/64"], None, None),
             (&["fd00::1/128"], None, None),
         ] {
-            assert!(lengths(ranges, ipv4, ipv6).unwrap_err().contains("cannot be cut"), "{ranges:?}");
+            assert!(
+                lengths(ranges, ipv4, ipv6).unwrap_err().contains("cannot be cut"),
+                "{ranges:?}"
+            );
         }
-        assert!(lengths(&["10.0.0.0/16", "ten"], None, None).unwrap_err().contains("\"ten\" is not a CIDR"));
+        assert!(
+            lengths(&["10.0.0.0/16", "ten"], None, None)
+                .unwrap_err()
+                .contains("\"ten\" is not a CIDR")
+        );
     }
 
     #[test]
@@ -192,7 +226,11 @@ mod tests {
             (&["10.0.9.0/25", "fd00:0:0:9::/64"], false),
             (&["10.1.9.0/24", "fd00:0:0:9::/64"], false),
         ] {
-            assert_eq!(dual.could_give(&blocks.iter().map(|block| net(block)).collect::<Vec<_>>()), fits, "{blocks:?}");
+            assert_eq!(
+                dual.could_give(&blocks.iter().map(|block| net(block)).collect::<Vec<_>>()),
+                fits,
+                "{blocks:?}"
+            );
         }
     }
 

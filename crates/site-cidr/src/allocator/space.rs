@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use ipnet::IpNet;
 
-use crate::cidr::Family;
+use crate::input::cidr::Family;
 
 /// Stands for "no prefix at all" among prefix lengths.
 const NO_ROOM: u8 = u8::MAX;
@@ -55,7 +55,10 @@ impl Space {
 
     /// The lowest wholly free block of this prefix length in `pool`.
     pub(crate) fn lowest_free(&self, pool: IpNet, length: u8) -> Option<IpNet> {
-        let Prefix { mut bits, length: mut depth } = pool.into();
+        let Prefix {
+            mut bits,
+            length: mut depth,
+        } = pool.into();
         let mut tree = self.subtree(pool).filter(|tree| room(tree, depth) <= length)?;
         while let Some(branch) = visit(tree) {
             depth += 1;
@@ -72,7 +75,8 @@ impl Space {
 
     /// How many blocks of this prefix length in `pool` are wholly free. It saturates.
     pub(crate) fn count_free(&self, pool: IpNet, length: u8) -> u128 {
-        self.subtree(pool).map_or(0, |tree| count_free(tree, pool.prefix_len(), length))
+        self.subtree(pool)
+            .map_or(0, |tree| count_free(tree, pool.prefix_len(), length))
     }
 
     fn adjust(&mut self, range: IpNet, change: i32) {
@@ -114,9 +118,11 @@ fn count_free(tree: &Tree, depth: u8, length: u8) -> u128 {
     }
     match visit(tree) {
         None => 1_u128.checked_shl(u32::from(length - depth)).unwrap_or(u128::MAX),
-        Some(branch) => {
-            branch.halves.iter().map(|half| count_free(half, depth + 1, length)).fold(0, u128::saturating_add)
-        }
+        Some(branch) => branch
+            .halves
+            .iter()
+            .map(|half| count_free(half, depth + 1, length))
+            .fold(0, u128::saturating_add),
     }
 }
 
@@ -137,7 +143,10 @@ impl From<IpNet> for Prefix {
             IpNet::V4(four) => u128::from(four.network().to_bits()) << 96,
             IpNet::V6(six) => six.network().to_bits(),
         };
-        Self { bits, length: range.prefix_len() }
+        Self {
+            bits,
+            length: range.prefix_len(),
+        }
     }
 }
 
@@ -177,10 +186,19 @@ mod tests {
 
     #[test]
     fn the_last_of_four_billion_blocks_is_found_as_cheaply() {
-        let (mut space, last) = (Space::default(), net("fd00:0:ffff:ffff::/64"));
-        std::iter::successors(Some(last), IpNet::supernet).take(32).for_each(|range| {
-            range.supernet().unwrap().subnets(range.prefix_len()).unwrap().take(1).for_each(|lower| space.take(lower));
-        });
+        let mut space = Space::default();
+        let last = net("fd00:0:ffff:ffff::/64");
+        std::iter::successors(Some(last), IpNet::supernet)
+            .take(32)
+            .for_each(|range| {
+                range
+                    .supernet()
+                    .unwrap()
+                    .subnets(range.prefix_len())
+                    .unwrap()
+                    .take(1)
+                    .for_each(|lower| space.take(lower));
+            });
         assert_eq!(space.count_free(net("fd00::/32"), 64), 1);
         let (block, cost) = allocate(&mut space, "fd00::/32", 64);
         assert_eq!(block, Some(last));
@@ -190,7 +208,8 @@ mod tests {
 
     #[test]
     fn a_range_stays_taken_until_its_last_holder_frees_it_and_then_leaves_nothing() {
-        let (mut space, range) = (Space::default(), net("10.0.0.0/24"));
+        let mut space = Space::default();
+        let range = net("10.0.0.0/24");
         space.take(range);
         space.take(range);
         space.free(range);

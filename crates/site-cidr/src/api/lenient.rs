@@ -1,18 +1,39 @@
 //! For `deserialize_with`, where a schema allows more than the field's type holds. An object that
 //! does not decode would drop out of the network.
 
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::{
+    apis::meta::v1::{Condition, Time},
+    util::intstr::IntOrString,
+};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// For a part of a status, such as a time in the last day of the year 9999.
 pub(super) fn or_default<'de, D: Deserializer<'de>, T: DeserializeOwned + Default>(json: D) -> Result<T, D::Error> {
     Ok(serde_json::from_value(Value::deserialize(json)?).unwrap_or_default())
 }
 
+/// A write replaces the whole list, so none may be lost. A time past the end of our calendar becomes that end.
+pub(super) fn conditions<'de, D: Deserializer<'de>>(json: D) -> Result<Vec<Condition>, D::Error> {
+    let read = |mut condition: Value| {
+        let time = condition.get_mut("lastTransitionTime")?;
+        if Time::deserialize(&*time).is_err() {
+            *time = json!(Time(Timestamp::MAX));
+        }
+        serde_json::from_value(condition).ok()
+    };
+    let stored: Vec<Value> = or_default(json)?;
+    Ok(stored.into_iter().filter_map(read).collect())
+}
+
 /// Not every API server enforces `format: int32`.
 pub(super) fn saturating<'de, D: Deserializer<'de>>(json: D) -> Result<Option<i32>, D::Error> {
-    let narrow = |number: i64| number.try_into().unwrap_or(if number < 0 { i32::MIN } else { i32::MAX });
+    let narrow = |number: i64| {
+        number
+            .try_into()
+            .unwrap_or(if number < 0 { i32::MIN } else { i32::MAX })
+    };
     Ok(Option::deserialize(json)?.map(narrow))
 }
 
@@ -36,7 +57,10 @@ mod tests {
             json!({"nodeCidrs": [], "podCidrAssignments": assignments, "healthCheckSettings": settings})
         };
         let read = site("s", &spec([1 << 40, -1 << 40], json!(5_000_000_000_u64)));
-        assert_eq!(json!(read.spec), spec([i32::MAX.into(), i32::MIN.into()], json!("5000000000")));
+        assert_eq!(
+            json!(read.spec),
+            spec([i32::MAX.into(), i32::MIN.into()], json!("5000000000"))
+        );
     }
 
     #[test]

@@ -35,9 +35,17 @@ pub struct HealthCheckSettings {
     #[schemars(range(min = 1, max = 255))]
     pub detect_multiplier: Option<i32>,
     /// How often a probe is expected: milliseconds, or a duration such as 1s.
-    #[serde(default, deserialize_with = "lenient::interval", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::interval",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub receive_interval: Option<IntOrString>,
     /// How often a probe is sent: milliseconds, or a duration such as 1s.
-    #[serde(default, deserialize_with = "lenient::interval", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::interval",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub transmit_interval: Option<IntOrString>,
 }

@@ -3,6 +3,8 @@
 //! The types accept whatever the schemas do, and more: CIDRs and patterns are plain strings here.
 //! Defaults are applied by the reader and never stored.
 
+#[cfg(feature = "controller")]
+pub(crate) mod ensure;
 mod lenient;
 mod link;
 mod peering;
@@ -74,11 +76,11 @@ pub const POD_BY_NODE_INDEX: &str = "unboundedNetNodeName";
 /// The definitions of the seven resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        site::crd(),
+        crd::with_status(site::crd()),
         crd::of::<SiteNodeSlice>(),
-        crd::of::<GatewayPool>(),
+        crd::with_status(crd::of::<GatewayPool>()),
         crd::of::<GatewayPoolNode>(),
-        crd::of::<SitePeering>(),
+        crd::with_status(crd::of::<SitePeering>()),
         crd::of::<SiteGatewayPoolAssignment>(),
         crd::of::<GatewayPoolPeering>(),
     ]
@@ -95,7 +97,10 @@ mod tests {
     fn a_site_needs_no_spec() {
         let bare = json!({"apiVersion": "unbounded-cloud.io/v1alpha3", "kind": "Site", "metadata": {"name": "a"}});
         assert_eq!(json!(from_value::<Site>(bare.clone()).unwrap()), bare);
-        assert_eq!(json!(crds()[0])["spec"]["versions"][0]["schema"]["openAPIV3Schema"].get("required"), None);
+        assert_eq!(
+            json!(crds()[0])["spec"]["versions"][0]["schema"]["openAPIV3Schema"].get("required"),
+            None
+        );
         assert_eq!(Site::url_path(&(), None), "/apis/unbounded-cloud.io/v1alpha3/sites");
     }
 

@@ -1,3 +1,4 @@
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -37,8 +38,8 @@ pub struct SitePeeringSpec {
     pub link: LinkSettings,
 }
 
-/// The size of a peering. It is not updated while the peering is disabled.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+/// The size of a peering. The counts are not updated while the peering is disabled.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SitePeeringStatus {
@@ -48,7 +49,16 @@ pub struct SitePeeringStatus {
     /// How many Nodes those Sites have together.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub total_node_count: Option<i64>,
+    /// The generation that this status speaks of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready; and Reconciling, Stalled or Paused while they are true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "kube_utils::crd::conditions")]
+    pub conditions: Vec<Condition>,
 }
+
+kube_utils::impl_status!(SitePeeringStatus);
 
 /// The Sites, and the pools that serve them.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

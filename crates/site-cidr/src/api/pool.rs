@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -40,7 +40,8 @@ pub struct GatewayPoolSpec {
 }
 
 /// A pool's members, and the Sites that it reaches.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+// The lists are always serialized, so that one that is emptied is stored as `[]`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct GatewayPoolStatus {
@@ -48,15 +49,27 @@ pub struct GatewayPoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub node_count: Option<i64>,
     /// The members, by name.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     pub nodes: Vec<Gateway>,
     /// The Sites that are assigned to the pool, and their direct peers.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     pub connected_sites: Vec<String>,
     /// The Sites connected to this pool, or to one that it reaches through pool peerings.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default)]
+    #[schemars(skip_serializing_if = "Vec::is_empty")]
     pub reachable_sites: Vec<String>,
+    /// The generation that this status speaks of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready; and Reconciling, Stalled or Paused while they are true.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "kube_utils::crd::conditions")]
+    pub conditions: Vec<Condition>,
 }
+
+kube_utils::impl_status!(GatewayPoolStatus);
 
 /// What an agent needs to reach a gateway.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -68,7 +81,11 @@ pub struct Gateway {
     /// The Node's WireGuard key.
     pub wire_guard_public_key: String,
     /// The WireGuard port that stands for this gateway. No two gateways share one.
-    #[serde(default, deserialize_with = "lenient::or_default", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::or_default",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub gateway_wireguard_port: Option<i32>,
     /// The Node's Site.
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -120,7 +137,11 @@ pub struct GatewayPoolNodeSpec {
 #[non_exhaustive]
 pub struct GatewayPoolNodeStatus {
     /// The agent's last heartbeat.
-    #[serde(default, deserialize_with = "lenient::or_default", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::or_default",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub last_updated: Option<Time>,
     /// The largest packet that the gateway forwards, in bytes.
     #[serde(rename = "forwardingMTU", skip_serializing_if = "Option::is_none")]

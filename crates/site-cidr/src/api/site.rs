@@ -4,7 +4,7 @@ use k8s_openapi::{
 };
 use kube::{
     CustomResource, Resource,
-    core::{ObjectMeta, TypeMeta},
+    core::{ObjectMeta, TypeMeta, object::HasStatus},
 };
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -42,12 +42,41 @@ pub struct Site {
     status = "SiteStatus",
     doc = "A network that Nodes sit in, such as a cloud region or a data centre, and the pod CIDRs that they get.",
     printcolumn(name = "Node CIDRs", type_ = "string", json_path = ".spec.nodeCidrs"),
-    printcolumn(name = "Pod CIDR Assignments", type_ = "string", json_path = ".spec.podCidrAssignments"),
-    printcolumn(name = "Machina", type_ = "boolean", json_path = ".spec.components.machina.enabled", priority = 1),
-    printcolumn(name = "Metalman", type_ = "boolean", json_path = ".spec.components.metalman.enabled", priority = 1),
-    printcolumn(name = "Storage", type_ = "boolean", json_path = ".spec.components.storage.enabled", priority = 1),
-    printcolumn(name = "Gantry", type_ = "boolean", json_path = ".spec.components.gantry.enabled", priority = 1),
-    printcolumn(name = "Racer", type_ = "boolean", json_path = ".spec.components.racer.enabled", priority = 1),
+    printcolumn(
+        name = "Pod CIDR Assignments",
+        type_ = "string",
+        json_path = ".spec.podCidrAssignments"
+    ),
+    printcolumn(
+        name = "Machina",
+        type_ = "boolean",
+        json_path = ".spec.components.machina.enabled",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Metalman",
+        type_ = "boolean",
+        json_path = ".spec.components.metalman.enabled",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Storage",
+        type_ = "boolean",
+        json_path = ".spec.components.storage.enabled",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Gantry",
+        type_ = "boolean",
+        json_path = ".spec.components.gantry.enabled",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Racer",
+        type_ = "boolean",
+        json_path = ".spec.components.racer.enabled",
+        priority = 1
+    ),
     printcolumn(name = "Nodes", type_ = "integer", json_path = ".status.nodeCount"),
     printcolumn(name = "Slices", type_ = "integer", json_path = ".status.sliceCount"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
@@ -98,7 +127,11 @@ pub struct PodCidrAssignment {
     #[schemars(inner(length(max = 1024)), extend("x-kubernetes-list-type" = "atomic"))]
     pub node_regex: Vec<String>,
     /// Among assignments that match a Node the lowest wins, then the first. 100 if absent.
-    #[serde(default, deserialize_with = "lenient::saturating", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "lenient::saturating",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub priority: Option<i32>,
 }
 
@@ -126,8 +159,15 @@ pub struct SiteStatus {
     /// How many slices list the Site's workers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slice_count: Option<i64>,
-    /// The state of the components, written by the Unbounded operator.
-    #[serde(default, deserialize_with = "lenient::or_default", skip_serializing_if = "Vec::is_empty")]
+    /// The generation that this status speaks of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready; Reconciling, Stalled or Paused while they are true; and those of the Unbounded operator.
+    #[serde(
+        default,
+        deserialize_with = "lenient::conditions",
+        skip_serializing_if = "Vec::is_empty"
+    )]
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
     /// Written by the Unbounded operator.
@@ -136,11 +176,33 @@ pub struct SiteStatus {
     pub overrides: Option<Map<String, Value>>,
 }
 
+kube_utils::impl_status!(SiteStatus);
+
+impl HasStatus for Site {
+    type Status = SiteStatus;
+
+    fn status(&self) -> Option<&SiteStatus> {
+        self.status.as_ref()
+    }
+
+    fn status_mut(&mut self) -> &mut Option<SiteStatus> {
+        &mut self.status
+    }
+}
+
 impl Site {
     /// A Site that can be created in a cluster.
     pub fn new(name: &str, spec: SiteSpec) -> Self {
-        let metadata = ObjectMeta { name: Some(name.to_owned()), ..ObjectMeta::default() };
-        Self { types: Some(TypeMeta::resource::<Self>()), metadata, spec: Some(spec), status: None }
+        let metadata = ObjectMeta {
+            name: Some(name.to_owned()),
+            ..ObjectMeta::default()
+        };
+        Self {
+            types: Some(TypeMeta::resource::<Self>()),
+            metadata,
+            spec: Some(spec),
+            status: None,
+        }
     }
 
     pub(crate) fn node_cidrs(&self) -> &[String] {

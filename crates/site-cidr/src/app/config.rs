@@ -74,12 +74,17 @@ impl Config {
             }
             Self::parse(&bytes)
         };
-        read().map_err(|cause| ConfigError { path: path.to_owned(), cause })
+        read().map_err(|cause| ConfigError {
+            path: path.to_owned(),
+            cause,
+        })
     }
 
     fn parse(mut bytes: &[u8]) -> Result<Self, Cause> {
         let syntax = |error: serde_saphyr::Error| Cause::Syntax(kube_utils::text::yaml_fault(&error));
-        let mut documents: Vec<Value> = serde_saphyr::read(&mut bytes).collect::<Result<_, _>>().map_err(syntax)?;
+        let mut documents: Vec<Value> = serde_saphyr::read(&mut bytes)
+            .collect::<Result<_, _>>()
+            .map_err(syntax)?;
         documents.retain(|document| !document.is_null());
         let file = documents.pop().unwrap_or_default();
         if !documents.is_empty() {
@@ -107,7 +112,8 @@ impl Config {
 
 /// The value under a dotted key, whether or not it is in quotes.
 fn get<T: FromStr<Err: fmt::Display>>(file: &Value, key: &'static str) -> Result<Option<T>, Cause> {
-    let (mut value, mut section) = (file, "the file");
+    let mut value = file;
+    let mut section = "the file";
     for name in key.split('.') {
         if !value.is_object() && !value.is_null() {
             return Err(Cause::Shape(section.to_owned()));
@@ -123,13 +129,20 @@ fn get<T: FromStr<Err: fmt::Display>>(file: &Value, key: &'static str) -> Result
     if value.is_object() || value.is_array() {
         return Err(malformed("want a single value".to_owned()));
     }
-    (!text.is_empty()).then(|| text.parse().map_err(|error: T::Err| malformed(error.to_string()))).transpose()
+    (!text.is_empty())
+        .then(|| text.parse().map_err(|error: T::Err| malformed(error.to_string())))
+        .transpose()
 }
 
 impl fmt::Debug for ServerUrl {
     /// Without any user and password.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.authority().and_then(|all| all.as_str().rsplit('@').next()).unwrap_or_default())
+        f.write_str(
+            self.0
+                .authority()
+                .and_then(|all| all.as_str().rsplit('@').next())
+                .unwrap_or_default(),
+        )
     }
 }
 
@@ -138,8 +151,15 @@ impl FromStr for ServerUrl {
 
     /// As in client-go, a bare `host:port` is HTTPS.
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let whole = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
-        let url = whole.parse().ok().filter(|url: &http::Uri| matches!(url.scheme_str(), Some("http" | "https")));
+        let whole = if text.contains("://") {
+            text.to_owned()
+        } else {
+            format!("https://{text}")
+        };
+        let url = whole
+            .parse()
+            .ok()
+            .filter(|url: &http::Uri| matches!(url.scheme_str(), Some("http" | "https")));
         url.map(Self).ok_or("want a URL such as https://10.0.0.1:6443")
     }
 }
@@ -171,7 +191,10 @@ mod tests {
             lease_name: Some("unbounded-net-controller".into()),
             node_mtu: Some(1380),
         };
-        let utf16: Vec<u8> = format!("\u{feff}{EXAMPLE}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let utf16: Vec<u8> = format!("\u{feff}{EXAMPLE}")
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect();
         let texts = [
             EXAMPLE.to_owned(),
             format!("\u{feff}{EXAMPLE}"),
@@ -185,13 +208,23 @@ mod tests {
             format!("{EXAMPLE}dashboard: {{theme: [dark], 1: 2.5}}\n"),
         ];
         for bytes in texts.map(String::into_bytes).into_iter().chain([utf16]) {
-            assert_eq!(parse(&bytes).as_ref(), Ok(&expected), "{}", String::from_utf8_lossy(&bytes));
+            assert_eq!(
+                parse(&bytes).as_ref(),
+                Ok(&expected),
+                "{}",
+                String::from_utf8_lossy(&bytes)
+            );
         }
     }
 
     #[test]
     fn what_is_empty_says_nothing() {
-        for text in ["", "# nothing\n", "{}", "common:\ncontroller: {healthPort: '', managedKubeProxy: {image: ~}}"] {
+        for text in [
+            "",
+            "# nothing\n",
+            "{}",
+            "common:\ncontroller: {healthPort: '', managedKubeProxy: {image: ~}}",
+        ] {
             assert_eq!(parse(text), Ok(Config::default()), "{text}");
         }
     }
@@ -199,10 +232,22 @@ mod tests {
     #[test]
     fn a_mistake_is_named() {
         for (text, start) in [
-            ("controller: {healthPort: 70000}", "controller.healthPort: number too large"),
-            ("controller: {informerResyncPeriod: 300}", "controller.informerResyncPeriod: want numbers with"),
-            ("controller: {managedKubeProxy: false}", "managedKubeProxy must be a mapping"),
-            ("controller: {managedKubeProxy: {image: [a]}}", "controller.managedKubeProxy.image: want a single"),
+            (
+                "controller: {healthPort: 70000}",
+                "controller.healthPort: number too large",
+            ),
+            (
+                "controller: {informerResyncPeriod: 300}",
+                "controller.informerResyncPeriod: want numbers with",
+            ),
+            (
+                "controller: {managedKubeProxy: false}",
+                "managedKubeProxy must be a mapping",
+            ),
+            (
+                "controller: {managedKubeProxy: {image: [a]}}",
+                "controller.managedKubeProxy.image: want a single",
+            ),
             ("common: {apiserverURL: 'ftp://a'}", "common.apiserverURL: want a URL"),
             ("just words", "the file must be a mapping"),
             ("node:\n\tmtu: 1", "it is not YAML: there is a mistake at line 2"),

@@ -11,18 +11,19 @@ use axum::{
 };
 use jiff::Timestamp;
 use kube_utils::{
-    Client, ListenAddr, Runtime, Writer,
+    Client, Runtime, Writer,
     pki::{Identity, Subject},
     shell::Fatal,
     tls,
 };
 use rustls::{
+    ServerConfig,
     pki_types::{PrivateKeyDer, pem::PemObject},
     sign::SingleCertAndKey,
 };
 use serde_json::{Value, json};
 
-use crate::{SiteHandle, controller::NAME, reachability::driver::Network};
+use crate::{options::NAME, reachability::observe::Caches, sites::handle::SiteHandle};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -32,28 +33,32 @@ struct Status {
     requires_auth: bool,
     writer: Writer,
     /// Absent in plain mode.
-    sites: Option<(SiteHandle, Network)>,
+    sites: Option<(SiteHandle, Caches)>,
 }
 
-pub(super) async fn listen(
-    runtime: &mut Runtime,
-    port: u16,
-    sites: Option<SiteHandle>,
-    requires_auth: bool,
-) -> Result<(), Fatal> {
-    let sites = sites.map(|sites| (sites, Network::of(runtime)));
-    let (client, status) = (runtime.client().clone(), Status { requires_auth, writer: runtime.writer(NAME), sites });
+pub(super) fn routes(runtime: &mut Runtime, sites: Option<SiteHandle>, requires_auth: bool) -> Router {
+    let client = runtime.client().clone();
+    let status = Status {
+        requires_auth,
+        writer: runtime.writer(NAME),
+        sites: sites.map(|sites| (sites, Caches::of(runtime))),
+    };
     let probe = get(move || probe(client.clone()));
     let status = get(async move |Query(query): Query<HashMap<String, String>>| status.answer(query.get("debug")));
-    let router = Router::new().route("/healthz", probe.clone()).route("/readyz", probe).route("/status/json", status);
+    Router::new()
+        .route("/healthz", probe.clone())
+        .route("/readyz", probe)
+        .route("/status/json", status)
+        .merge(runtime.metrics_routes())
+}
 
-    // Nobody can know this certificate, so it only has to be one.
+/// Nobody can know this certificate, so it only has to be one.
+pub(super) fn self_signed() -> Result<ServerConfig, Fatal> {
     let now = Timestamp::now();
     let identity = Identity::authority(&Subject::named(NAME), now)?.issue(&[NAME.to_owned()], &[], now)?;
     let key = PrivateKeyDer::from_pem_slice(identity.key_pem().as_bytes())?;
     let pair = tls::certified_key(vec![identity.certificate().der().to_vec().into()], key)?;
-    let config = tls::server_config(Arc::new(SingleCertAndKey::from(pair)))?;
-    Ok(runtime.listen_tls(&ListenAddr::any(port), router.merge(runtime.metrics_routes()), config).await?)
+    Ok(tls::server_config(Arc::new(SingleCertAndKey::from(pair)))?)
 }
 
 async fn probe(client: Client) -> (StatusCode, &'static str) {
@@ -66,11 +71,17 @@ async fn probe(client: Client) -> (StatusCode, &'static str) {
 impl Status {
     fn answer(&self, debug: Option<&String>) -> Response {
         let refusal = match (&self.sites, debug.map(String::as_str)) {
-            _ if self.requires_auth => (StatusCode::UNAUTHORIZED, "open only with --require-dashboard-auth=false\n"),
+            _ if self.requires_auth => (
+                StatusCode::UNAUTHORIZED,
+                "open only with --require-dashboard-auth=false\n",
+            ),
             _ if !self.writer.is_leading() => (StatusCode::SERVICE_UNAVAILABLE, "this replica is not the leader\n"),
-            (None, _) => (StatusCode::NOT_FOUND, "there are no Sites with --cluster-cidr; see /debug/state\n"),
-            (Some((sites, network)), Some(part @ ("allocators" | "informers" | "all"))) => {
-                return Json(document(part, &sites.debug_state(), network)).into_response();
+            (None, _) => (
+                StatusCode::NOT_FOUND,
+                "there are no Sites with --cluster-cidr; see /debug/state\n",
+            ),
+            (Some((sites, caches)), Some(part @ ("allocators" | "informers" | "all"))) => {
+                return Json(document(part, &sites.debug_state(), caches)).into_response();
             }
             _ => (StatusCode::BAD_REQUEST, "want ?debug=allocators, informers or all\n"),
         };
@@ -78,18 +89,21 @@ impl Status {
     }
 }
 
-fn document(part: &str, state: &Value, network: &Network) -> Value {
+fn document(part: &str, state: &Value, caches: &Caches) -> Value {
     let pick = |names: [&str; 3]| -> Value { names.into_iter().map(|name| (name, state[name].clone())).collect() };
-    let mut document =
-        if part == "informers" { json!({}) } else { pick(["allocators", "allocatorsReady", "workqueueLength"]) };
+    let mut document = if part == "informers" {
+        json!({})
+    } else {
+        pick(["allocators", "allocatorsReady", "workqueueLength"])
+    };
     if part != "allocators" {
         document["informers"] = json!({
             "siteController": pick(["hasSynced", "siteCount", "informerCounts"]),
-            "sites": network.sites.list().len(),
-            "gatewayPools": network.pools.list().len(),
-            "sitePeerings": network.site_peerings.list().len(),
-            "siteGatewayPoolAssignments": network.assignments.list().len(),
-            "gatewayPoolPeerings": network.pool_peerings.list().len(),
+            "sites": caches.sites.list().len(),
+            "gatewayPools": caches.pools.list().len(),
+            "sitePeerings": caches.site_peerings.list().len(),
+            "siteGatewayPoolAssignments": caches.assignments.list().len(),
+            "gatewayPoolPeerings": caches.pool_peerings.list().len(),
         });
     }
     document

@@ -2,7 +2,6 @@
 
 mod config;
 mod health;
-mod ignored;
 
 use std::{
     io::Write,
@@ -13,18 +12,21 @@ use std::{
 use ipnet::IpNet;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
-    Client, GoDuration, Runtime,
-    shell::{App, Fatal, LogControl, Settings},
+    Client, GoDuration, ListenAddr, Runtime,
+    rbac::RuleSet,
+    shell::{App, BindAddress, Fatal, IgnoredFlags, Listener, LogControl, Settings},
 };
 use tracing::level_filters::LevelFilter;
 
 use self::config::{Config, ServerUrl};
 use crate::{
-    Allocator, Family, Options, PoolError, Reconcilers, Scope,
+    Allocator, Family, PoolError, Reconcilers,
     api::{self, BlockSizes},
-    cidr,
-    controller::{self, DEFAULT_NAMESPACE, NODE_WORKERS},
-    dry_run,
+    controller::NODE_WORKERS,
+    input::cidr,
+    ledger::scope::Scope,
+    nodes::dry_run::dry_run,
+    options::{DEFAULT_NAMESPACE, Options},
 };
 
 const DEFAULT_CONFIG_FILE: &str = "/etc/unbounded-net/config.yaml";
@@ -119,18 +121,53 @@ struct Loaded {
 }
 
 impl App for SiteCidr {
-    const NAME: &str = controller::NAME;
+    const NAME: &str = crate::options::NAME;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const LEASE_LOSS_IS_SUCCESS: bool = true;
+    const RBAC: &[RuleSet] = crate::RBAC;
+    const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
+        with_values: &[
+            "kube-proxy-health-interval",
+            "node-agent-health-port",
+            "node-token-lifetime",
+            "oidc-audience",
+            "oidc-issuer-url",
+            "status-detail-cache-ttl",
+            "status-detail-request-timeout",
+            "status-stale-threshold",
+            "status-ws-keepalive-failure-count",
+            "status-ws-keepalive-interval",
+            "viewer-token-lifetime",
+            // klog's
+            "log_backtrace_at",
+            "log_dir",
+            "log_file",
+            "log_file_max_size",
+            "stderrthreshold",
+            "vmodule",
+        ],
+        switches: &[
+            "register-aggregated-apiserver",
+            // klog's
+            "add_dir_header",
+            "alsologtostderr",
+            "logtostderr",
+            "one_output",
+            "skip_headers",
+            "skip_log_headers",
+        ],
+    };
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()
     }
 
     fn customize(command: clap::Command) -> clap::Command {
-        ignored::accept(command)
+        command
             .mut_arg("leader_election_id", |flag| flag.alias("leader-elect-resource-name"))
-            .mut_arg("leader_election_namespace", |flag| flag.alias("leader-elect-resource-namespace"))
+            .mut_arg("leader_election_namespace", |flag| {
+                flag.alias("leader-elect-resource-namespace")
+            })
     }
 
     fn load(&mut self) -> Result<(), Fatal> {
@@ -138,11 +175,18 @@ impl App for SiteCidr {
             Err(error) if error.is_missing() && self.config_file.is_none() => Config::default(),
             file => file?,
         };
-        let services: Result<_, _> = list(&self.service_cluster_ip_range).into_iter().map(cidr::parse).collect();
+        let services: Result<_, _> = list(&self.service_cluster_ip_range)
+            .into_iter()
+            .map(cidr::parse)
+            .collect();
         self.loaded = Loaded {
             config: self.override_with_flags(file)?,
             service_cidrs: services.map_err(|error| format!("--service-cluster-ip-range: {error}"))?,
-            plain: self.cluster_cidr.as_deref().map(|ranges| self.scope(ranges)).transpose()?,
+            plain: self
+                .cluster_cidr
+                .as_deref()
+                .map(|ranges| self.scope(ranges))
+                .transpose()?,
         };
         Ok(())
     }
@@ -161,9 +205,12 @@ impl App for SiteCidr {
     fn configure(&self, settings: &mut Settings) {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let period = |given: Option<GoDuration>, default| {
-            given.map_or(Duration::from_secs(default), |given| given.positive().unwrap_or_default())
+            given.map_or(Duration::from_secs(default), |given| {
+                given.positive().unwrap_or_default()
+            })
         };
-        let (config, election) = (&self.loaded.config, &mut settings.election);
+        let config = &self.loaded.config;
+        let election = &mut settings.election;
         settings.namespace = variable("POD_NAMESPACE").unwrap_or_else(|| DEFAULT_NAMESPACE.to_owned());
         settings.leader_elect = config.leader_elect.unwrap_or(true);
         election.namespace = config.lease_namespace.as_deref().unwrap_or(DEFAULT_NAMESPACE).into();
@@ -179,7 +226,11 @@ impl App for SiteCidr {
     }
 
     async fn run_instead(&self, client: &Client) -> Option<Result<(), Fatal>> {
-        if self.dry_run { Some(self.print_dry_run(client).await) } else { None }
+        if self.dry_run {
+            Some(self.print_dry_run(client).await)
+        } else {
+            None
+        }
     }
 
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
@@ -190,7 +241,11 @@ impl App for SiteCidr {
         if self.verbosity.is_none() {
             runtime.spawn(follow_log_level(self.config_path().to_owned(), settings.log.clone()));
         }
-        let Loaded { config, service_cidrs, plain } = self.loaded;
+        let Loaded {
+            config,
+            service_cidrs,
+            plain,
+        } = self.loaded;
         let options = Options {
             namespace: settings.namespace.clone(),
             service_cidrs,
@@ -216,11 +271,12 @@ impl App for SiteCidr {
             let retrying = reconcilers.keep_ensuring_crds();
             runtime.spawn(retrying);
         }
-        let port = config.health_port.or(settings.admin_addr.is_none().then_some(DEFAULT_HEALTH_PORT));
-        if let Some(port) = port.filter(|port| *port != 0) {
-            health::listen(runtime, port, sites, config.require_dashboard_auth.unwrap_or(true)).await?;
-        }
-        Ok(())
+        let routes = health::routes(runtime, sites, config.require_dashboard_auth.unwrap_or(true));
+        let flag = config
+            .health_port
+            .map(|port| BindAddress((port != 0).then(|| ListenAddr::any(port))));
+        let listener = Listener::unless_admin(settings, flag, DEFAULT_HEALTH_PORT, routes).tls(health::self_signed);
+        Listener::open(runtime, [listener]).await
     }
 }
 
@@ -251,18 +307,28 @@ impl SiteCidr {
     }
 
     fn scope(&self, ranges: &str) -> Result<Scope, String> {
-        let ranges = Some(list(ranges)).filter(|ranges| !ranges.is_empty()).ok_or("--cluster-cidr names no range")?;
+        let ranges = Some(list(ranges))
+            .filter(|ranges| !ranges.is_empty())
+            .ok_or("--cluster-cidr names no range")?;
         // As for kube-controller-manager, a length of 0 is none.
-        let [either, ipv4, ipv6] =
-            [self.node_cidr_mask_size, self.node_cidr_mask_size_ipv4, self.node_cidr_mask_size_ipv6]
-                .map(|length| length.filter(|length| *length != 0));
-        let is_dual_stack = ranges.iter().any(|range| range.contains(':') != ranges[0].contains(':'));
+        let [either, ipv4, ipv6] = [
+            self.node_cidr_mask_size,
+            self.node_cidr_mask_size_ipv4,
+            self.node_cidr_mask_size_ipv6,
+        ]
+        .map(|length| length.filter(|length| *length != 0));
+        let is_dual_stack = ranges
+            .iter()
+            .any(|range| range.contains(':') != ranges[0].contains(':'));
         if either.is_some() && (is_dual_stack || ipv4.or(ipv6).is_some()) {
             return Err(
-                "--node-cidr-mask-size is for one family, and goes with neither of its -ipv4 and -ipv6 forms".into()
+                "--node-cidr-mask-size is for one family, and goes with neither of its -ipv4 and -ipv6 forms".into(),
             );
         }
-        let sizes = BlockSizes { ipv4: ipv4.or(either), ipv6: ipv6.or(either) };
+        let sizes = BlockSizes {
+            ipv4: ipv4.or(either),
+            ipv6: ipv6.or(either),
+        };
         let allocator = Allocator::plain(&ranges, sizes).map_err(|error| match error {
             PoolError::BlockLength { pool, .. } => {
                 let family = Family::of(pool).to_string().to_lowercase();
@@ -275,16 +341,24 @@ impl SiteCidr {
     }
 
     async fn print_dry_run(&self, client: &Client) -> Result<(), Fatal> {
-        let Loaded { plain, service_cidrs, .. } = &self.loaded;
+        let Loaded {
+            plain, service_cidrs, ..
+        } = &self.loaded;
         let found = dry_run(client, plain.as_ref(), service_cidrs).await;
         let found = found.map_err(|error| format!("cannot read the cluster: {}", error.with_remedy()))?;
-        found.lines.iter().try_for_each(|line| writeln!(std::io::stdout(), "{line}"))?;
+        found
+            .lines
+            .iter()
+            .try_for_each(|line| writeln!(std::io::stdout(), "{line}"))?;
         found.unserved.map_or(Ok(()), |error| Err(error.into()))
     }
 }
 
 fn list(text: &str) -> Vec<&str> {
-    text.split(',').map(str::trim).filter(|entry| !entry.is_empty()).collect()
+    text.split(',')
+        .map(str::trim)
+        .filter(|entry| !entry.is_empty())
+        .collect()
 }
 
 fn level(verbosity: Option<i32>) -> LevelFilter {
@@ -301,7 +375,9 @@ async fn follow_log_level(path: PathBuf, log: LogControl) {
     loop {
         let read = Config::read(&path);
         let is_missing = read.as_ref().is_err_and(config::ConfigError::is_missing);
-        let read = read.map(|config| level(config.log_level)).map_err(|error| error.to_string());
+        let read = read
+            .map(|config| level(config.log_level))
+            .map_err(|error| error.to_string());
         match &read {
             _ if is_missing || last.as_ref() == Some(&read) => {}
             Ok(level) => log.set_level(*level),

@@ -15,27 +15,45 @@ pub(crate) struct LastSeen<'a>(HashMap<&'a str, &'a Gateway>);
 
 impl<'a> LastSeen<'a> {
     pub(crate) fn of(pools: impl IntoIterator<Item = &'a GatewayPool>) -> Self {
-        let entries = pools.into_iter().flat_map(|pool| &pool.status).flat_map(|status| &status.nodes);
+        let entries = pools
+            .into_iter()
+            .flat_map(|pool| &pool.status)
+            .flat_map(|status| &status.nodes);
         Self(entries.map(|entry| (entry.name.as_str(), entry)).collect())
     }
 
     /// The Node, with the addresses that it was last listed with if it reports no internal one.
     pub(crate) fn complete<'n>(&self, node: &'n Node) -> Cow<'n, Node> {
         // With other blocks it was an earlier Node of that name.
-        let entry = self.0.get(name(node)).filter(|entry| !is_located(node) && entry.pod_cidrs == pod_cidrs(node));
+        let entry = self
+            .0
+            .get(name(node))
+            .filter(|entry| !is_located(node) && entry.pod_cidrs == pod_cidrs(node));
         let Some(entry) = entry else { return Cow::Borrowed(node) };
         // What came from an annotation must still end with it.
         let annotated =
             [DECLARED_IP_ANNOTATION, DISCOVERED_IP_ANNOTATION].map(|key| annotation(node, key).and_then(parse_address));
         let lacks_external = addresses(node, EXTERNAL_IP).next().is_none();
-        let external =
-            entry.external_ips.iter().filter(|text| lacks_external && !annotated.contains(&parse_address(text)));
-        let typed =
-            entry.internal_ips.iter().map(|text| (INTERNAL_IP, text)).chain(external.map(|text| (EXTERNAL_IP, text)));
+        let external = entry
+            .external_ips
+            .iter()
+            .filter(|text| lacks_external && !annotated.contains(&parse_address(text)));
+        let typed = entry
+            .internal_ips
+            .iter()
+            .map(|text| (INTERNAL_IP, text))
+            .chain(external.map(|text| (EXTERNAL_IP, text)));
 
         let mut completed = node.clone();
-        let listed = completed.status.get_or_insert_default().addresses.get_or_insert_default();
-        listed.extend(typed.map(|(type_, text)| NodeAddress { type_: type_.to_owned(), address: text.clone() }));
+        let listed = completed
+            .status
+            .get_or_insert_default()
+            .addresses
+            .get_or_insert_default();
+        listed.extend(typed.map(|(type_, text)| NodeAddress {
+            type_: type_.to_owned(),
+            address: text.clone(),
+        }));
         Cow::Owned(completed)
     }
 }
@@ -59,11 +77,18 @@ mod tests {
                 with(json!({"status": {"addresses": [{"type": "ExternalIP", "address": "192.0.2.2"}]}})),
                 "192.0.2.2 10.0.0.1",
             ),
-            (with(json!({"metadata": {"annotations": {DISCOVERED_IP_ANNOTATION: "192.0.2.1"}}})), "10.0.0.1"),
+            (
+                with(json!({"metadata": {"annotations": {DISCOVERED_IP_ANNOTATION: "192.0.2.1"}}})),
+                "10.0.0.1",
+            ),
             (with(json!({"spec": {"podCIDR": "100.64.0.0/24"}})), ""),
             (node_at("g", &["10.0.0.2"]), "10.0.0.2"),
         ] {
-            let status = LastSeen::of([&pool]).complete(&node).into_owned().status.unwrap_or_default();
+            let status = LastSeen::of([&pool])
+                .complete(&node)
+                .into_owned()
+                .status
+                .unwrap_or_default();
             let listed: Vec<String> = status.addresses.into_iter().flatten().map(|it| it.address).collect();
             assert_eq!(listed.join(" "), expected);
         }

@@ -18,12 +18,14 @@ use kube_utils::meta::name;
 use super::{APP, CONTAINER, NAME_LABEL, PREFIX, pod_spec};
 use crate::{
     api::{KUBE_PROXY_LABEL, KUBE_PROXY_MANAGED, SITE_LABEL, Site},
-    cidr::{self, Family},
-    sites::assignments,
-    text::check_name,
+    input::{
+        cidr::{self, Family},
+        text::check_name,
+    },
+    membership::assignments::Assignments,
 };
 
-pub(super) const BOOTSTRAP_SCRIPT: &str = include_str!("bootstrap.sh");
+pub(crate) const BOOTSTRAP_SCRIPT: &str = include_str!("bootstrap.sh");
 
 /// A path of the host, which is mounted at the same path.
 #[derive(Clone, Copy)]
@@ -33,9 +35,21 @@ struct HostPath {
     type_: &'static str,
 }
 
-const IPTABLES_LOCK: HostPath = HostPath { name: "iptableslock", path: "/run/xtables.lock", type_: "FileOrCreate" };
-const SYSCTLS: HostPath = HostPath { name: "sysctls", path: "/etc/sysctl.d", type_: "DirectoryOrCreate" };
-const MODULES: HostPath = HostPath { name: "modules", path: "/lib/modules", type_: "Directory" };
+const IPTABLES_LOCK: HostPath = HostPath {
+    name: "iptableslock",
+    path: "/run/xtables.lock",
+    type_: "FileOrCreate",
+};
+const SYSCTLS: HostPath = HostPath {
+    name: "sysctls",
+    path: "/etc/sysctl.d",
+    type_: "DirectoryOrCreate",
+};
+const MODULES: HostPath = HostPath {
+    name: "modules",
+    path: "/lib/modules",
+    type_: "Directory",
+};
 
 /// The DaemonSet that runs kube-proxy on the Site's Nodes that are labelled for it.
 ///
@@ -46,11 +60,15 @@ pub fn kube_proxy_daemon_set(site: &Site, namespace: &str, image: &str) -> Optio
 }
 
 /// The same, to take the place of `stored`.
-pub(super) fn successor(site: &Site, stored: Option<&DaemonSet>, namespace: &str, image: &str) -> Option<DaemonSet> {
+pub(crate) fn successor(site: &Site, stored: Option<&DaemonSet>, namespace: &str, image: &str) -> Option<DaemonSet> {
     let cluster_cidr = cluster_cidr(site, stored.and_then(stored_cluster_cidr).unwrap_or_default())?;
     let site = name(site);
     check_name(site).ok()?;
-    let labels = map([(NAME_LABEL, APP), ("app.kubernetes.io/component", CONTAINER), (SITE_LABEL, site)]);
+    let labels = map([
+        (NAME_LABEL, APP),
+        ("app.kubernetes.io/component", CONTAINER),
+        (SITE_LABEL, site),
+    ]);
     // On AKS this points the Pod at the API server by name, as the Service address needs kube-proxy.
     let annotations = map([("kubernetes.azure.com/set-kube-service-host-fqdn", "true")]);
     let spec = DaemonSetSpec {
@@ -75,10 +93,20 @@ pub(super) fn successor(site: &Site, stored: Option<&DaemonSet>, namespace: &str
         },
         ..DaemonSetSpec::default()
     };
-    let (name, namespace) = (Some(format!("{PREFIX}{site}")), Some(namespace.to_owned()));
-    let metadata = ObjectMeta { name, namespace, labels: Some(labels), ..ObjectMeta::default() };
+    let name = Some(format!("{PREFIX}{site}"));
+    let namespace = Some(namespace.to_owned());
+    let metadata = ObjectMeta {
+        name,
+        namespace,
+        labels: Some(labels),
+        ..ObjectMeta::default()
+    };
     #[allow(clippy::useless_conversion, reason = "the field is an Option before Kubernetes 1.37")]
-    Some(DaemonSet { metadata, spec: spec.into(), status: None })
+    Some(DaemonSet {
+        metadata,
+        spec: spec.into(),
+        status: None,
+    })
 }
 
 /// The first range of each family, verbatim, in the assignments that are valid.
@@ -87,19 +115,28 @@ pub(super) fn successor(site: &Site, stored: Option<&DaemonSet>, namespace: &str
 /// comes first, a sound range in `running` stays, and no kube-proxy restarts with another.
 fn cluster_cidr(site: &Site, running: &str) -> Option<String> {
     let mut candidates: Vec<&str> = Vec::new();
+    let invalid = Assignments::of(site).invalid;
     for (index, spec) in site.assignments().iter().enumerate() {
-        match assignments::read(site, index, spec) {
+        match invalid.binary_search_by_key(&index, |(index, _)| *index) {
             _ if spec.assignment_enabled == Some(false) => {}
-            Ok(_) => candidates.extend(spec.cidr_blocks.iter().map(String::as_str)),
-            Err(_) => candidates.extend(running.split(',')),
+            Ok(_) => candidates.extend(running.split(',')),
+            Err(_) => candidates.extend(spec.cidr_blocks.iter().map(String::as_str)),
         }
     }
-    let first = |family| candidates.iter().copied().find(|text| cidr::parse(text).map(Family::of) == Ok(family));
+    let first = |family| {
+        candidates
+            .iter()
+            .copied()
+            .find(|text| cidr::parse(text).map(Family::of) == Ok(family))
+    };
     Some(Family::BOTH.into_iter().filter_map(first).collect::<Vec<_>>().join(",")).filter(|both| !both.is_empty())
 }
 
 fn stored_cluster_cidr(set: &DaemonSet) -> Option<&str> {
-    let mut words = pod_spec(set)?.containers.iter().flat_map(|container| container.command.iter().flatten());
+    let mut words = pod_spec(set)?
+        .containers
+        .iter()
+        .flat_map(|container| container.command.iter().flatten());
     words.find_map(|word| word.strip_prefix("--cluster-cidr="))
 }
 
@@ -118,9 +155,17 @@ fn pod(site: &str, cluster_cidr: &str, image: &str) -> PodSpec {
         host_network: Some(true),
         service_account_name: Some(APP.into()),
         priority_class_name: Some("system-node-critical".into()),
-        tolerations: Some(vec![Toleration { operator: Some("Exists".into()), ..Toleration::default() }]),
+        tolerations: Some(vec![Toleration {
+            operator: Some("Exists".into()),
+            ..Toleration::default()
+        }]),
         node_selector: Some(map([(KUBE_PROXY_LABEL, KUBE_PROXY_MANAGED), (SITE_LABEL, site)])),
-        init_containers: Some(vec![container("kube-proxy-bootstrap", image, &bootstrap, [SYSCTLS, MODULES])]),
+        init_containers: Some(vec![container(
+            "kube-proxy-bootstrap",
+            image,
+            &bootstrap,
+            [SYSCTLS, MODULES],
+        )]),
         containers: vec![container(CONTAINER, image, &proxy, [IPTABLES_LOCK, MODULES])],
         volumes: Some([IPTABLES_LOCK, SYSCTLS, MODULES].map(HostPath::volume).into()),
         ..PodSpec::default()
@@ -134,8 +179,14 @@ fn container(name: &str, image: &str, command: &[&str], mounts: [HostPath; 2]) -
         image: Some(image.into()),
         image_pull_policy: Some("IfNotPresent".into()),
         command: Some(command.iter().map(|&word| word.into()).collect()),
-        security_context: Some(SecurityContext { privileged: Some(true), ..SecurityContext::default() }),
-        resources: Some(ResourceRequirements { requests, ..ResourceRequirements::default() }),
+        security_context: Some(SecurityContext {
+            privileged: Some(true),
+            ..SecurityContext::default()
+        }),
+        resources: Some(ResourceRequirements {
+            requests,
+            ..ResourceRequirements::default()
+        }),
         volume_mounts: Some(mounts.map(HostPath::mount).into()),
         ..Container::default()
     }
@@ -143,12 +194,23 @@ fn container(name: &str, image: &str, command: &[&str], mounts: [HostPath; 2]) -
 
 impl HostPath {
     fn volume(self) -> Volume {
-        let source = HostPathVolumeSource { path: self.path.into(), type_: Some(self.type_.into()) };
-        Volume { name: self.name.into(), host_path: Some(source), ..Volume::default() }
+        let source = HostPathVolumeSource {
+            path: self.path.into(),
+            type_: Some(self.type_.into()),
+        };
+        Volume {
+            name: self.name.into(),
+            host_path: Some(source),
+            ..Volume::default()
+        }
     }
 
     fn mount(self) -> VolumeMount {
-        VolumeMount { name: self.name.into(), mount_path: self.path.into(), ..VolumeMount::default() }
+        VolumeMount {
+            name: self.name.into(),
+            mount_path: self.path.into(),
+            ..VolumeMount::default()
+        }
     }
 }
 
@@ -223,7 +285,10 @@ mod tests {
             (json!([off, {"cidrBlocks": ["fd00::/48"]}]), Some("fd00::/48")),
             (json!([off]), None),
         ] {
-            let site = site("s", &json!({"manageCniPlugin": false, "podCidrAssignments": assignments}));
+            let site = site(
+                "s",
+                &json!({"manageCniPlugin": false, "podCidrAssignments": assignments}),
+            );
             assert_eq!(cluster_cidr(&site, "10.7.0.0/16").as_deref(), expected);
         }
     }
@@ -242,10 +307,18 @@ mod tests {
                 (json!([invalid, valid]), "", Some("10.2.0.0/16")),
                 (json!([invalid, valid]), "10.1.0.0/166", Some("10.2.0.0/16")),
                 (json!([invalid, valid]), "10.7.0.0/16", Some("10.7.0.0/16")),
-                (json!([valid, invalid]), "10.7.0.0/16,fd00:7::/48", Some("10.2.0.0/16,fd00:7::/48")),
+                (
+                    json!([valid, invalid]),
+                    "10.7.0.0/16,fd00:7::/48",
+                    Some("10.2.0.0/16,fd00:7::/48"),
+                ),
             ] {
                 let site = site("s", &json!({"podCidrAssignments": assignments}));
-                assert_eq!(cluster_cidr(&site, running).as_deref(), expected, "{assignments} {running}");
+                assert_eq!(
+                    cluster_cidr(&site, running).as_deref(),
+                    expected,
+                    "{assignments} {running}"
+                );
             }
         }
     }
@@ -253,7 +326,10 @@ mod tests {
     #[test]
     fn an_assignment_that_gives_no_blocks_needs_only_ranges_that_parse() {
         let assignments = json!([{"cidrBlocks": ["10.1.0.0/166"]}, {"cidrBlocks": ["10.2.0.0/24"]}]);
-        let site = site("s", &json!({"manageCniPlugin": false, "podCidrAssignments": assignments}));
+        let site = site(
+            "s",
+            &json!({"manageCniPlugin": false, "podCidrAssignments": assignments}),
+        );
         assert_eq!(cluster_cidr(&site, "").as_deref(), Some("10.2.0.0/24"));
     }
 
@@ -268,13 +344,35 @@ mod tests {
     fn the_script_sizes_the_table_by_the_online_cpus() {
         // The kubelet would turn `$$` into `$`.
         assert!(!BOOTSTRAP_SCRIPT.contains("$$"));
-        let script = BOOTSTRAP_SCRIPT.replace("/sys/devices/system/cpu/", "").replace("/proc/sys/net/netfilter/", "");
-        assert!(!script.contains("/proc") && !script.contains("/sys"), "the test must not reach the host's files");
+        let script = BOOTSTRAP_SCRIPT
+            .replace("/sys/devices/system/cpu/", "")
+            .replace("/proc/sys/net/netfilter/", "");
+        assert!(
+            !script.contains("/proc") && !script.contains("/sys"),
+            "the test must not reach the host's files"
+        );
         let folder = tempfile::tempdir().unwrap();
-        for (online, expected) in [("0", "131072"), ("0-3", "131072"), ("0-3,8", "163840"), ("0,2,8-71", "2162688")] {
+        for (online, expected) in [
+            ("0", "131072"),
+            ("0-3", "131072"),
+            ("0-3,8", "163840"),
+            ("0,2,8-71", "2162688"),
+        ] {
             fs::write(folder.path().join("online"), format!("{online}\n")).unwrap();
-            assert!(Command::new("/bin/sh").args(["-c", &script]).current_dir(&folder).status().unwrap().success());
-            assert_eq!(fs::read_to_string(folder.path().join("nf_conntrack_max")).unwrap().trim(), expected);
+            assert!(
+                Command::new("/bin/sh")
+                    .args(["-c", &script])
+                    .current_dir(&folder)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+            assert_eq!(
+                fs::read_to_string(folder.path().join("nf_conntrack_max"))
+                    .unwrap()
+                    .trim(),
+                expected
+            );
         }
     }
 }

@@ -11,11 +11,11 @@ use super::recognize::is_kube_proxy;
 #[derive(Resource, Clone, Debug, Serialize, Deserialize)]
 #[resource(inherit = Pod)]
 #[serde(from = "Stored")]
-pub(super) struct SystemPod {
+pub(crate) struct SystemPod {
     metadata: ObjectMeta,
     /// The Node, if this is the mirror of its kube-proxy.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) proxies: Option<String>,
+    pub(crate) proxies: Option<String>,
 }
 
 /// A Pod from the API server, or a [`SystemPod`] from a packed cache.
@@ -56,14 +56,40 @@ struct StoredContainer {
 }
 
 impl From<Stored> for SystemPod {
-    fn from(Stored { metadata, spec, proxies }: Stored) -> Self {
-        let StoredMetadata { name, namespace, uid, resource_version, annotations } = metadata;
+    fn from(
+        Stored {
+            metadata,
+            spec,
+            proxies,
+        }: Stored,
+    ) -> Self {
+        let StoredMetadata {
+            name,
+            namespace,
+            uid,
+            resource_version,
+            annotations,
+        } = metadata;
         let is_mirror = annotations.is_some_and(|annotations| annotations.mirror.is_some());
-        let runs_proxy =
-            |spec: &StoredSpec| spec.containers.iter().any(|it| is_kube_proxy(&it.name, it.image.as_deref()));
-        let node = spec.filter(|spec| is_mirror && runs_proxy(spec)).and_then(|spec| spec.node_name);
-        let metadata = ObjectMeta { name, namespace, uid, resource_version, ..ObjectMeta::default() };
-        Self { metadata, proxies: node.or(proxies) }
+        let runs_proxy = |spec: &StoredSpec| {
+            spec.containers
+                .iter()
+                .any(|it| is_kube_proxy(&it.name, it.image.as_deref()))
+        };
+        let node = spec
+            .filter(|spec| is_mirror && runs_proxy(spec))
+            .and_then(|spec| spec.node_name);
+        let metadata = ObjectMeta {
+            name,
+            namespace,
+            uid,
+            resource_version,
+            ..ObjectMeta::default()
+        };
+        Self {
+            metadata,
+            proxies: node.or(proxies),
+        }
     }
 }
 
@@ -82,13 +108,25 @@ mod tests {
         });
         for (change, expected) in [
             (json!({}), Some("n")),
-            (json!({"spec": {"containers": [{"name": "main", "image": "mirror.example/kube-proxy:1"}]}}), Some("n")),
+            (
+                json!({"spec": {"containers": [{"name": "main", "image": "mirror.example/kube-proxy:1"}]}}),
+                Some("n"),
+            ),
             (json!({"spec": {"containers": [{"name": "etcd"}]}}), None),
-            (json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": null}}}), None),
+            (
+                json!({"metadata": {"annotations": {"kubernetes.io/config.mirror": null}}}),
+                None,
+            ),
         ] {
             let packed = json!(object::<SystemPod>("p", &merged(mirror.clone(), &change)));
-            assert_eq!(packed["metadata"], json!({"name": "p", "uid": "p-uid", "resourceVersion": "1"}));
-            assert_eq!(serde_json::from_value::<SystemPod>(packed).unwrap().proxies.as_deref(), expected);
+            assert_eq!(
+                packed["metadata"],
+                json!({"name": "p", "uid": "p-uid", "resourceVersion": "1"})
+            );
+            assert_eq!(
+                serde_json::from_value::<SystemPod>(packed).unwrap().proxies.as_deref(),
+                expected
+            );
         }
     }
 }

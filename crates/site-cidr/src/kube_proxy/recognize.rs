@@ -3,7 +3,7 @@
 use k8s_openapi::api::{apps::v1::DaemonSet, core::v1::Container};
 use kube_utils::meta::{label, name, namespace};
 
-use super::{APP, CONTAINER, NAME_LABEL, PREFIX, coverage::Proxies, pod_spec};
+use super::{APP, CONTAINER, NAME_LABEL, PREFIX, pod_spec};
 
 /// What follows `kube-proxy` in the names of its own images, unlike in that of an exporter for it.
 const BUILDS: [&str; 7] = ["-amd64", "-arm", "-ppc64le", "-s390x", "-rhel", "-fips", "-windows"];
@@ -22,6 +22,17 @@ pub(crate) enum Plugin {
     Antrea,
     Calico,
     Cilium,
+}
+
+/// Whether a provider serves Services.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Proxies {
+    Yes,
+    No,
+    /// Its settings are being read.
+    Pending,
+    /// They cannot be read, for this reason.
+    Unknown(String),
 }
 
 impl Sign {
@@ -43,13 +54,16 @@ pub(crate) fn recognize(set: &DaemonSet) -> Option<Sign> {
     // Only a Pod on the Node's network can serve it. Administrators' own DaemonSets are taken at their word.
     let pod = pod_spec(set).filter(|pod| pod.host_network == Some(true) || namespace(set) == "kube-system")?;
     let containers = &pod.containers;
-    if containers.iter().any(|container| is_kube_proxy(&container.name, container.image.as_deref())) {
+    if containers
+        .iter()
+        .any(|container| is_kube_proxy(&container.name, container.image.as_deref()))
+    {
         return Some(Sign::Settled(true));
     }
     containers.iter().find_map(replacement)
 }
 
-pub(super) fn is_kube_proxy(container: &str, image: Option<&str>) -> bool {
+pub(crate) fn is_kube_proxy(container: &str, image: Option<&str>) -> bool {
     let file = image.and_then(|image| image.rsplit('/').next()?.split([':', '@']).next());
     let rest = file.and_then(|file| Some(file.split_once(CONTAINER)?.1));
     container == CONTAINER
@@ -57,8 +71,10 @@ pub(super) fn is_kube_proxy(container: &str, image: Option<&str>) -> bool {
 }
 
 /// `strict` is what Cilium called it before 1.14. Under `partial` and `probe` it may still need kube-proxy.
-pub(super) fn is_on(value: &str) -> bool {
-    ["true", "t", "1", "yes", "y", "strict"].iter().any(|word| value.trim().eq_ignore_ascii_case(word))
+pub(crate) fn is_on(value: &str) -> bool {
+    ["true", "t", "1", "yes", "y", "strict"]
+        .iter()
+        .any(|word| value.trim().eq_ignore_ascii_case(word))
 }
 
 /// Container names are fixed by these projects' manifests, while images are often mirrored and renamed.
@@ -77,13 +93,32 @@ fn replacement(container: &Container) -> Option<Sign> {
 
 /// The last value given, where a bare flag is `true`.
 fn flag<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
-    let words = container.command.iter().chain(&container.args).flatten().flat_map(|word| word.split_whitespace());
+    let words = container
+        .command
+        .iter()
+        .chain(&container.args)
+        .flatten()
+        .flat_map(|word| word.split_whitespace());
     let values = words.filter_map(|word| word.strip_prefix(name));
-    values.filter_map(|rest| if rest.is_empty() { Some("true") } else { rest.strip_prefix('=') }).next_back()
+    values
+        .filter_map(|rest| {
+            if rest.is_empty() {
+                Some("true")
+            } else {
+                rest.strip_prefix('=')
+            }
+        })
+        .next_back()
 }
 
 fn variable<'a>(container: &'a Container, name: &str) -> Option<&'a str> {
-    container.env.iter().flatten().rfind(|variable| variable.name.eq_ignore_ascii_case(name))?.value.as_deref()
+    container
+        .env
+        .iter()
+        .flatten()
+        .rfind(|variable| variable.name.eq_ignore_ascii_case(name))?
+        .value
+        .as_deref()
 }
 
 #[cfg(test)]
@@ -98,8 +133,14 @@ mod tests {
         let bpf = |value| json!([{"name": "FELIX_BPFENABLED", "value": value}]);
         for (container, expected) in [
             (json!({"name": "cilium-agent"}), Some(Configurable(Cilium))),
-            (json!({"name": "cilium-agent", "args": ["--kube-proxy-replacement=strict"]}), Some(Settled(true))),
-            (json!({"name": "cilium-agent", "args": ["--kube-proxy-replacement=partial"]}), Some(Settled(false))),
+            (
+                json!({"name": "cilium-agent", "args": ["--kube-proxy-replacement=strict"]}),
+                Some(Settled(true)),
+            ),
+            (
+                json!({"name": "cilium-agent", "args": ["--kube-proxy-replacement=partial"]}),
+                Some(Settled(false)),
+            ),
             (
                 json!({"name": "cilium-agent", "args": ["--kube-proxy-replacement-healthz=:1"]}),
                 Some(Configurable(Cilium)),
@@ -107,10 +148,16 @@ mod tests {
             (json!({"name": "cilium-envoy"}), None),
             (json!({"name": "calico-node"}), Some(Configurable(Calico))),
             (json!({"name": "calico-node", "env": bpf("True")}), Some(Settled(true))),
-            (json!({"name": "calico-node", "env": bpf("false")}), Some(Settled(false))),
+            (
+                json!({"name": "calico-node", "env": bpf("false")}),
+                Some(Settled(false)),
+            ),
             (json!({"name": "antrea-agent"}), Some(Configurable(Antrea))),
             (json!({"name": "kube-router"}), Some(Settled(true))),
-            (json!({"name": "kube-router", "args": ["--run-service-proxy"]}), Some(Settled(true))),
+            (
+                json!({"name": "kube-router", "args": ["--run-service-proxy"]}),
+                Some(Settled(true)),
+            ),
             (
                 json!({"name": "kube-router", "command": ["sh", "-c", "run --run-service-proxy=false"]}),
                 Some(Settled(false)),

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ipnet::IpNet;
 
 use super::{Claim, Ledger};
-use crate::cidr::find_overlap;
+use crate::input::cidr::find_overlap;
 
 const MOST_CIDRS: usize = 100;
 const MOST_NAMES: usize = 20;
@@ -49,12 +49,16 @@ pub(crate) fn by_node(ledger: &Ledger) -> BTreeMap<String, Vec<String>> {
         }
     }
     let certain = ledger.spared.iter().filter(|(source, _)| source.is_certain());
-    let spared: BTreeMap<IpNet, _> =
-        certain.flat_map(|(source, ranges)| ranges.iter().map(move |range| (*range, source))).collect();
+    let spared: BTreeMap<IpNet, _> = certain
+        .flat_map(|(source, ranges)| ranges.iter().map(move |range| (*range, source)))
+        .collect();
 
     let mut found: BTreeMap<String, Vec<String>> = BTreeMap::new();
     let mut add = |node: &str, fault: String| {
-        found.entry(node.to_owned()).or_default().push(format!("{fault}; a pod CIDR goes only with its Node"));
+        found
+            .entry(node.to_owned())
+            .or_default()
+            .push(format!("{fault}; a pod CIDR goes only with its Node"));
     };
     for account in accounts() {
         let Claim::Held(blocks) = &account.claim else { continue };
@@ -62,7 +66,10 @@ pub(crate) fn by_node(ledger: &Ledger) -> BTreeMap<String, Vec<String>> {
             if let Some((range, source)) = find_overlap(&spared, block) {
                 add(&account.name, format!("{block} overlaps {range}, {source}"));
             } else if let Some((address, host)) = find_overlap(&hosts, block) {
-                add(&account.name, format!("{block} holds {}, the address of Node {host}", address.addr()));
+                add(
+                    &account.name,
+                    format!("{block} holds {}, the address of Node {host}", address.addr()),
+                );
             }
         }
     }
@@ -82,7 +89,9 @@ impl Conflicts {
         let mut holders: BTreeMap<IpNet, Vec<&str>> = BTreeMap::new();
         for account in ledger.accounts.values() {
             if let Claim::Held(ranges) = &account.claim {
-                ranges.iter().for_each(|range| holders.entry(*range).or_default().push(&account.name));
+                ranges
+                    .iter()
+                    .for_each(|range| holders.entry(*range).or_default().push(&account.name));
             }
         }
         // In this order a range comes just before those within it.
@@ -104,7 +113,11 @@ impl Conflicts {
             return Report::Cleared;
         }
         let nodes: BTreeSet<&String> = self.0.values().flatten().collect();
-        let totals = format!("pod CIDRs overlap: {} contested, on {} Nodes", self.0.len(), nodes.len());
+        let totals = format!(
+            "pod CIDRs overlap: {} contested, on {} Nodes",
+            self.0.len(),
+            nodes.len()
+        );
         let lines = self.0.iter().take(MOST_CIDRS).map(|(range, names)| {
             let shown: Vec<&str> = names.iter().take(MOST_NAMES).map(String::as_str).collect();
             let more = if names.len() > MOST_NAMES { ", ..." } else { "" };
@@ -123,7 +136,9 @@ mod tests {
     };
 
     fn lines(report: Option<Report>) -> Vec<String> {
-        let Some(Report::Found(lines)) = report else { panic!("{report:?}") };
+        let Some(Report::Found(lines)) = report else {
+            panic!("{report:?}")
+        };
         lines
     }
 
@@ -149,7 +164,8 @@ mod tests {
     #[test]
     fn only_changes_are_reported() {
         let [a, b, c] = ["a", "b", "c"].map(|name| node_holding(name, &["10.0.0.0/24"]));
-        let (mut ledger, mut log) = (ledger([&a]), ConflictLog::default());
+        let mut ledger = ledger([&a]);
+        let mut log = ConflictLog::default();
         assert_eq!(log.check(&ledger), None);
         for newcomer in [&b, &c] {
             ledger.observe(newcomer);
@@ -165,21 +181,37 @@ mod tests {
         let node = |n: u32| node_holding(&format!("n{n}"), &[&format!("10.0.{}.0/24", n % 101)]);
         let nodes: Vec<_> = (0..101 * 21).map(node).collect();
         let lines = lines(ConflictLog::default().check(&ledger(&nodes)));
-        assert_eq!((lines.len(), lines[0].as_str()), (101, "pod CIDRs overlap: 101 contested, on 2121 Nodes"));
-        assert_eq!((lines[1].matches(" n").count(), lines[1].ends_with(", ...")), (20, true));
+        assert_eq!(
+            (lines.len(), lines[0].as_str()),
+            (101, "pod CIDRs overlap: 101 contested, on 2121 Nodes")
+        );
+        assert_eq!(
+            (lines[1].matches(" n").count(), lines[1].ends_with(", ...")),
+            (20, true)
+        );
     }
 
     #[test]
     fn each_node_is_told_what_has_a_part_in_its_blocks() {
         let holders = ["a", "b", "c", "d", "e", "f"].into_iter().zip([1, 2, 3, 3, 4, 5]);
-        let nodes: Vec<_> = holders.map(|(name, third)| node_holding(name, &[&format!("10.0.{third}.0/24")])).collect();
-        let mut ledger = ledger(nodes.iter().chain(&[node_at("z", &["10.0.2.7"]), node_at("y", &["10.0.2.7"])]));
+        let nodes: Vec<_> = holders
+            .map(|(name, third)| node_holding(name, &[&format!("10.0.{third}.0/24")]))
+            .collect();
+        let mut ledger = ledger(
+            nodes
+                .iter()
+                .chain(&[node_at("z", &["10.0.2.7"]), node_at("y", &["10.0.2.7"])]),
+        );
         ledger.spare(Source::Site("east".into()), [net("10.0.0.0/23")]);
         ledger.spare(Source::Published, [net("10.0.4.128/25")]);
         ledger.spare(Source::Presumed, [net("10.0.0.0/12")]);
-        let found = by_node(&ledger).into_iter().map(|(node, faults)| format!("{node}: {}", faults.concat()));
+        let found = by_node(&ledger)
+            .into_iter()
+            .map(|(node, faults)| format!("{node}: {}", faults.concat()));
         assert_eq!(
-            found.map(|line| line.split(';').next().unwrap().to_owned()).collect::<Vec<_>>(),
+            found
+                .map(|line| line.split(';').next().unwrap().to_owned())
+                .collect::<Vec<_>>(),
             [
                 "a: 10.0.1.0/24 overlaps 10.0.0.0/23, in the nodeCidrs of Site east",
                 "b: 10.0.2.0/24 holds 10.0.2.7, the address of Node y",

@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube_utils::meta::name;
 
 use super::{Ledger, Offer, spared::unknown_services};
-use crate::{allocator::Pools, cidr};
+use crate::{allocator::Pools, input::cidr};
 
 const NOTHING_DUE: &str = "[DRY-RUN] No changes needed - all matching nodes already have podCIDRs assigned";
 
@@ -29,10 +29,18 @@ pub(crate) fn dry_run<'a>(
     let mut lines = Vec::new();
     for node in nodes {
         let name = name(node);
-        let unserved = |cause| Err(Unserved { node: name.to_owned(), cause });
+        let unserved = |cause| {
+            Err(Unserved {
+                node: name.to_owned(),
+                cause,
+            })
+        };
         match pools_for(node).map(|pools| ledger.offer(node, pools)) {
             Some(Offer::New(blocks)) => lines.extend(blocks.first().map(|first| {
-                format!("[DRY-RUN] Node {name}: would assign podCIDR={first}, podCIDRs={}", cidr::list(&blocks))
+                format!(
+                    "[DRY-RUN] Node {name}: would assign podCIDR={first}, podCIDRs={}",
+                    cidr::list(&blocks)
+                )
             })),
             Some(Offer::Refused(cause)) => return (lines, unserved(cause.to_string())),
             Some(Offer::ServicesUnknown(family)) => return (lines, unserved(unknown_services(family))),
@@ -55,7 +63,9 @@ mod tests {
         let nodes = ["n2", "n10", "skip"].map(|name| node_holding(name, &[]));
         let nodes = [&nodes[..], &[node_holding("skip-too", &["10.244.0.0/24"])]].concat();
         let dual = pools(&["fd00:1::/48", "10.244.0.0/16"]);
-        let (lines, result) = dry_run(&nodes, ledger(&nodes), |node| name(node).starts_with('n').then_some(&dual));
+        let (lines, result) = dry_run(&nodes, ledger(&nodes), |node| {
+            name(node).starts_with('n').then_some(&dual)
+        });
         assert_eq!(
             lines,
             [
@@ -79,6 +89,9 @@ mod tests {
         let pools = pools(&["10.0.0.0/23"]);
         let nodes = ["a", "b", "c", "d"].map(|name| node_holding(name, &[]));
         let (lines, result) = dry_run(&nodes, ledger(&nodes), |_| Some(&pools));
-        assert_eq!((lines.len(), result.unwrap_err().to_string().as_str()), (2, "Node c: no IPv4 block is free"));
+        assert_eq!(
+            (lines.len(), result.unwrap_err().to_string().as_str()),
+            (2, "Node c: no IPv4 block is free")
+        );
     }
 }

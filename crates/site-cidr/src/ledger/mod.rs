@@ -10,15 +10,12 @@
 //!
 //! Reservations die with the process. See [`void_patches`] for what the next leader does about that.
 
+#[cfg(feature = "controller")]
+pub(crate) mod assigner;
 pub(crate) mod conflicts;
 pub(crate) mod decision;
 pub(crate) mod dry_run;
-#[cfg(feature = "controller")]
-pub(crate) mod keeper;
-#[cfg(feature = "controller")]
-pub(crate) mod report;
-#[cfg(feature = "controller")]
-pub(crate) mod services;
+pub(crate) mod scope;
 #[cfg(test)]
 mod simulation;
 pub(crate) mod spared;
@@ -36,7 +33,7 @@ use self::spared::Source;
 use crate::{
     allocator::{AllocateError, AllocatorSnapshot, Pools, Space},
     api::EPOCH_ANNOTATION,
-    cidr::{self, Family},
+    input::cidr::{self, Family},
     node::{EXTERNAL_IP, addresses, internal_ips, is_located, parse_address, pod_cidrs},
 };
 
@@ -105,7 +102,10 @@ pub(crate) struct NoRoom {
 #[cfg(test)]
 impl NoRoom {
     pub(crate) fn full(family: Family) -> Self {
-        Self { cause: AllocateError::Exhausted(family), spared: None }
+        Self {
+            cause: AllocateError::Exhausted(family),
+            spared: None,
+        }
     }
 }
 
@@ -139,7 +139,9 @@ impl Ledger {
     fn unknown_services(&self, pools: &Pools) -> Option<Family> {
         let presumed = self.spared.get(&Source::Presumed).map_or(&[][..], Vec::as_slice);
         let is_bounded = |family| presumed.iter().any(|range| Family::of(*range) == family);
-        pools.families().find(|family| !self.knows_services() && !is_bounded(*family))
+        pools
+            .families()
+            .find(|family| !self.knows_services() && !is_bounded(*family))
     }
 
     /// Takes in a change that the watch shows under one name. Returns how many blocks that freed.
@@ -150,13 +152,17 @@ impl Ledger {
         }
         // First, so that a namesake with the same blocks never leaves them free.
         after.into_iter().for_each(|node| self.observe(node));
-        before.filter(|_| successor.is_none()).map_or(0, |node| self.forget(node))
+        before
+            .filter(|_| successor.is_none())
+            .map_or(0, |node| self.forget(node))
     }
 
     /// The cluster was restored from a backup, in which the Node may have had no CIDRs yet. Its Pods
     /// still use those that it got later, so they are kept for it.
     fn rewind(&mut self, node: &Node) {
-        let Some(account) = self.accounts.get_mut(uid(node)) else { return };
+        let Some(account) = self.accounts.get_mut(uid(node)) else {
+            return;
+        };
         account.version = 0;
         account.claim = match std::mem::replace(&mut account.claim, Claim::Nothing) {
             Claim::Held(blocks) => Claim::Reserved { blocks, attempted: 0 },
@@ -167,14 +173,21 @@ impl Ledger {
     /// Takes note of a Node that the watch shows. Only the watch may call this, since only it
     /// never shows a Node after its deletion.
     pub(crate) fn observe(&mut self, node: &Node) {
-        let open = || Account { name: name(node).to_owned(), version: 0, claim: Claim::Nothing, addresses: Vec::new() };
+        let open = || Account {
+            name: name(node).to_owned(),
+            version: 0,
+            claim: Claim::Nothing,
+            addresses: Vec::new(),
+        };
         self.accounts.entry(uid(node).to_owned()).or_insert_with(open);
         self.confirm(node);
     }
 
     /// Takes note of a Node from a reply or a cache, which may be early or late.
     pub(crate) fn confirm(&mut self, node: &Node) {
-        let Some(account) = self.accounts.get_mut(uid(node)) else { return };
+        let Some(account) = self.accounts.get_mut(uid(node)) else {
+            return;
+        };
         let is_held = matches!(account.claim, Claim::Held(_));
         if version(node) >= account.version {
             account.version = version(node);
@@ -191,7 +204,9 @@ impl Ledger {
 
     /// Spares the Node's addresses. While it reports no internal one, it still has those from before.
     fn locate(&mut self, node: &Node) {
-        let Some(account) = self.accounts.get_mut(uid(node)) else { return };
+        let Some(account) = self.accounts.get_mut(uid(node)) else {
+            return;
+        };
         let texts = internal_ips(node).chain(addresses(node, EXTERNAL_IP));
         let mut current: BTreeSet<IpNet> = texts.filter_map(|text| parse_address(text)).map(IpNet::from).collect();
         if !is_located(node) {
@@ -212,7 +227,10 @@ impl Ledger {
     /// A relist may show only a namesake with another uid. The earlier Node is then gone too.
     pub(crate) fn forget(&mut self, node: &Node) -> usize {
         self.waiting.remove(uid(node));
-        let addresses = self.accounts.get_mut(uid(node)).map(|account| std::mem::take(&mut account.addresses));
+        let addresses = self
+            .accounts
+            .get_mut(uid(node))
+            .map(|account| std::mem::take(&mut account.addresses));
         if let Some(addresses) = addresses.filter(|addresses| !addresses.is_empty()) {
             exchange(&mut self.space, &addresses, &[]);
             self.wake_waiting();
@@ -225,9 +243,12 @@ impl Ledger {
     /// Reserves blocks from `pools` for this version of the Node. Call it only while the Lease is trusted.
     pub(crate) fn offer(&mut self, node: &Node, pools: &Pools) -> Offer {
         self.confirm(node);
-        let (uid, now) = (uid(node), version(node));
+        let uid = uid(node);
+        let now = version(node);
         let unknown = self.unknown_services(pools);
-        let Some(account) = self.accounts.get_mut(uid) else { return Offer::Stale };
+        let Some(account) = self.accounts.get_mut(uid) else {
+            return Offer::Stale;
+        };
         match &mut account.claim {
             Claim::Held(_) => return Offer::Served,
             _ if now < account.version => return Offer::Stale,
@@ -251,12 +272,21 @@ impl Ledger {
         match pools.next_blocks(&self.space) {
             Ok(blocks) => {
                 self.waiting.remove(uid);
-                self.settle(uid, Claim::Reserved { blocks: blocks.clone(), attempted: now });
+                self.settle(
+                    uid,
+                    Claim::Reserved {
+                        blocks: blocks.clone(),
+                        attempted: now,
+                    },
+                );
                 Offer::New(blocks)
             }
             Err(cause) => {
                 self.waiting.insert(uid.to_owned());
-                Offer::Refused(NoRoom { cause, spared: self.spared_in(pools, cause) })
+                Offer::Refused(NoRoom {
+                    cause,
+                    spared: self.spared_in(pools, cause),
+                })
             }
         }
     }
@@ -278,32 +308,57 @@ impl Ledger {
 
     /// Names the widest spared range that takes room in the family that is full.
     fn spared_in(&self, pools: &Pools, cause: AllocateError) -> Option<String> {
-        let AllocateError::Exhausted(family) = cause else { return None };
-        let all = self.spared.iter().flat_map(|(source, ranges)| ranges.iter().map(move |range| (source, *range)));
+        let AllocateError::Exhausted(family) = cause else {
+            return None;
+        };
+        let all = self
+            .spared
+            .iter()
+            .flat_map(|(source, ranges)| ranges.iter().map(move |range| (source, *range)));
         let inside = all.filter(|(_, range)| Family::of(*range) == family && pools.touch(*range));
         let (source, widest) = inside.min_by_key(|(_, range)| range.prefix_len())?;
         Some(format!(" outside {widest}, {source}"))
     }
 
     pub(crate) fn snapshot(&self, pools: &Pools) -> AllocatorSnapshot {
-        AllocatorSnapshot::new(pools, self.accounts.values().flat_map(|account| account.claim.ranges()).copied())
+        AllocatorSnapshot::new(
+            pools,
+            self.accounts
+                .values()
+                .flat_map(|account| account.claim.ranges())
+                .copied(),
+        )
     }
 
     /// Replaces a Node's claim. Returns how many of its former ranges nobody else has a part in.
     fn settle(&mut self, uid: &str, claim: Claim) -> usize {
-        let Some(account) = self.accounts.get_mut(uid) else { return 0 };
+        let Some(account) = self.accounts.get_mut(uid) else {
+            return 0;
+        };
         let former = std::mem::replace(&mut account.claim, claim);
         exchange(&mut self.space, former.ranges(), account.claim.ranges());
         // Giving up a wide range can make room even if a narrow one inside it stays taken.
-        if former.ranges().iter().any(|range| !account.claim.ranges().contains(range)) {
+        if former
+            .ranges()
+            .iter()
+            .any(|range| !account.claim.ranges().contains(range))
+        {
             self.wake_waiting();
         }
-        former.ranges().iter().filter(|range| !self.space.touches(**range)).count()
+        former
+            .ranges()
+            .iter()
+            .filter(|range| !self.space.touches(**range))
+            .count()
     }
 
     fn wake_waiting(&mut self) {
         let waiting = std::mem::take(&mut self.waiting);
-        self.woken.extend(waiting.iter().filter_map(|uid| Some(self.accounts.get(uid)?.name.clone())));
+        self.woken.extend(
+            waiting
+                .iter()
+                .filter_map(|uid| Some(self.accounts.get(uid)?.name.clone())),
+        );
     }
 }
 
@@ -330,7 +385,9 @@ pub(crate) fn assignment(node: &Node, blocks: &[IpNet]) -> Value {
 /// A leader that cannot rule out such patches sends this to every Node, and confirms each reply,
 /// before its first offer. `epoch` must be new, or the patch would leave the version as it is.
 pub(crate) fn void_patches(node: &Node, epoch: &str) -> Option<Value> {
-    pod_cidrs(node).is_empty().then(|| json!({"metadata": {"annotations": {EPOCH_ANNOTATION: epoch}}}))
+    pod_cidrs(node)
+        .is_empty()
+        .then(|| json!({"metadata": {"annotations": {EPOCH_ANNOTATION: epoch}}}))
 }
 
 fn exchange(space: &mut Space, former: &[IpNet], current: &[IpNet]) {
@@ -355,5 +412,9 @@ fn is_sole_claim(space: &mut Space, block: IpNet) -> bool {
 
 /// Versions of one kind are compared as numbers, as the cache compares them.
 fn version(node: &Node) -> u64 {
-    node.metadata.resource_version.as_deref().and_then(|version| version.parse().ok()).unwrap_or_default()
+    node.metadata
+        .resource_version
+        .as_deref()
+        .and_then(|version| version.parse().ok())
+        .unwrap_or_default()
 }

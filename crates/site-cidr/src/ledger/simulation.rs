@@ -13,8 +13,8 @@ use super::{Ledger, Offer, assignment, uid, void_patches};
 use crate::{
     allocator::Pools,
     api::BlockSizes,
-    cidr::{Family, overlap},
     fixtures::{net, node, patched},
+    input::cidr::{Family, overlap},
     node::pod_cidrs,
 };
 
@@ -52,9 +52,16 @@ struct World {
 }
 
 fn random_pools(rng: &mut Rng) -> Pools {
-    let choices: [&[&str]; 4] =
-        [&["10.0.0.0/22"], &["10.0.2.0/23", "10.0.0.0/23"], &["fd00::/62", "10.0.0.0/21"], &["10.0.4.0/22"]];
-    let sizes = BlockSizes { ipv4: Some(rng.u8(24..=25)), ipv6: Some(64) };
+    let choices: [&[&str]; 4] = [
+        &["10.0.0.0/22"],
+        &["10.0.2.0/23", "10.0.0.0/23"],
+        &["fd00::/62", "10.0.0.0/21"],
+        &["10.0.4.0/22"],
+    ];
+    let sizes = BlockSizes {
+        ipv4: Some(rng.u8(24..=25)),
+        ipv6: Some(64),
+    };
     Pools::new(choices[rng.usize(..choices.len())], sizes).unwrap()
 }
 
@@ -87,10 +94,18 @@ impl World {
             17..45 => self.deliver(),
             45..72 => {
                 let age = self.rng.usize(..8);
-                self.views.iter().rev().nth(age).cloned().iter().for_each(|view| self.pass(view));
+                self.views
+                    .iter()
+                    .rev()
+                    .nth(age)
+                    .cloned()
+                    .iter()
+                    .for_each(|view| self.pass(view));
             }
             72..86 => self.land(),
-            86..94 => take_any(&mut self.rng, &mut self.replies).iter().for_each(|reply| self.ledger.confirm(reply)),
+            86..94 => take_any(&mut self.rng, &mut self.replies)
+                .iter()
+                .for_each(|reply| self.ledger.confirm(reply)),
             94..98 => self.pools = random_pools(&mut self.rng),
             _ => self.fail_over(),
         }
@@ -122,7 +137,9 @@ impl World {
     }
 
     fn land(&mut self) {
-        let Some((name, patch)) = take_any(&mut self.rng, &mut self.in_flight) else { return };
+        let Some((name, patch)) = take_any(&mut self.rng, &mut self.in_flight) else {
+            return;
+        };
         let reply = self.patch(&name, &patch);
         self.replies.extend(reply.filter(|_| self.rng.bool()));
     }
@@ -139,7 +156,9 @@ impl World {
     }
 
     fn pass(&mut self, view: &Node) {
-        let (Offer::New(blocks) | Offer::Again(blocks)) = self.ledger.offer(view, &self.pools) else { return };
+        let (Offer::New(blocks) | Offer::Again(blocks)) = self.ledger.offer(view, &self.pools) else {
+            return;
+        };
         assert!(self.pools.could_give(&blocks));
         let mut patch = assignment(view, &blocks);
         match self.flaw {
@@ -170,12 +189,19 @@ impl World {
     }
 
     fn held(&self) -> Vec<IpNet> {
-        self.stored.values().flat_map(pod_cidrs).map(|text| net(&text)).collect()
+        self.stored
+            .values()
+            .flat_map(pod_cidrs)
+            .map(|text| net(&text))
+            .collect()
     }
 
     fn has_overlap(&self) -> bool {
         let ranges = [self.held(), vec![net(SERVICES)]].concat();
-        ranges.iter().enumerate().any(|(index, a)| ranges[..index].iter().any(|b| overlap(*a, *b)))
+        ranges
+            .iter()
+            .enumerate()
+            .any(|(index, a)| ranges[..index].iter().any(|b| overlap(*a, *b)))
     }
 
     /// Runs for a while, and says whether two ranges ever overlapped.
@@ -203,15 +229,28 @@ fn no_two_nodes_ever_overlap_and_in_the_end_all_are_served_with_nothing_leaked()
         assert!(!world.churn(), "seed {seed}");
 
         world.pools = Pools::new(&["10.0.0.0/19"], BlockSizes::default()).unwrap();
-        world.stored.clone().keys().for_each(|name| world.create_or_heartbeat(name));
+        world
+            .stored
+            .clone()
+            .keys()
+            .for_each(|name| world.create_or_heartbeat(name));
         world.drain();
         world.stored.clone().values().for_each(|node| world.pass(node));
         world.drain();
-        assert!(world.stored.values().all(|node| !pod_cidrs(node).is_empty()) && !world.has_overlap(), "seed {seed}");
+        assert!(
+            world.stored.values().all(|node| !pod_cidrs(node).is_empty()) && !world.has_overlap(),
+            "seed {seed}"
+        );
 
         let fresh = Ledger::new(world.stored.values(), &[net(SERVICES)]);
-        let every_address =
-            Pools::new(&["10.0.0.0/8", "fd00::/8"], BlockSizes { ipv4: Some(32), ipv6: Some(128) }).unwrap();
+        let every_address = Pools::new(
+            &["10.0.0.0/8", "fd00::/8"],
+            BlockSizes {
+                ipv4: Some(32),
+                ipv6: Some(128),
+            },
+        )
+        .unwrap();
         let free = |ledger: &Ledger| Family::BOTH.map(|family| ledger.free_blocks(&every_address, family));
         assert_eq!(
             (free(&world.ledger), world.ledger.accounts.len()),
@@ -223,7 +262,15 @@ fn no_two_nodes_ever_overlap_and_in_the_end_all_are_served_with_nothing_leaked()
 
 #[test]
 fn without_any_one_safeguard_they_do_overlap() {
-    for flaw in [Flaw::PatchesHaveNoVersion, Flaw::TimeoutsFreeTheBlock, Flaw::LeadersVoidNothing] {
-        assert!((0..200).any(|seed| World::new(seed, flaw).churn()), "flaw {}", flaw as u8);
+    for flaw in [
+        Flaw::PatchesHaveNoVersion,
+        Flaw::TimeoutsFreeTheBlock,
+        Flaw::LeadersVoidNothing,
+    ] {
+        assert!(
+            (0..200).any(|seed| World::new(seed, flaw).churn()),
+            "flaw {}",
+            flaw as u8
+        );
     }
 }

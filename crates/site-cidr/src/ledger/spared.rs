@@ -4,7 +4,7 @@ use std::{fmt, net::IpAddr};
 
 use ipnet::IpNet;
 
-use crate::cidr::Family;
+use crate::input::cidr::Family;
 
 /// An API server that publishes no `ServiceCIDR` takes no Service range with more host bits.
 const MOST_SERVICE_BITS: u8 = 20;
@@ -48,7 +48,10 @@ pub(crate) fn widest_service_range(first: IpAddr) -> IpNet {
     // The range's network address is this one without its last bit.
     let wider = std::iter::successors(own.supernet(), IpNet::supernet).take(MOST_SERVICE_BITS.into());
     let network = own.supernet().map(|pair| pair.network());
-    wider.take_while(|range| Some(range.network()) == network).last().unwrap_or(own)
+    wider
+        .take_while(|range| Some(range.network()) == network)
+        .last()
+        .unwrap_or(own)
 }
 
 /// The message for whatever waits because nothing tells where Services of this family are.

@@ -1,220 +1,164 @@
-//! What to do about one Node. No I/O.
+//! What is wrong with a Site's spec, and which slices it should have.
 
-use k8s_openapi::api::core::v1::Node;
-use kube::ResourceExt;
-use kube_utils::meta::{annotation, name};
-use serde_json::{Value, json};
-
-use super::{assignments::Assignments, membership::holds};
-use crate::{
-    api::{DEPRECATED_SITE_LABEL, KUBE_PROXY_LABEL, KUBE_PROXY_MANAGED, SITE_LABEL, Site, TUNNEL_MTU_ANNOTATION},
-    kube_proxy::coverage::{Evidence, Need},
-    ledger::{
-        Ledger,
-        decision::{Blocks, Decision},
-    },
-    metadata::relabel,
-    node::{is_located, pod_cidrs},
-    text::check_name,
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
 };
 
-const DEFAULT_MTU: i64 = 1280;
+use ipnet::IpNet;
+use kube_utils::meta::name;
 
-/// `home` is the Node's Site, if it has one, with that Site's assignments. `evidence` is given
-/// while managed kube-proxy labels Nodes.
-pub(crate) fn decide(
-    node: &Node,
-    home: Option<(&Site, &Assignments)>,
-    evidence: Option<&Evidence>,
-    ledger: &mut Ledger,
-    is_trusted: bool,
-) -> Decision {
-    // A name that no label can hold would get the whole patch refused, blocks and all.
-    let site = home.map(|(site, _)| name(site)).filter(|name| check_name(name).is_ok());
-    let labels = label_patch(node, site, evidence);
-    // A label keeps a Node in its Site, but is too little for a block that can never be changed.
-    let proven = home.filter(|(site, _)| holds(site, node));
-    let blocks = match proven.map(|(_, assignments)| assignments.choose(name(node))) {
-        _ if !pod_cidrs(node).is_empty() => Blocks::NotDue,
-        None if is_located(node) => Blocks::NoSite,
-        None => Blocks::NoAddress,
-        Some(None) => Blocks::NotDue,
-        Some(Some(_)) if !is_trusted => Blocks::Fenced,
-        Some(Some(assignment)) => Blocks::Offered(ledger.offer(node, &assignment.pools)),
-    };
-    Decision::new(node, blocks, labels)
+use super::{
+    build::{keep_last_addresses, without_revoked},
+    observe::Observed,
+};
+use crate::{
+    api::{Site, SiteNodeSlice},
+    input::{
+        cidr::{self, find_overlap},
+        text::check_name,
+        warning::{self, Warning},
+    },
+    membership::{MOST_RANGES, assignments::Assignments, node_cidrs, node_ranges, slices::slices_of},
+};
+
+pub(super) const WARNING_REASONS: [&str; 4] = [
+    "InvalidName",
+    "InvalidNodeCIDR",
+    "InvalidPodCIDRAssignment",
+    "NodeCIDROverlap",
+];
+
+pub(super) struct Decision {
+    pub(super) warnings: Vec<Warning>,
+    pub(super) slices: Vec<SiteNodeSlice>,
+    /// A worker that a pause keeps out of them.
+    pub(super) unlisted: Option<String>,
 }
 
-/// The kube-proxy label follows from the site labels, so it travels with a change to them. If it is due
-/// even without one, its own loop is sending it.
-fn label_patch(node: &Node, site: Option<&str>, evidence: Option<&Evidence>) -> Option<Value> {
-    let wanted = [(SITE_LABEL, site), (DEPRECATED_SITE_LABEL, site)];
-    let mut patch = relabel(node, &wanted)?;
-    if let Some(evidence) = evidence.filter(|evidence| evidence.need(node).patch(node).is_none()) {
-        let mut moved = node.clone();
-        for (key, value) in wanted {
-            match value {
-                Some(value) => moved.labels_mut().insert(key.to_owned(), value.to_owned()),
-                None => moved.labels_mut().remove(key),
-            };
-        }
-        match evidence.need(&moved) {
-            Need::Ours => patch["metadata"]["labels"][KUBE_PROXY_LABEL] = json!(KUBE_PROXY_MANAGED),
-            Need::None => patch["metadata"]["labels"][KUBE_PROXY_LABEL] = Value::Null,
-            Need::UnlessStatic | Need::Unknown(_) => {}
-        }
+pub(super) fn decide(observed: &Observed, is_paused: bool) -> Decision {
+    let site = &*observed.parsed.site;
+    let stored = || observed.slices.iter().map(Arc::as_ref);
+    let workers = observed.possible_workers.iter().map(|node| &node.0);
+    let mut slices = slices_of(site, workers, observed.pools.iter().map(Arc::as_ref));
+    let mut unlisted = None;
+    if is_paused {
+        let kept = without_revoked(site, &slices, stored());
+        unlisted = first_unlisted(&slices, &kept);
+        slices = kept;
+    } else {
+        keep_last_addresses(&mut slices, stored());
     }
-    Some(patch)
+    let all_sites = observed.all_sites.iter().map(|other| &*other.site);
+    Decision {
+        warnings: warnings(site, observed.parsed.assignments(), all_sites),
+        slices,
+        unlisted,
+    }
 }
 
-/// The line to log if agents are configured with an MTU that this Node's tunnels cannot carry.
-pub(crate) fn mtu_warning(node: &Node, configured: i64) -> Option<String> {
-    let configured = if configured == 0 { DEFAULT_MTU } else { configured };
-    let largest: i64 = annotation(node, TUNNEL_MTU_ANNOTATION)?.parse().ok()?;
-    (configured > largest)
-        .then(|| format!("node.mtu is {configured}, but the tunnels of {} carry {largest}", name(node)))
+fn warnings<'a>(site: &Site, assignments: &Assignments, sites: impl IntoIterator<Item = &'a Site>) -> Vec<Warning> {
+    let long_name = check_name(name(site)).err().map(|error| error.to_string());
+    let (read, surplus) = node_cidrs(site);
+    let surplus =
+        (!surplus.is_empty()).then(|| format!("the entries of nodeCidrs past the first {MOST_RANGES} are skipped"));
+    let malformed = read.iter().filter_map(|text| cidr::parse(text).err());
+    let malformed = malformed.map(|error| format!("an entry of nodeCidrs is skipped: {error}"));
+    let invalid = assignments.invalid.iter();
+    let invalid = invalid.map(|(index, error)| format!("podCidrAssignments[{index}] is skipped: {error}"));
+
+    let own: BTreeMap<IpNet, &str> = node_ranges(site).map(|range| (range, name(site))).collect();
+    let others = sites.into_iter().filter(|other| name(*other) != name(site));
+    let overlaps = others.filter_map(|other| {
+        node_ranges(other).find_map(|theirs| {
+            let (ours, _) = find_overlap(&own, theirs)?;
+            Some(format!("{ours} in nodeCidrs overlaps {theirs} of Site {}", name(other)))
+        })
+    });
+    warning::of("InvalidName", long_name)
+        .chain(warning::of("InvalidNodeCIDR", surplus.into_iter().chain(malformed)))
+        .chain(warning::of("InvalidPodCIDRAssignment", invalid))
+        .chain(warning::of("NodeCIDROverlap", overlaps))
+        .collect()
+}
+
+/// The first peer in `wanted` that is not in `kept`.
+fn first_unlisted(wanted: &[SiteNodeSlice], kept: &[SiteNodeSlice]) -> Option<String> {
+    let listed: HashSet<&String> = kept
+        .iter()
+        .flat_map(|slice| &slice.spec.nodes)
+        .map(|peer| &peer.name)
+        .collect();
+    let mut names = wanted.iter().flat_map(|slice| &slice.spec.nodes).map(|peer| &peer.name);
+    names.find(|name| !listed.contains(name)).cloned()
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
-    use crate::{
-        Family,
-        fixtures::{ledger, node, node_at, node_holding, object, patched, site},
-        ledger::{NoRoom, Offer},
-        site_of,
-    };
+    use crate::fixtures::site;
 
-    fn pass(node: &Node, site: &Site, ledger: &mut Ledger, is_trusted: bool) -> Decision {
-        ledger.observe(node);
-        let assignments = Assignments::of(site);
-        decide(node, site_of(node, [site]).map(|site| (site, &assignments)), None, ledger, is_trusted)
-    }
-
-    fn first_pass(node: &Node, site: &Site) -> Decision {
-        pass(node, site, &mut ledger([]), true)
-    }
-
-    fn member() -> Node {
-        node_at("n", &["10.0.0.1"])
-    }
-
-    fn east(assignments: &Value) -> Site {
-        site("east", &json!({"podCidrAssignments": assignments}))
-    }
-
-    fn labels(site: Option<&str>) -> Value {
-        json!({"metadata": {"labels": {SITE_LABEL: site, DEPRECATED_SITE_LABEL: site}}})
+    fn lines(site: &Site, sites: &[Site]) -> Vec<String> {
+        let warnings = warnings(site, &Assignments::of(site), sites);
+        warnings
+            .into_iter()
+            .map(|Warning { reason, message }| format!("{reason}: {message}"))
+            .collect()
     }
 
     #[test]
-    fn a_new_node_takes_one_write_and_then_none() {
-        let (site, mut ledger) = (east(&json!([{"cidrBlocks": ["fd00:64:1::/56", "100.64.0.0/16"]}])), ledger([]));
-        pass(&node_at("first", &["10.0.0.2"]), &site, &mut ledger, true);
-        let patch = pass(&member(), &site, &mut ledger, true).patch.unwrap();
+    fn an_overlap_shows_on_both_sites_and_a_repeat_within_one_on_none() {
+        let sites = [("a", "10.0.0.0/8"), ("b", "10.1.0.0/16"), ("c", "172.16.0.0/12")]
+            .map(|(name, range)| site(name, &json!({"nodeCidrs": [range, range]})));
         assert_eq!(
-            patch,
-            json!({
-                "metadata": {"resourceVersion": "1", "labels": {SITE_LABEL: "east", DEPRECATED_SITE_LABEL: "east"}},
-                "spec": {"podCIDR": "100.64.1.0/24", "podCIDRs": ["100.64.1.0/24", "fd00:64:1:0:100::/72"]},
-            })
+            lines(&sites[0], &sites),
+            ["NodeCIDROverlap: 10.0.0.0/8 in nodeCidrs overlaps 10.1.0.0/16 of Site b"]
         );
-        assert_eq!(pass(&patched(&member(), &patch), &site, &mut ledger, true).patch, None);
         assert_eq!(
-            pass(&member(), &site, &mut ledger, true),
-            Decision { patch: None, blocks: Blocks::Offered(Offer::Served) }
+            lines(&sites[1], &sites),
+            ["NodeCIDROverlap: 10.1.0.0/16 in nodeCidrs overlaps 10.0.0.0/8 of Site a"]
         );
+        assert!(lines(&sites[2], &sites).is_empty());
     }
 
     #[test]
-    fn the_kube_proxy_label_goes_by_the_site_that_the_same_patch_sets() {
-        let pod =
-            json!({"nodeSelector": {SITE_LABEL: "cloud"}, "hostNetwork": true, "containers": [{"name": "kube-proxy"}]});
-        let provider = object("proxy", &json!({"spec": {"selector": {}, "template": {"spec": pod}}}));
-        let providers = Evidence::of_sets([provider]);
-        let node = patched(&member(), &labels(Some("cloud")));
-        let label = |site| {
-            let patch = label_patch(&node, site, Some(&providers))?;
-            patch["metadata"]["labels"].get(KUBE_PROXY_LABEL).cloned()
+    fn ranges_past_the_limits_are_skipped_and_only_the_first_faults_are_told() {
+        let with = |range: &str, count| {
+            let assignments = vec![json!({"cidrBlocks": [range]}); count];
+            site(
+                "a",
+                &json!({"nodeCidrs": vec![range; count], "podCidrAssignments": assignments}),
+            )
         };
-        assert_eq!([Some("east"), None, Some("cloud")].map(label), [Some(json!("managed")), Some(Value::Null), None]);
-        let unlabelled = patched(&node, &labels(Some("west")));
-        assert_eq!(label_patch(&unlabelled, Some("east"), Some(&providers)), Some(labels(Some("east"))));
-    }
-
-    #[test]
-    fn labels_are_corrected_and_cidrs_never_changed() {
-        let served = patched(&member(), &json!({"spec": {"podCIDR": "192.168.0.0/24"}}));
-        let moved =
-            patched(&served, &json!({"metadata": {"labels": {SITE_LABEL: "east", DEPRECATED_SITE_LABEL: "west"}}}));
-        let expected = Decision { patch: Some(labels(Some("east"))), blocks: Blocks::NotDue };
-        assert_eq!(first_pass(&moved, &site("east", &json!({}))), expected);
-    }
-
-    #[test]
-    fn an_outsider_loses_its_labels() {
-        let (east, outsider) = (site("east", &json!({})), node_at("n", &["10.9.0.1"]));
-        let labelled = patched(&outsider, &labels(Some("east")));
-        assert_eq!(first_pass(&labelled, &east), Decision { patch: Some(labels(None)), blocks: Blocks::NoSite });
-        assert_eq!(first_pass(&outsider, &east).patch, None);
-        assert_eq!(first_pass(&node_at("n", &[]), &east), Decision { patch: None, blocks: Blocks::NoAddress });
-    }
-
-    #[test]
-    fn a_label_alone_keeps_a_node_in_its_site_but_gets_it_no_block() {
-        let silent = patched(&node_at("n", &[]), &labels(Some("east")));
-        assert_eq!(first_pass(&silent, &site("east", &json!({}))), Decision { patch: None, blocks: Blocks::NoAddress });
-        let mistyped = site("east", &json!({"nodeCidrs": ["10.0.0.0/166"]}));
-        let member = patched(&member(), &labels(Some("east")));
-        assert_eq!(first_pass(&member, &mistyped), Decision { patch: None, blocks: Blocks::NoSite });
-    }
-
-    #[test]
-    fn a_member_is_labelled_even_when_it_gets_no_block() {
-        let site = east(
-            &json!([{"cidrBlocks": ["100.64.0.0/23"], "nodeRegex": ["^n"]}, {"cidrBlocks": ["100.65.0.0/16"], "nodeRegex": ["^n"]}]),
-        );
-        let full = Blocks::Offered(Offer::Refused(NoRoom::full(Family::Ipv4)));
-        for (node, is_trusted, blocks) in [
-            (node_at("other", &["10.0.0.1"]), true, Blocks::NotDue),
-            (member(), false, Blocks::Fenced),
-            (member(), true, full),
-        ] {
-            let mut ledger = ledger([&node_holding("hog", &["100.64.0.0/23"])]);
-            assert_eq!(
-                pass(&node, &site, &mut ledger, is_trusted),
-                Decision { patch: Some(labels(Some("east"))), blocks }
-            );
-        }
-    }
-
-    #[test]
-    fn a_reservation_outlives_reordering_and_removal_of_its_assignment() {
-        let [ours, other] = ["100.64.0.0/16", "100.65.0.0/16"].map(|range| json!({"cidrBlocks": [range]}));
-        let unrelated = json!({"cidrBlocks": ["100.66.0.0/16"], "nodeRegex": ["x"]});
-        let mut ledger = ledger([]);
-        let mut after = |assignments| pass(&member(), &east(&assignments), &mut ledger, true).blocks;
-        let Blocks::Offered(Offer::New(reserved)) = after(json!([ours])) else { panic!() };
-        assert_eq!(after(json!([unrelated])), Blocks::NotDue);
-        assert_eq!(after(json!([other, ours])), Blocks::Offered(Offer::Blocked));
-        assert_eq!(after(json!([unrelated, ours])), Blocks::Offered(Offer::Again(reserved)));
-    }
-
-    #[test]
-    fn a_name_too_long_for_a_label_does_not_cost_a_node_its_block() {
-        let patch = first_pass(&member(), &site(&"a".repeat(64), &json!({}))).patch.unwrap();
+        assert_eq!(lines(&with("10.0.0.0/8", 1000), &[]), [""; 0]);
+        let past = with("10.0.0.0/8", 1001);
         assert_eq!(
-            (&patch["metadata"], &patch["spec"]["podCIDR"]),
-            (&json!({"resourceVersion": "1"}), &json!("100.64.0.0/24"))
+            lines(&past, &[]),
+            [
+                "InvalidNodeCIDR: the entries of nodeCidrs past the first 1000 are skipped",
+                "InvalidPodCIDRAssignment: podCidrAssignments[1000] is skipped: a Site may have only 1000 cidrBlocks in all",
+            ]
         );
+        assert_eq!(node_ranges(&past).count(), 1000);
+        assert_eq!(lines(&with("junk", 5000), &[]).len(), 20);
     }
 
     #[test]
-    fn an_mtu_above_a_nodes_is_warned_of() {
-        let warning = |text: &str, mtu| {
-            mtu_warning(&node("n", &json!({"metadata": {"annotations": {TUNNEL_MTU_ANNOTATION: text}}})), mtu)
-        };
-        assert_eq!(warning("1200", 0).unwrap(), "node.mtu is 1280, but the tunnels of n carry 1200");
-        assert_eq!([warning("1280", 0), warning("1200", 1200), warning("small", 9000)], [None, None, None]);
+    fn each_fault_has_its_warning() {
+        let spec = json!({"nodeCidrs": ["10.0.0.1"], "podCidrAssignments": [
+            {"cidrBlocks": ["off"], "assignmentEnabled": false},
+            {"cidrBlocks": ["100.64.0.0/16"], "nodeRegex": ["("]},
+        ]});
+        assert_eq!(
+            lines(&site(&"a".repeat(64), &spec), &[]),
+            [
+                "InvalidName: the name has 64 characters, and a label on a Node can hold only 63",
+                r#"InvalidNodeCIDR: an entry of nodeCidrs is skipped: "10.0.0.1" is not a CIDR, such as 10.244.0.0/16 or fd00::/48"#,
+                r#"InvalidPodCIDRAssignment: podCidrAssignments[1] is skipped: "(" is not a regular expression: unclosed group"#,
+            ]
+        );
+        assert!(lines(&site(&"a".repeat(63), &json!({})), &[]).is_empty());
     }
 }

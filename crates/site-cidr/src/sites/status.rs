@@ -1,97 +1,98 @@
-//! What a Site says about itself: its counts and its warnings.
+//! How a Site is doing.
 
-use std::collections::BTreeMap;
-
-use ipnet::IpNet;
-use kube_utils::meta::name;
-use serde_json::{Value, json};
-
-use super::{assignments::Assignments, membership::node_ranges};
-use crate::{
-    api::Site,
-    cidr::{self, find_overlap},
-    text::{check_name, count},
+use kube_utils::{
+    conditions,
+    meta::name,
+    status::{Health, READY, State},
 };
 
-/// The merge patch for `/status`, if one is due. The other fields there are the operator's.
-pub(crate) fn patch(site: &Site, members: usize, slices: usize) -> Option<Value> {
-    let stored = site.status.as_ref().map_or([None; 2], |status| [status.node_count, status.slice_count]);
-    (stored.map(Option::unwrap_or_default) != [members, slices].map(count))
-        .then(|| json!({"status": {"nodeCount": members, "sliceCount": slices}}))
+use super::{
+    decide::Decision,
+    observe::{Observed, Unserved},
+};
+use crate::{
+    api::Site,
+    input::warning,
+    loops::held_up,
+    membership::{assignments::Assignments, holds},
+    node::is_located,
+};
+
+/// A member that is to get a pod CIDR.
+struct Waiting<'a> {
+    node: &'a str,
+    /// `None` while its pass is still to come.
+    cause: Option<State>,
 }
 
-/// The reason and message of every Warning that stands on `site`. Each message is the same from
-/// pass to pass, so that it is sent once.
-pub(crate) fn warnings<'a>(
-    site: &Site,
-    assignments: &Assignments,
-    sites: impl IntoIterator<Item = &'a Site>,
-) -> Vec<(&'static str, String)> {
-    let long_name = check_name(name(site)).err().map(|error| ("InvalidName", error.to_string()));
-    let unparsable = site.node_cidrs().iter().filter_map(|text| cidr::parse(text).err());
-    let unparsable = unparsable.map(|error| ("InvalidNodeCIDR", format!("an entry of nodeCidrs is skipped: {error}")));
-    let invalid = (assignments.invalid.iter())
-        .map(|(index, error)| ("InvalidPodCIDRAssignment", format!("podCidrAssignments[{index}] is skipped: {error}")));
-
-    let own: BTreeMap<IpNet, &str> = node_ranges(site).map(|range| (range, name(site))).collect();
-    let overlaps = sites.into_iter().filter(|other| name(*other) != name(site)).filter_map(|other| {
-        let (theirs, (ours, _)) = node_ranges(other).find_map(|theirs| Some((theirs, find_overlap(&own, theirs)?)))?;
-        Some(("NodeCIDROverlap", format!("{ours} in nodeCidrs overlaps {theirs} of Site {}", name(other))))
-    });
-    long_name.into_iter().chain(unparsable).chain(invalid).chain(overlaps).collect()
+pub(super) fn state(site: &Site, observed: &Observed, decision: &Decision, is_paused: bool) -> State {
+    let members = observed.members.iter().map(|node| name(&node.0));
+    let deletion = held_up(site, members, "delete them, or take their addresses out of nodeCidrs");
+    if let Some(state) = deletion.or_else(|| warning::state(&decision.warnings)) {
+        return state;
+    }
+    let assignments = observed.parsed.assignments();
+    let waiting = observed
+        .unserved
+        .iter()
+        .filter_map(|member| waiting(site, assignments, member, is_paused));
+    let waiting: Vec<Waiting> = waiting.collect();
+    let unlisted = |node| State::reconciling("Paused", format!("Node {node} is in no slice, and the Site is paused"));
+    let trouble = of_nodes(&waiting)
+        .or_else(|| observed.mislabelled.clone())
+        .or_else(|| observed.kube_proxy.clone().filter(|state| !state.is_ready()))
+        .or_else(|| decision.unlisted.as_ref().map(unlisted));
+    if observed.kube_proxy.is_some() && waiting.iter().all(|it| it.cause.is_some()) {
+        return trouble.unwrap_or_else(|| State::ready("Reconciled", "every member is served and listed"));
+    }
+    // Another loop is about to tell. Until then the status stays, so that no new Node or leader makes it flap.
+    match (stored_state(site), trouble) {
+        (Some(stored), trouble) if !stored.is_ready() || trouble.is_none() => stored,
+        (_, Some(trouble)) => trouble,
+        _ => State::reconciling("Progressing", "its members or its kube-proxy have yet to be looked at"),
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fixtures::{object, site};
+fn waiting<'a>(site: &Site, assignments: &Assignments, member: &'a Unserved, is_paused: bool) -> Option<Waiting<'a>> {
+    let node = &*member.node;
+    let cause = if assignments.usable.is_empty() {
+        return None;
+    } else if !is_located(node) || !holds(site, node) {
+        Some(State::reconciling("NoAddress", "it reports no InternalIP"))
+    } else if assignments.choose(name(node)).is_none() {
+        Some(State::reconciling(
+            "NoAssignment",
+            "no enabled assignment matches its name",
+        ))
+    } else if is_paused {
+        Some(State::reconciling("Paused", "the Site is paused"))
+    } else {
+        member.cause.clone()
+    };
+    Some(Waiting {
+        node: name(node),
+        cause,
+    })
+}
 
-    fn lines(site: &Site, sites: &[Site]) -> Vec<String> {
-        let warnings = warnings(site, &Assignments::of(site), sites);
-        warnings.into_iter().map(|(reason, message)| format!("{reason}: {message}")).collect()
-    }
+/// The first by name, but a full pool comes before other causes.
+fn of_nodes(waiting: &[Waiting]) -> Option<State> {
+    let known = || waiting.iter().filter_map(|it| Some((it.node, it.cause.as_ref()?)));
+    let (node, cause) = known().min_by_key(|(node, cause)| (cause.reason != "CIDRExhausted", *node))?;
+    let message = match known().count() {
+        1 => format!("Node {node} waits for a pod CIDR: {}", cause.message),
+        count => format!("{count} Nodes wait for a pod CIDR, such as {node}: {}", cause.message),
+    };
+    Some(State {
+        message,
+        ..cause.clone()
+    })
+}
 
-    #[test]
-    fn counts_are_written_only_when_they_differ() {
-        let with = |status| object::<Site>("s", &json!({"status": status}));
-        assert_eq!(patch(&with(json!(null)), 0, 0), None);
-        assert_eq!(patch(&with(json!({"nodeCount": 2})), 2, 0), None);
-        assert_eq!(
-            patch(&with(json!({"nodeCount": 2})), 0, 0),
-            Some(json!({"status": {"nodeCount": 0, "sliceCount": 0}}))
-        );
-        assert!(patch(&with(json!({"nodeCount": 2})), 2, 1).is_some());
-    }
-
-    #[test]
-    fn an_overlap_shows_on_both_sites_and_a_repeat_within_one_on_none() {
-        let sites = [("a", "10.0.0.0/8"), ("b", "10.1.0.0/16"), ("c", "172.16.0.0/12")]
-            .map(|(name, range)| site(name, &json!({"nodeCidrs": [range, range]})));
-        assert_eq!(
-            lines(&sites[0], &sites),
-            ["NodeCIDROverlap: 10.0.0.0/8 in nodeCidrs overlaps 10.1.0.0/16 of Site b"]
-        );
-        assert_eq!(
-            lines(&sites[1], &sites),
-            ["NodeCIDROverlap: 10.1.0.0/16 in nodeCidrs overlaps 10.0.0.0/8 of Site a"]
-        );
-        assert!(lines(&sites[2], &sites).is_empty());
-    }
-
-    #[test]
-    fn each_fault_has_its_warning() {
-        let spec = json!({"nodeCidrs": ["10.0.0.1"], "podCidrAssignments": [
-            {"cidrBlocks": ["off"], "assignmentEnabled": false},
-            {"cidrBlocks": ["100.64.0.0/16"], "nodeRegex": ["("]},
-        ]});
-        assert_eq!(
-            lines(&site(&"a".repeat(64), &spec), &[]),
-            [
-                "InvalidName: the name has 64 characters, and a label on a Node can hold only 63",
-                r#"InvalidNodeCIDR: an entry of nodeCidrs is skipped: "10.0.0.1" is not a CIDR, such as 10.244.0.0/16 or fd00::/48"#,
-                r#"InvalidPodCIDRAssignment: podCidrAssignments[1] is skipped: "(" is not a regular expression: unclosed group"#,
-            ]
-        );
-        assert!(lines(&site(&"a".repeat(63), &json!({})), &[]).is_empty());
-    }
+/// What the status says, if that is of this spec, and was not written during a pause.
+fn stored_state(site: &Site) -> Option<State> {
+    let all = &site.status.as_ref()?.conditions;
+    let ready = conditions::find(all, READY)?;
+    let state = State::of(all).filter(|state| state.health != Health::Inactive);
+    state.filter(|_| ready.observed_generation == site.metadata.generation)
 }

@@ -3,39 +3,17 @@
 //! These rules are stricter than the schemas, and than what the rest of the crate can work with.
 //! Each function finds all faults, though only one overlap for each range.
 
+mod faults;
 mod site;
 
-use std::{collections::BTreeSet, fmt, time::Duration};
-
-use ipnet::IpNet;
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::Resource;
-use kube_utils::GoDuration;
 use kube_utils::meta::name;
 
-pub use site::site;
-
+use self::faults::Faults;
+pub use self::{faults::Invalid, site::site};
 use crate::{
-    api::{GatewayPool, GatewayPoolPeering, LinkSettings, Site, SiteGatewayPoolAssignment, SitePeering},
-    cidr,
-    text::{check_name, quoted},
+    api::{GatewayPool, GatewayPoolPeering, Site, SiteGatewayPoolAssignment, SitePeering},
+    input::text::check_name,
 };
-
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
-/// The most whole milliseconds in 32 bits of microseconds.
-const LONGEST_INTERVAL: Duration = Duration::from_millis(4_294_967);
-
-/// Why an object should be refused.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.join("; "))]
-pub struct Invalid(Vec<String>);
-
-impl Invalid {
-    /// Each fault, as `<field>: <what is wrong>`. There is at least one.
-    pub fn faults(&self) -> &[String] {
-        &self.0
-    }
-}
 
 /// Checks a pool's name, ranges and probe intervals.
 pub fn gateway_pool(pool: &GatewayPool) -> Result<(), Invalid> {
@@ -78,70 +56,6 @@ pub fn gateway_pool_peering<'a>(
     faults.verdict()
 }
 
-#[derive(Default)]
-struct Faults(Vec<String>);
-
-impl Faults {
-    fn add(&mut self, field: &str, fault: impl fmt::Display) {
-        self.0.push(format!("{field}: {fault}"));
-    }
-
-    fn check<T>(&mut self, field: &str, result: Result<T, impl fmt::Display>) -> Option<T> {
-        result.map_err(|fault| self.add(field, fault)).ok()
-    }
-
-    /// The ranges that parse. The others are faults.
-    fn ranges(&mut self, field: &str, texts: &[String]) -> Vec<IpNet> {
-        texts.iter().filter_map(|text| self.check(field, cidr::parse(text))).collect()
-    }
-
-    fn names<'a, K>(&mut self, field: &str, names: &[String], objects: impl IntoIterator<Item = &'a K>)
-    where
-        K: Resource<DynamicType = ()> + 'a,
-    {
-        let (existing, mut seen): (BTreeSet<&str>, _) = (objects.into_iter().map(name).collect(), BTreeSet::new());
-        for name in names {
-            if name.is_empty() {
-                self.add(field, "a name is empty");
-            } else if !seen.insert(name) {
-                self.add(field, format!("{} is listed twice", quoted(name)));
-            } else if !existing.contains(name.as_str()) {
-                self.add(field, format!("there is no {} {}", K::kind(&()), quoted(name)));
-            }
-        }
-    }
-
-    fn intervals(&mut self, link: &LinkSettings) {
-        let Some(settings) = &link.health_check_settings else { return };
-        for (field, interval) in
-            [("receiveInterval", &settings.receive_interval), ("transmitInterval", &settings.transmit_interval)]
-        {
-            self.check(&format!("spec.healthCheckSettings.{field}"), interval.as_ref().map_or(Ok(()), check_interval));
-        }
-    }
-
-    fn verdict(self) -> Result<(), Invalid> {
-        if self.0.is_empty() { Ok(()) } else { Err(Invalid(self.0)) }
-    }
-}
-
-fn check_interval(interval: &IntOrString) -> Result<(), String> {
-    let text = match interval {
-        IntOrString::Int(milliseconds) => format!("{milliseconds}ms"),
-        IntOrString::String(text) if text.parse::<u64>().is_ok() => format!("{text}ms"),
-        IntOrString::String(text) => text.clone(),
-    };
-    let duration: GoDuration = text.parse().map_err(|error| format!("{} is not a duration: {error}", quoted(&text)))?;
-    match duration.positive() {
-        Some(duration) if (SHORTEST_INTERVAL..=LONGEST_INTERVAL).contains(&duration) => Ok(()),
-        _ => Err(format!(
-            "{duration} is not between {}ms and {}ms",
-            SHORTEST_INTERVAL.as_millis(),
-            LONGEST_INTERVAL.as_millis()
-        )),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -151,8 +65,13 @@ mod tests {
 
     #[test]
     fn a_pool_needs_a_short_name_and_sound_ranges() {
-        assert_eq!(gateway_pool(&pool(&"p".repeat(63), &json!({"routedCidrs": ["10.0.0.0/8"]}))), Ok(()));
-        let message = gateway_pool(&pool(&"p".repeat(64), &json!({"routedCidrs": ["ten"]}))).unwrap_err().to_string();
+        assert_eq!(
+            gateway_pool(&pool(&"p".repeat(63), &json!({"routedCidrs": ["10.0.0.0/8"]}))),
+            Ok(())
+        );
+        let message = gateway_pool(&pool(&"p".repeat(64), &json!({"routedCidrs": ["ten"]})))
+            .unwrap_err()
+            .to_string();
         assert!(
             message.starts_with("metadata.name: the name has 64") && message.contains("; spec.routedCidrs: \"ten\"")
         );
@@ -161,20 +80,32 @@ mod tests {
     #[test]
     fn an_interval_is_milliseconds_or_a_duration_within_bounds() {
         let is_valid = |interval| {
-            gateway_pool(&pool("p", &json!({"healthCheckSettings": {"transmitInterval": interval}}))).is_ok()
+            gateway_pool(&pool(
+                "p",
+                &json!({"healthCheckSettings": {"transmitInterval": interval}}),
+            ))
+            .is_ok()
         };
         for interval in [json!(10), json!("10"), json!("4294967"), json!("1m30s"), json!(null)] {
             assert!(is_valid(interval.clone()), "{interval}");
         }
-        for interval in [json!(9), json!(-10), json!(4_294_968), json!("9.9ms"), json!("2h"), json!("soon"), json!("")]
-        {
+        for interval in [
+            json!(9),
+            json!(-10),
+            json!(4_294_968),
+            json!("9.9ms"),
+            json!("2h"),
+            json!("soon"),
+            json!(""),
+        ] {
             assert!(!is_valid(interval.clone()), "{interval}");
         }
     }
 
     #[test]
     fn links_name_distinct_objects_that_exist() {
-        let (sites, pools) = ([fixtures::site("a", &json!({}))], [pool("p", &json!({}))]);
+        let sites = [fixtures::site("a", &json!({}))];
+        let pools = [pool("p", &json!({}))];
         let faulty = json!({"spec": {
             "sites": ["a", "", "a", "p"], "gatewayPools": ["p", "q"], "healthCheckSettings": {"receiveInterval": 1},
         }});
@@ -189,9 +120,20 @@ mod tests {
             site_peering(&object("x", &faulty), &sites).unwrap_err().faults(),
             [empty, twice, no_site, interval]
         );
-        assert_eq!(gateway_pool_peering(&object("x", &faulty), &pools).unwrap_err().faults(), [no_pool, interval]);
+        assert_eq!(
+            gateway_pool_peering(&object("x", &faulty), &pools)
+                .unwrap_err()
+                .faults(),
+            [no_pool, interval]
+        );
         let assign = |fields| site_gateway_pool_assignment(&object("x", fields), &sites, &pools);
-        assert_eq!(assign(&faulty).unwrap_err().faults(), [empty, twice, no_site, no_pool, interval]);
-        assert_eq!(assign(&json!({"spec": {"sites": ["a"], "gatewayPools": ["p"]}})), Ok(()));
+        assert_eq!(
+            assign(&faulty).unwrap_err().faults(),
+            [empty, twice, no_site, no_pool, interval]
+        );
+        assert_eq!(
+            assign(&json!({"spec": {"sites": ["a"], "gatewayPools": ["p"]}})),
+            Ok(())
+        );
     }
 }

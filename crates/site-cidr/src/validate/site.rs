@@ -3,14 +3,16 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use ipnet::IpNet;
 use kube_utils::meta::{label, name};
 
-use super::{Faults, Invalid};
+use super::faults::{Faults, Invalid};
 use crate::{
     allocator::{PoolError, Pools},
     api::{PodCidrAssignment, SITE_LABEL, Site},
-    cidr::{self, Family, find_overlap},
-    pattern::Pattern,
-    sites::membership::node_ranges,
-    text::quoted,
+    input::{
+        cidr::{self, Family, find_overlap},
+        pattern::Patterns,
+        text::quoted,
+    },
+    membership::{MOST_RANGES, node_ranges},
 };
 
 const IPV4_LENGTHS: RangeInclusive<u8> = 16..=28;
@@ -26,20 +28,38 @@ pub fn site<'a>(site: &Site, sites: impl IntoIterator<Item = &'a Site>) -> Resul
     let mut faults = Faults::default();
     if let Some(value) = label(site, SITE_LABEL) {
         for other in others.iter().filter(|other| label(**other, SITE_LABEL) == Some(value)) {
-            faults.add("metadata.labels", format!("Site {} also has {SITE_LABEL}={}", name(*other), quoted(value)));
+            faults.add(
+                "metadata.labels",
+                format!("Site {} also has {SITE_LABEL}={}", name(*other), quoted(value)),
+            );
         }
     }
-    let Some(spec) = &site.spec else { return faults.verdict() };
+    let Some(spec) = &site.spec else {
+        return faults.verdict();
+    };
 
+    let blocks = spec.pod_cidr_assignments.iter().map(|it| it.cidr_blocks.len()).sum();
+    for (field, count) in [
+        ("spec.nodeCidrs", spec.node_cidrs.len()),
+        ("spec.podCidrAssignments", blocks),
+    ] {
+        if count > MOST_RANGES {
+            faults.add(field, format!("{count} ranges are more than {MOST_RANGES}"));
+        }
+    }
     let theirs = listed(&others, node_ranges);
     for range in faults.ranges("spec.nodeCidrs", &spec.node_cidrs) {
         faults.keep_apart("spec.nodeCidrs", range, &theirs);
     }
     let mut direct = Listed::new();
-    for (field, texts) in
-        [("spec.nonMasqueradeCIDRs", &spec.non_masquerade_cidrs), ("spec.localCidrs", &spec.local_cidrs)]
-    {
-        faults.ranges(field, texts).into_iter().for_each(|range| faults.claim(field, range, &mut direct));
+    for (field, texts) in [
+        ("spec.nonMasqueradeCIDRs", &spec.non_masquerade_cidrs),
+        ("spec.localCidrs", &spec.local_cidrs),
+    ] {
+        faults
+            .ranges(field, texts)
+            .into_iter()
+            .for_each(|range| faults.claim(field, range, &mut direct));
     }
     faults.assignments(&spec.pod_cidr_assignments, listed(&others, pod_ranges));
     faults.intervals(&spec.link);
@@ -49,15 +69,21 @@ pub fn site<'a>(site: &Site, sites: impl IntoIterator<Item = &'a Site>) -> Resul
 impl Faults {
     fn assignments(&mut self, assignments: &[PodCidrAssignment], mut taken: Listed) {
         let mut lengths = BTreeMap::new();
+        let mut patterns = Patterns::default();
         for (index, assignment) in assignments.iter().enumerate() {
             let [blocks, sizes, regex] = ["cidrBlocks", "nodeBlockSizes", "nodeRegex"]
                 .map(|field| format!("spec.podCidrAssignments[{index}].{field}"));
-            assignment.node_regex.iter().for_each(|pattern| _ = self.check(&regex, Pattern::new(pattern)));
+            assignment
+                .node_regex
+                .iter()
+                .for_each(|pattern| _ = self.check(&regex, patterns.compile(pattern)));
             let ranges = self.ranges(&blocks, &assignment.cidr_blocks);
             if !counts(assignment) {
                 continue;
             }
-            ranges.into_iter().for_each(|range| self.claim(&blocks, range, &mut taken));
+            ranges
+                .into_iter()
+                .for_each(|range| self.claim(&blocks, range, &mut taken));
             match Pools::new(&assignment.cidr_blocks, assignment.node_block_sizes.unwrap_or_default()) {
                 Ok(pools) => self.lengths(&sizes, &pools, &mut lengths),
                 // It is among the faults already.
@@ -74,17 +100,30 @@ impl Faults {
             if family == Family::Ipv4 && !IPV4_LENGTHS.contains(&length) {
                 self.add(
                     field,
-                    format!("IPv4 blocks must be /{} to /{}, not /{length}", IPV4_LENGTHS.start(), IPV4_LENGTHS.end()),
+                    format!(
+                        "IPv4 blocks must be /{} to /{}, not /{length}",
+                        IPV4_LENGTHS.start(),
+                        IPV4_LENGTHS.end()
+                    ),
                 );
             }
             let first = *earlier.entry(family).or_insert(length);
             if first != length {
-                self.add(field, format!("{family} blocks are /{length} here, but /{first} in an earlier assignment"));
+                self.add(
+                    field,
+                    format!("{family} blocks are /{length} here, but /{first} in an earlier assignment"),
+                );
             }
         }
         let length = pools.length(Family::Ipv6);
-        for pool in pools.of(Family::Ipv6).filter(|pool| length > pool.prefix_len() + MOST_IPV6_BITS) {
-            self.add(field, format!("/{length} is more than {MOST_IPV6_BITS} bits longer than {pool}"));
+        for pool in pools
+            .of(Family::Ipv6)
+            .filter(|pool| length > pool.prefix_len() + MOST_IPV6_BITS)
+        {
+            self.add(
+                field,
+                format!("/{length} is more than {MOST_IPV6_BITS} bits longer than {pool}"),
+            );
         }
     }
 
@@ -106,12 +145,19 @@ fn counts(assignment: &PodCidrAssignment) -> bool {
 }
 
 fn pod_ranges(site: &Site) -> impl Iterator<Item = IpNet> {
-    let texts = site.assignments().iter().filter(|assignment| counts(assignment)).flat_map(|it| &it.cidr_blocks);
+    let texts = site
+        .assignments()
+        .iter()
+        .filter(|assignment| counts(assignment))
+        .flat_map(|it| &it.cidr_blocks);
     texts.filter_map(|text| cidr::parse(text).ok())
 }
 
 fn listed<'a, I: Iterator<Item = IpNet>>(sites: &[&'a Site], ranges: impl Fn(&'a Site) -> I) -> Listed {
-    sites.iter().flat_map(|&site| ranges(site).map(move |range| (range, format!("Site {}", name(site))))).collect()
+    sites
+        .iter()
+        .flat_map(|&site| ranges(site).map(move |range| (range, format!("Site {}", name(site)))))
+        .collect()
 }
 
 #[cfg(test)]
@@ -126,12 +172,18 @@ mod tests {
         let earlier = fixtures::site("east", &json!({}));
         let assignments =
             json!([{"cidrBlocks": ["100.70.0.0/16"]}, {"cidrBlocks": ["100.64.0.0/10"], "assignmentEnabled": false}]);
-        let west = fixtures::site("west", &json!({"nodeCidrs": ["10.7.0.0/16"], "podCidrAssignments": assignments}));
+        let west = fixtures::site(
+            "west",
+            &json!({"nodeCidrs": ["10.7.0.0/16"], "podCidrAssignments": assignments}),
+        );
         let west = patched(&west, &json!({"metadata": {"labels": {SITE_LABEL: "west"}}}));
-        site(&patched(&earlier, fields), [&earlier, &west, &object("bare", &json!({}))])
-            .err()
-            .map(|it| it.0)
-            .unwrap_or_default()
+        site(
+            &patched(&earlier, fields),
+            [&earlier, &west, &object("bare", &json!({}))],
+        )
+        .err()
+        .map(|it| it.faults().to_vec())
+        .unwrap_or_default()
     }
 
     fn spec(fields: &Value) -> Value {
@@ -162,16 +214,26 @@ mod tests {
 
     #[test]
     fn each_fault_is_found_once_and_names_its_field() {
-        let (first, second) = ("spec.podCidrAssignments[0]", "spec.podCidrAssignments[1]");
+        let first = "spec.podCidrAssignments[0]";
+        let second = "spec.podCidrAssignments[1]";
         for (fields, expected) in [
-            (json!({"metadata": {"labels": {SITE_LABEL: "west"}}}), "metadata.labels: Site west also has".to_owned()),
-            (spec(&json!({"nodeCidrs": ["x"]})), r#"spec.nodeCidrs: "x" is not a CIDR"#.into()),
+            (
+                json!({"metadata": {"labels": {SITE_LABEL: "west"}}}),
+                "metadata.labels: Site west also has".to_owned(),
+            ),
+            (
+                spec(&json!({"nodeCidrs": ["x"]})),
+                r#"spec.nodeCidrs: "x" is not a CIDR"#.into(),
+            ),
             (
                 spec(&json!({"nodeCidrs": ["10.0.0.0/8"]})),
                 "spec.nodeCidrs: 10.0.0.0/8 overlaps 10.7.0.0/16 in Site west".into(),
             ),
             (spec(&json!({"localCidrs": ["x"]})), "spec.localCidrs: \"x\"".into()),
-            (spec(&json!({"localCidrs": ["fd00::/8", "fd00::/8"]})), "spec.localCidrs: fd00::/8 overlaps".into()),
+            (
+                spec(&json!({"localCidrs": ["fd00::/8", "fd00::/8"]})),
+                "spec.localCidrs: fd00::/8 overlaps".into(),
+            ),
             (
                 spec(&json!({"nonMasqueradeCIDRs": ["10.0.0.0/8"], "localCidrs": ["10.1.0.0/16"]})),
                 "spec.localCidrs: 10.1.0.0/16 overlaps 10.0.0.0/8 in spec.nonMasqueradeCIDRs".into(),
@@ -180,7 +242,10 @@ mod tests {
                 spec(&json!({"healthCheckSettings": {"receiveInterval": "1ms"}})),
                 "spec.healthCheckSettings.receive".into(),
             ),
-            (assigning(&json!([{"cidrBlocks": ["x"]}])), format!("{first}.cidrBlocks: \"x\"")),
+            (
+                assigning(&json!([{"cidrBlocks": ["x"]}])),
+                format!("{first}.cidrBlocks: \"x\""),
+            ),
             (
                 assigning(&json!([{"cidrBlocks": [], "nodeRegex": ["("], "assignmentEnabled": false}])),
                 format!("{first}.nodeRegex"),
@@ -201,15 +266,24 @@ mod tests {
                 assigning(&json!([sized("11.0.0.0/8", 15)])),
                 format!("{first}.nodeBlockSizes: IPv4 blocks must be /16 to /28"),
             ),
-            (assigning(&json!([sized("11.0.0.0/8", 29)])), format!("{first}.nodeBlockSizes: IPv4 blocks must be")),
-            (assigning(&json!([sized("fd00::/48", 65)])), format!("{first}.nodeBlockSizes: /65 is more than 16 bits")),
+            (
+                assigning(&json!([sized("11.0.0.0/8", 29)])),
+                format!("{first}.nodeBlockSizes: IPv4 blocks must be"),
+            ),
+            (
+                assigning(&json!([sized("fd00::/48", 65)])),
+                format!("{first}.nodeBlockSizes: /65 is more than 16 bits"),
+            ),
             (
                 assigning(&json!([sized("11.0.0.0/8", 25), {"cidrBlocks": ["12.0.0.0/8"]}])),
                 format!("{second}.nodeBlockSizes: IPv4 blocks are /24 here, but /25"),
             ),
         ] {
             let faults = faults(&fields);
-            assert!(faults.len() == 1 && faults[0].starts_with(&expected), "{faults:?}, not {expected}");
+            assert!(
+                faults.len() == 1 && faults[0].starts_with(&expected),
+                "{faults:?}, not {expected}"
+            );
         }
     }
 }

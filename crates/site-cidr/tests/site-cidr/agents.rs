@@ -14,8 +14,14 @@ async fn an_agent_goes_when_its_role_has_changed_and_live_reads_agree() {
     join(&net, gateway("n", "10.1.0.1", "edge")).await;
     net.blocks("n").await;
     let spared = [
-        merged(agent("silent", "n", "west"), &annotations(&json!({EFFECTIVE_SITE_ANNOTATION: null}))),
-        merged(agent("unowned", "n", "west"), &json!({"metadata": {"ownerReferences": null}})),
+        merged(
+            agent("silent", "n", "west"),
+            &annotations(&json!({EFFECTIVE_SITE_ANNOTATION: null})),
+        ),
+        merged(
+            agent("unowned", "n", "west"),
+            &json!({"metadata": {"ownerReferences": null}}),
+        ),
         agent("homeless", "gone", "west"),
         agent("worker", "n", "east"),
     ];
@@ -25,25 +31,45 @@ async fn an_agent_goes_when_its_role_has_changed_and_live_reads_agree() {
 
     // The cache shows a stale agent, which has since corrected itself.
     replica.link.intercept(|request| {
-        if request.verb == "get" && request.resource == "pods" { Fault::Refuse(500) } else { Fault::None }
+        if request.verb == "get" && request.resource == "pods" {
+            Fault::Refuse(500)
+        } else {
+            Fault::None
+        }
     });
     net.apply(&agent("corrected", "n", "west")).await;
-    let reads = || replica.link.requests().into_iter().filter(|it| it.verb == "get" && it.key == "system/corrected");
+    let reads = || {
+        replica
+            .link
+            .requests()
+            .into_iter()
+            .filter(|it| it.verb == "get" && it.key == "system/corrected")
+    };
     until("a live read", async || reads().count() > 0).await;
     replica.link.watches(Watches::Held);
     net.apply(&agent("corrected", "n", "east")).await;
     replica.link.intercept(|_| Fault::None);
-    until("a live read that succeeds", async || reads().any(|read| read.code() == Some(200))).await;
+    until("a live read that succeeds", async || {
+        reads().any(|read| read.code() == Some(200))
+    })
+    .await;
     replica.link.settle(CALM).await;
     replica.link.watches(Watches::Prompt);
-    let deletes = || replica.link.requests().into_iter().filter(|it| it.verb == "delete" && it.resource == "pods");
+    let deletes = || {
+        replica
+            .link
+            .requests()
+            .into_iter()
+            .filter(|it| it.verb == "delete" && it.resource == "pods")
+    };
     assert_eq!(deletes().count(), 0);
 
     let worker = net.get("Pod", "system/worker").await.unwrap();
     net.apply(&pool("edge")).await;
     net.wait_for_label("n", GATEWAY_POOL_LABEL, Some("edge")).await;
     for key in ["system/worker", "system/corrected"] {
-        net.wait_for("Pod", key, |pod| pod["metadata"]["deletionGracePeriodSeconds"] == 30).await;
+        net.wait_for("Pod", key, |pod| pod["metadata"]["deletionGracePeriodSeconds"] == 30)
+            .await;
     }
     replica.link.settle(CALM).await;
     let preconditions =
@@ -51,6 +77,9 @@ async fn an_agent_goes_when_its_role_has_changed_and_live_reads_agree() {
     let sent = deletes().find(|delete| delete.key == "system/worker").unwrap().body;
     assert_eq!(
         (sent, deletes().count()),
-        (json!({"preconditions": preconditions, "propagationPolicy": "Background"}), 2)
+        (
+            json!({"preconditions": preconditions, "propagationPolicy": "Background"}),
+            2
+        )
     );
 }

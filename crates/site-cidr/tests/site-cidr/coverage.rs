@@ -35,20 +35,34 @@ fn config_map(name: &str, key: &str, value: &str) -> Value {
 }
 
 async fn join_under(net: &Net, name: &str, container: &str) {
-    join(net, merged(node(name, "10.1.0.1"), &labels(&json!({"plugin": container})))).await;
+    join(
+        net,
+        merged(node(name, "10.1.0.1"), &labels(&json!({"plugin": container}))),
+    )
+    .await;
     net.blocks(name).await;
 }
 
 /// What `kubectl rollout restart` does.
 async fn restart(net: &Net, container: &str) {
     let template = annotations(&json!({"restartedAt": jiff::Timestamp::now()}));
-    net.patch("DaemonSet", &format!("network/{container}"), json!({"spec": {"template": template}})).await;
+    net.patch(
+        "DaemonSet",
+        &format!("network/{container}"),
+        json!({"spec": {"template": template}}),
+    )
+    .await;
 }
 
 /// The Nodes that were ever sent the label.
 fn labelled(link: &Link) -> Vec<String> {
     let sets_label = |request: &Request| request.body["metadata"]["labels"][KUBE_PROXY_LABEL] == "managed";
-    let mut nodes: Vec<String> = link.requests().into_iter().filter(sets_label).map(|request| request.key).collect();
+    let mut nodes: Vec<String> = link
+        .requests()
+        .into_iter()
+        .filter(sets_label)
+        .map(|request| request.key)
+        .collect();
     nodes.sort();
     nodes.dedup();
     nodes
@@ -58,7 +72,14 @@ fn labelled(link: &Link) -> Vec<String> {
 async fn a_static_kube_proxy_gets_no_second_even_while_its_mirror_pod_is_late_or_hidden() {
     let net = Net::open().await;
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
-    join(&net, merged(node("doubled", "10.1.0.1"), &labels(&json!({KUBE_PROXY_LABEL: "managed"})))).await;
+    join(
+        &net,
+        merged(
+            node("doubled", "10.1.0.1"),
+            &labels(&json!({KUBE_PROXY_LABEL: "managed"})),
+        ),
+    )
+    .await;
     net.apply(&mirror_pod("doubled", "kube-proxy")).await;
 
     let now = Arc::new(Mutex::new(jiff::Timestamp::now()));
@@ -77,7 +98,12 @@ async fn a_static_kube_proxy_gets_no_second_even_while_its_mirror_pod_is_late_or
         // The timers run on another clock.
         for node in net.list("Node").await {
             let time = now.lock().as_second().to_string();
-            net.patch("Node", node["metadata"]["name"].as_str().unwrap(), labels(&json!({"time": time}))).await;
+            net.patch(
+                "Node",
+                node["metadata"]["name"].as_str().unwrap(),
+                labels(&json!({"time": time})),
+            )
+            .await;
         }
         link.settle(CALM).await;
     };
@@ -92,16 +118,29 @@ async fn a_static_kube_proxy_gets_no_second_even_while_its_mirror_pod_is_late_or
     net.wait_gone("Pod", "kube-system/kube-proxy-doubled").await;
     link.settle(CALM).await;
     assert_eq!(labelled(&link), [""; 0]);
-    for pod in [mirror_pod("late", "kube-proxy"), mirror_pod("doubled", "kube-proxy"), mirror_pod("bare", "etcd")] {
+    for pod in [
+        mirror_pod("late", "kube-proxy"),
+        mirror_pod("doubled", "kube-proxy"),
+        mirror_pod("bare", "etcd"),
+    ] {
         net.apply(&pod).await;
     }
     two_minutes_pass().await;
     net.wait_for_label("bare", KUBE_PROXY_LABEL, Some("managed")).await;
 
-    link.intercept(|request| if request.key == "kube-system" { Fault::Refuse(403) } else { Fault::None });
+    link.intercept(|request| {
+        if request.key == "kube-system" {
+            Fault::Refuse(403)
+        } else {
+            Fault::None
+        }
+    });
     link.expire_watches();
-    net.wait_for_event("late", "Warning KubeProxyUnknown: no kube-proxy is started here: the Pods in kube-system")
-        .await;
+    net.wait_for_event(
+        "late",
+        "Warning KubeProxyUnknown: no kube-proxy is started here: the Pods in kube-system",
+    )
+    .await;
     two_minutes_pass().await;
     assert_eq!(labelled(&link), ["bare"]);
     net.wait_for_label("bare", KUBE_PROXY_LABEL, Some("managed")).await;
@@ -111,7 +150,13 @@ async fn a_static_kube_proxy_gets_no_second_even_while_its_mirror_pod_is_late_or
 async fn a_network_plugin_covers_its_nodes_just_while_it_is_set_to_replace_kube_proxy() {
     let net = Net::private().await;
     let api_version = "crd.projectcalico.org/v1";
-    net.install_crds([opaque_crd(api_version, "FelixConfiguration", "felixconfigurations", "Cluster")]).await;
+    net.install_crds([opaque_crd(
+        api_version,
+        "FelixConfiguration",
+        "felixconfigurations",
+        "Cluster",
+    )])
+    .await;
     let settings = |is_on: bool| {
         [
             config_map("cilium-config", "kube-proxy-replacement", &is_on.to_string()),
@@ -125,7 +170,10 @@ async fn a_network_plugin_covers_its_nodes_just_while_it_is_set_to_replace_kube_
     };
     let configurable = ["antrea-agent", "calico-node", "cilium-agent"];
     let containers = [&configurable[..], &["kube-router", "ovnkube-controller"]].concat();
-    for object in settings(true).into_iter().chain(containers.iter().map(|container| plugin(container))) {
+    for object in settings(true)
+        .into_iter()
+        .chain(containers.iter().map(|container| plugin(container)))
+    {
         net.apply(&object).await;
     }
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
@@ -133,7 +181,14 @@ async fn a_network_plugin_covers_its_nodes_just_while_it_is_set_to_replace_kube_
     for container in containers.iter().chain(&["none"]) {
         join_under(&net, container, container).await;
     }
-    join(&net, merged(node("k3s", "10.1.0.2"), &annotations(&json!({"k3s.io/node-args": r#"["agent"]"#})))).await;
+    join(
+        &net,
+        merged(
+            node("k3s", "10.1.0.2"),
+            &annotations(&json!({"k3s.io/node-args": r#"["agent"]"#})),
+        ),
+    )
+    .await;
     net.blocks("k3s").await;
     net.wait_for_label("none", KUBE_PROXY_LABEL, Some("managed")).await;
     replica.link.settle(CALM).await;
@@ -143,7 +198,12 @@ async fn a_network_plugin_covers_its_nodes_just_while_it_is_set_to_replace_kube_
         net.apply(&object).await;
     }
     restart(&net, "cilium-agent").await;
-    net.patch("Node", "none", annotations(&json!({"k3s.io/node-args": r#"["server","--disable-kube-proxy"]"#}))).await;
+    net.patch(
+        "Node",
+        "none",
+        annotations(&json!({"k3s.io/node-args": r#"["server","--disable-kube-proxy"]"#})),
+    )
+    .await;
     for name in configurable.iter().chain(&["k3s"]) {
         net.wait_for_label(name, KUBE_PROXY_LABEL, Some("managed")).await;
     }
@@ -155,18 +215,27 @@ async fn while_a_plugins_settings_cannot_be_read_its_nodes_stay_as_they_are() {
     let net = Net::open().await;
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
     net.apply(&plugin("cilium-agent")).await;
-    net.apply(&config_map("cilium-config", "kube-proxy-replacement", "false")).await;
+    net.apply(&config_map("cilium-config", "kube-proxy-replacement", "false"))
+        .await;
     let running = labels(&json!({"plugin": "cilium-agent", SITE_LABEL: "east", KUBE_PROXY_LABEL: "managed"}));
     join(&net, merged(node("running", "10.1.0.2"), &running)).await;
-    let replica = net.replica_without(&[], 403, |request| request.resource == "configmaps").await;
+    let replica = net
+        .replica_without(&[], 403, |request| request.resource == "configmaps")
+        .await;
     join_under(&net, "new", "cilium-agent").await;
     join_under(&net, "other", "none").await;
     let warning = net.wait_for_event("new", "Warning KubeProxyUnknown").await;
     assert!(warning.contains("cilium-agent may replace kube-proxy, but cannot read ConfigMap network/cilium-config"));
     net.wait_for_label("other", KUBE_PROXY_LABEL, Some("managed")).await;
     assert_eq!(labelled(&replica.link), ["other"]);
-    assert_eq!(net.get("Node", "running").await.unwrap()["metadata"]["labels"][KUBE_PROXY_LABEL], "managed");
-    until("a plan with no write", async || Net::plan_through(&replica.link, &[]).await.0 == 1).await;
+    assert_eq!(
+        net.get("Node", "running").await.unwrap()["metadata"]["labels"][KUBE_PROXY_LABEL],
+        "managed"
+    );
+    until("a plan with no write", async || {
+        Net::plan_through(&replica.link, &[]).await.0 == 1
+    })
+    .await;
 
     replica.link.intercept(|_| Fault::None);
     restart(&net, "cilium-agent").await;

@@ -28,16 +28,24 @@ async fn each_site_has_a_daemon_set_for_the_nodes_that_no_provider_covers() {
     let net = Net::open().await;
     let ours = labels(&json!({"app.kubernetes.io/name": "unbounded-net-kube-proxy"}));
     let strays = ["system/unbounded-net-kube-proxy-gone", "system/unprefixed"];
-    for key in strays.into_iter().chain([EAST, "default/unbounded-net-kube-proxy-elsewhere"]) {
+    for key in strays
+        .into_iter()
+        .chain([EAST, "default/unbounded-net-kube-proxy-elsewhere"])
+    {
         net.apply(&merged(daemon_set(key, "old"), &ours)).await;
     }
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
     let mut first = net.leader(&[]).await;
     let set = net
-        .wait_for(SET, EAST, |set| set["spec"]["selector"]["matchLabels"]["unbounded-cloud.io/site"] == "east")
+        .wait_for(SET, EAST, |set| {
+            set["spec"]["selector"]["matchLabels"]["unbounded-cloud.io/site"] == "east"
+        })
         .await;
     assert_eq!(
-        (&pod(&set)["containers"][0]["image"], &pod(&set)["containers"][0]["command"][3]),
+        (
+            &pod(&set)["containers"][0]["image"],
+            &pod(&set)["containers"][0]["command"][3]
+        ),
         (&json!(IMAGE), &json!("--cluster-cidr=100.64.0.0/16"))
     );
     for key in strays {
@@ -58,9 +66,15 @@ async fn each_site_has_a_daemon_set_for_the_nodes_that_no_provider_covers() {
     assert_eq!(first.link.requests().into_iter().filter(is_to_node).count(), 1);
     net.apply(&daemon_set("kube-system/provider", "any")).await;
     net.wait_for_label("n", KUBE_PROXY_LABEL, None).await;
-    net.patch("Node", "n", json!({"spec": {"taints": [{"key": "edge", "effect": "NoSchedule"}]}})).await;
+    net.patch(
+        "Node",
+        "n",
+        json!({"spec": {"taints": [{"key": "edge", "effect": "NoSchedule"}]}}),
+    )
+    .await;
     net.wait_for_label("n", KUBE_PROXY_LABEL, Some("managed")).await;
-    net.wait_for(SITE, "east", |site| site["status"]["sliceCount"] == 1).await;
+    net.wait_for(SITE, "east", |site| site["status"]["sliceCount"] == 1)
+        .await;
     first.link.settle(CALM).await;
     first.program.signal(Signal::TERM);
     first.program.wait().await;
@@ -68,7 +82,12 @@ async fn each_site_has_a_daemon_set_for_the_nodes_that_no_provider_covers() {
     // As another controller would have left it, with a script of its own.
     let mut bootstrap = pod(&set)["initContainers"].clone();
     bootstrap[0]["command"][2] = "their script".into();
-    net.patch(SET, EAST, json!({"spec": {"template": {"spec": {"initContainers": bootstrap}}}})).await;
+    net.patch(
+        SET,
+        EAST,
+        json!({"spec": {"template": {"spec": {"initContainers": bootstrap}}}}),
+    )
+    .await;
     let second = net.leader(&[]).await;
     until("the image", async || passes(&second, "kube-proxy-image").await == 1).await;
     second.link.settle(CALM).await;
@@ -76,18 +95,28 @@ async fn each_site_has_a_daemon_set_for_the_nodes_that_no_provider_covers() {
     net.delete("Node", "n").await;
     net.delete(SITE, "east").await;
     net.wait_gone(SET, EAST).await;
-    assert!(net.get(SET, "default/unbounded-net-kube-proxy-elsewhere").await.is_some());
+    assert!(
+        net.get(SET, "default/unbounded-net-kube-proxy-elsewhere")
+            .await
+            .is_some()
+    );
 }
 
 #[tokio::test]
 async fn switched_off_or_with_a_malformed_image_it_touches_nothing() {
     let net = Net::open().await;
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
-    for (name, flag, attempts) in [("a", NO_PROXY, 0), ("b", "--managed-kube-proxy-image=localhost/Bad Name", 1)] {
+    for (name, flag, attempts) in [
+        ("a", NO_PROXY, 0),
+        ("b", "--managed-kube-proxy-image=localhost/Bad Name", 1),
+    ] {
         let mut replica = net.leader(&[flag]).await;
         net.serve(name, "10.1.0.1").await;
         replica.link.settle(CALM * 4).await;
-        assert_eq!((passes(&replica, "kube-proxy-image").await, net.list(SET).await), (attempts, vec![]));
+        assert_eq!(
+            (passes(&replica, "kube-proxy-image").await, net.list(SET).await),
+            (attempts, vec![])
+        );
         assert!(net.get("Node", name).await.unwrap()["metadata"]["labels"][KUBE_PROXY_LABEL].is_null());
         replica.program.signal(Signal::TERM);
         replica.program.wait().await;
@@ -97,8 +126,10 @@ async fn switched_off_or_with_a_malformed_image_it_touches_nothing() {
 #[tokio::test]
 async fn the_provider_gives_the_tag_and_an_error_is_never_taken_for_none() {
     let net = Net::open().await;
-    net.apply(&daemon_set("kube-system/kube-proxy", "localhost/theirs:v9")).await;
-    let (link, stop) = (Link::to(&net.account.client).await, CancellationToken::new());
+    net.apply(&daemon_set("kube-system/kube-proxy", "localhost/theirs:v9"))
+        .await;
+    let link = Link::to(&net.account.client).await;
+    let stop = CancellationToken::new();
     let runtime = Runtime::dry_run(link.client()).unwrap();
     let resolve = async |configured| resolve_kube_proxy_image(runtime.client(), configured, &stop).await;
     assert_eq!(resolve("localhost/ours").await.unwrap(), "localhost/ours:v9");
@@ -116,18 +147,29 @@ async fn the_provider_gives_the_tag_and_an_error_is_never_taken_for_none() {
 
 /// Has the controller search a real registry that starts late, and returns how many pages it asked for.
 async fn search(program: &str) -> usize {
-    let (net, files, host) = (Net::open().await, Scratch::new(), format!("127.0.0.1:{}", free_port()));
+    let net = Net::open().await;
+    let files = Scratch::new();
+    let host = format!("127.0.0.1:{}", free_port());
     let version = net.client().apiserver_version().await.unwrap().git_version;
     let release = version.split(['-', '+']).next().unwrap();
     // The registry lists a tag by its folder. The best one sorts after the 2,100 old ones.
     let old = (0..2_100).map(|number| format!("v0.{number}.0"));
     for tag in old.chain(["", "-2", "-10", "-rc.11"].map(|suffix| format!("{release}{suffix}"))) {
-        fs::create_dir_all(files.join("docker/registry/v2/repositories/k8s/kube-proxy/_manifests/tags").join(tag))
-            .unwrap();
+        fs::create_dir_all(
+            files
+                .join("docker/registry/v2/repositories/k8s/kube-proxy/_manifests/tags")
+                .join(tag),
+        )
+        .unwrap();
     }
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
-    let replica = net.leader(&[&format!("--managed-kube-proxy-image={host}/k8s/kube-proxy")]).await;
-    until("a failed search", async || replica.program.stderr().contains("cannot list the tags")).await;
+    let replica = net
+        .leader(&[&format!("--managed-kube-proxy-image={host}/k8s/kube-proxy")])
+        .await;
+    until("a failed search", async || {
+        replica.program.stderr().contains("cannot list the tags")
+    })
+    .await;
     net.serve("n", "10.1.0.1").await;
     assert_eq!(net.list(SET).await, [Value::Null; 0]);
 
@@ -135,11 +177,20 @@ async fn search(program: &str) -> usize {
         json!({"version": "0.1", "storage": {"filesystem": {"rootdirectory": files.join("")}}, "http": {"addr": host}});
     let mut command = Command::new(tool(program));
     let registry = Process::spawn(
-        command.arg("serve").arg(files.write("config.yml", config.to_string())).env("OTEL_TRACES_EXPORTER", "none"),
+        command
+            .arg("serve")
+            .arg(files.write("config.yml", config.to_string()))
+            .env("OTEL_TRACES_EXPORTER", "none"),
     );
-    until("the registry", async || http_get(&format!("http://{host}/v2/")).await.is_some()).await;
+    until("the registry", async || {
+        http_get(&format!("http://{host}/v2/")).await.is_some()
+    })
+    .await;
     let set = net.wait_for(SET, EAST, |_| true).await;
-    assert_eq!(pod(&set)["containers"][0]["image"], format!("{host}/k8s/kube-proxy:{release}-10"));
+    assert_eq!(
+        pod(&set)["containers"][0]["image"],
+        format!("{host}/k8s/kube-proxy:{release}-10")
+    );
     net.wait_for_label("n", KUBE_PROXY_LABEL, Some("managed")).await;
     registry.stdout().matches("/tags/list?").count()
 }

@@ -16,9 +16,18 @@ async fn blocks_stay_apart(mut net: Net, flag: &str) {
     let replica = net.leader(&[ALONE, flag]).await;
     assert_eq!(net.serve("returns", "10.1.0.1").await, "100.64.0.0/24");
     // In the copy, one Node waits for its patch and another for room.
-    replica.link.intercept(|request| if request.key == "unset" { Fault::Refuse(504) } else { Fault::None });
+    replica.link.intercept(|request| {
+        if request.key == "unset" {
+            Fault::Refuse(504)
+        } else {
+            Fault::None
+        }
+    });
     join(&net, node("unset", "10.1.0.2")).await;
-    until("a patch", async || replica.link.writes().contains(&"patch nodes unset".to_owned())).await;
+    until("a patch", async || {
+        replica.link.writes().contains(&"patch nodes unset".to_owned())
+    })
+    .await;
     for name in ["third", "fourth"] {
         net.serve(name, "10.1.0.3").await;
     }
@@ -35,9 +44,13 @@ async fn blocks_stay_apart(mut net: Net, flag: &str) {
 
     // By the time it looks, one Node's version has passed the one that it remembers.
     replica.link.cut();
+    // With this event held back, so is the end of the watch. It never sees that the server was away.
+    net.patch("Node", "lost", labels(&serde_json::json!({"held": "back"})))
+        .await;
     net.cluster.rewind(&saved).await;
     for beat in 0..60 {
-        net.patch("Node", "unset", labels(&serde_json::json!({"beat": beat.to_string()}))).await;
+        net.patch("Node", "unset", labels(&serde_json::json!({"beat": beat.to_string()})))
+            .await;
     }
     replica.link.heal();
     assert_eq!(net.blocks("unset").await, "100.64.1.0/24");
@@ -75,13 +88,30 @@ async fn a_retry_does_not_land_in_a_restored_cluster_before_it_has_been_listed()
     let saved = net.save().await;
 
     // A conflict is retried within seconds. The patch is for the version of the Node that is in the copy.
-    replica.link.intercept(|request| if request.key == "heir" { Fault::Refuse(409) } else { Fault::None });
+    replica.link.intercept(|request| {
+        if request.key == "heir" {
+            Fault::Refuse(409)
+        } else {
+            Fault::None
+        }
+    });
     net.delete("Node", "returns").await;
-    until("a patch", async || replica.link.writes().contains(&"patch nodes heir".to_owned())).await;
+    until("a patch", async || {
+        replica.link.writes().contains(&"patch nodes heir".to_owned())
+    })
+    .await;
     let is_read = |request: &Request| !request.is_write();
-    replica.link.intercept(move |request| Fault::Refuse(if is_read(request) { 503 } else { 409 }));
+    replica
+        .link
+        .intercept(move |request| Fault::Refuse(if is_read(request) { 503 } else { 409 }));
     net.cluster.rewind(&saved).await;
-    replica.link.intercept(move |request| if is_read(request) { Fault::Refuse(503) } else { Fault::None });
+    replica.link.intercept(move |request| {
+        if is_read(request) {
+            Fault::Refuse(503)
+        } else {
+            Fault::None
+        }
+    });
     tokio::time::sleep(CALM * 15).await;
     assert_apart(&net).await;
 }

@@ -5,7 +5,7 @@ use site_cidr::api::{GATEWAY_POOL_LABEL, SITE_LABEL};
 use testkit::{documents, key_of};
 
 use crate::support::{
-    Net, POOL, SITE, SLICE, gateway, join, labels, merged, names, node, series, site, wait_for_metric,
+    Net, POOL, SITE, SLICE, gateway, join, labels, merged, names, node, own_fields, series, site, wait_for_metric,
 };
 
 async fn join_pool(net: &Net, name: &str, address: &str, pool: &str) {
@@ -16,7 +16,8 @@ async fn join_pool(net: &Net, name: &str, address: &str, pool: &str) {
 
 async fn reaches(net: &Net, pool: &str, connected: &[&str], reachable: &[&str]) {
     let lists = |pool: &Value| json!([pool["status"]["connectedSites"], pool["status"]["reachableSites"]]);
-    net.wait_for(POOL, pool, |pool| lists(pool) == json!([connected, reachable])).await;
+    net.wait_for(POOL, pool, |pool| lists(pool) == json!([connected, reachable]))
+        .await;
 }
 
 #[tokio::test]
@@ -34,7 +35,8 @@ async fn the_examples_work() {
 
 #[tokio::test]
 async fn the_linking_example_works() {
-    let (mut example, net) = (testkit::example("link-site-cidr"), Net::open().await);
+    let mut example = testkit::example("link-site-cidr");
+    let net = Net::open().await;
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
     join(&net, node("n", "10.1.0.1")).await;
     let process = testkit::Process::spawn(example.arg("system").env("KUBECONFIG", &net.account.kubeconfig));
@@ -53,11 +55,19 @@ async fn upstream_samples_have_their_outcomes() {
         net.apply_yaml(yaml).await;
     }
 
-    assert_eq!(net.serve("worker-a", "10.10.1.15").await, "100.64.0.0/24 fd00:64:1::/72");
-    assert_eq!(net.serve("worker-b", "10.10.1.16").await, "100.64.1.0/24 fd00:64:1:0:100::/72");
+    assert_eq!(
+        net.serve("worker-a", "10.10.1.15").await,
+        "100.64.0.0/24 fd00:64:1::/72"
+    );
+    assert_eq!(
+        net.serve("worker-b", "10.10.1.16").await,
+        "100.64.1.0/24 fd00:64:1:0:100::/72"
+    );
     join(&net, node("unmatched", "fd00:10:10::1")).await;
     assert!(net.wait_for_label("unmatched", SITE_LABEL, Some("site-east")).await["spec"]["podCIDR"].is_null());
-    let set = net.wait_for("DaemonSet", "system/unbounded-net-kube-proxy-site-east", |_| true).await;
+    let set = net
+        .wait_for("DaemonSet", "system/unbounded-net-kube-proxy-site-east", |_| true)
+        .await;
     assert_eq!(
         set["spec"]["template"]["spec"]["containers"][0]["command"][3],
         "--cluster-cidr=100.64.0.0/16,fd00:64:1::/56"
@@ -70,22 +80,35 @@ async fn upstream_samples_have_their_outcomes() {
         ("r", "172.20.0.1", "site-nebius", "10.200.0.0/24"),
     ] {
         assert_eq!(net.serve(name, address).await, block);
-        net.wait_for(SLICE, &format!("{home}-0"), |slice| names(&slice["nodes"]) == [name]).await;
+        net.wait_for(SLICE, &format!("{home}-0"), |slice| names(&slice["nodes"]) == [name])
+            .await;
     }
 
-    for (name, address, pool) in
-        [("g1", "10.240.0.2", "extgw1"), ("g2", "10.0.0.2", "gw-main"), ("g3", "10.10.0.2", "east-gateways")]
-    {
+    for (name, address, pool) in [
+        ("g1", "10.240.0.2", "extgw1"),
+        ("g2", "10.0.0.2", "gw-main"),
+        ("g3", "10.10.0.2", "east-gateways"),
+    ] {
         join_pool(&net, name, address, pool).await;
     }
     reaches(&net, "extgw1", &["primary"], &["primary"]).await;
     reaches(&net, "gw-main", &["cluster", "site-edge"], &["cluster", "site-edge"]).await;
     reaches(&net, "east-gateways", &["site-east"], &["site-east"]).await;
-    wait_for_metric(&replica, &series(r#"gateway_pool_routes_total{pool="east-gateways"}"#), Some(6)).await;
+    wait_for_metric(
+        &replica,
+        &series(r#"gateway_pool_routes_total{pool="east-gateways"}"#),
+        Some(6),
+    )
+    .await;
 
     // The peerings name objects that no sample has.
     for (name, number) in [("site-west", 31), ("site-azure", 32), ("far", 33)] {
-        net.apply(&site(name, &format!("10.{number}.0.0/16"), &format!("100.{number}.0.0/16"))).await;
+        net.apply(&site(
+            name,
+            &format!("10.{number}.0.0/16"),
+            &format!("100.{number}.0.0/16"),
+        ))
+        .await;
     }
     net.apply(&crate::support::pool("west-gateways")).await;
     net.apply(&crate::support::object(
@@ -94,17 +117,33 @@ async fn upstream_samples_have_their_outcomes() {
         &json!({"sites": ["far"], "gatewayPools": ["west-gateways"]}),
     ))
     .await;
-    reaches(&net, "east-gateways", &["site-east", "site-west"], &["far", "site-east", "site-west"]).await;
+    reaches(
+        &net,
+        "east-gateways",
+        &["site-east", "site-west"],
+        &["far", "site-east", "site-west"],
+    )
+    .await;
     for (name, sites, nodes) in [("east-west-peering", 2, 4), ("azure-expressroute-peering", 1, 0)] {
         net.wait_for("SitePeering", name, |it| {
-            it["status"] == json!({"peeredSiteCount": sites, "totalNodeCount": nodes})
+            own_fields(&it["status"]) == json!({"peeredSiteCount": sites, "totalNodeCount": nodes})
         })
         .await;
     }
 
     for sample in samples.iter().flat_map(|(_, yaml)| documents(yaml)) {
-        let kind = sample["kind"].as_str().map(|kind| if kind == "Site" { SITE } else { kind }).unwrap();
+        let kind = sample["kind"]
+            .as_str()
+            .map(|kind| if kind == "Site" { SITE } else { kind })
+            .unwrap();
         assert_eq!(net.get(kind, &key_of(&sample)).await.unwrap()["spec"], sample["spec"]);
     }
-    assert_eq!(net.list("Event").await.iter().filter(|it| it["source"]["component"] == "site-cidr").count(), 0);
+    assert_eq!(
+        net.list("Event")
+            .await
+            .iter()
+            .filter(|it| it["source"]["component"] == "site-cidr")
+            .count(),
+        0
+    );
 }

@@ -15,6 +15,8 @@ pub(crate) const BINARY: &str = env!("CARGO_BIN_EXE_site-cidr");
 pub(crate) const SITE: &str = "Site.unbounded-cloud.io";
 pub(crate) const SLICE: &str = "SiteNodeSlice";
 pub(crate) const POOL: &str = "GatewayPool";
+pub(crate) const MEMBER: &str = "GatewayPoolNode";
+pub(crate) const EAST_PROXY: &str = "system/unbounded-net-kube-proxy-east";
 pub(crate) const LEASE: &str = "system/unbounded-net-controller";
 /// With a tag, so that no registry is asked.
 pub(crate) const IMAGE: &str = "localhost/kube-proxy:v1";
@@ -63,7 +65,10 @@ pub(crate) fn holding(node: Value, cidr: &str) -> Value {
 
 pub(crate) fn gateway(name: &str, address: &str, pool: &str) -> Value {
     let annotations = json!({PUBLIC_KEY_ANNOTATION: "key", DECLARED_IP_ANNOTATION: "203.0.113.10"});
-    merged(node(name, address), &json!({"metadata": {"labels": {"pool": pool}, "annotations": annotations}}))
+    merged(
+        node(name, address),
+        &json!({"metadata": {"labels": {"pool": pool}, "annotations": annotations}}),
+    )
 }
 
 pub(crate) fn labels(labels: &Value) -> Value {
@@ -88,15 +93,29 @@ pub(crate) fn agent(name: &str, node: &str, site: &str) -> Value {
     })
 }
 
+/// A status without the common fields. To agents, an empty list is as good as none.
+pub(crate) fn own_fields(status: &Value) -> Value {
+    let mut fields = testkit::status::own_fields(status);
+    fields.as_object_mut().unwrap().retain(|_, field| *field != json!([]));
+    fields
+}
+
 /// The `name` of each entry in a list.
 pub(crate) fn names(list: &Value) -> Vec<&str> {
-    list.as_array().into_iter().flatten().map(|entry| entry["name"].as_str().unwrap()).collect()
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .map(|entry| entry["name"].as_str().unwrap())
+        .collect()
 }
 
 /// Registers a Node, status and all, as a kubelet does.
 pub(crate) async fn join(api: &Api, node: Value) {
     let node: Node = serde_json::from_value(node).unwrap();
-    kube::Api::all(api.client()).create(&PostParams::default(), &node).await.unwrap();
+    kube::Api::all(api.client())
+        .create(&PostParams::default(), &node)
+        .await
+        .unwrap();
 }
 
 /// The full name of one of the series that existing dashboards know.
@@ -105,7 +124,10 @@ pub(crate) fn series(rest: &str) -> String {
 }
 
 pub(crate) async fn wait_for_metric(replica: &Replica, series: &str, value: Option<u64>) {
-    until(&format!("{series} to be {value:?}"), async || replica.program.metric(series).await == value).await;
+    until(&format!("{series} to be {value:?}"), async || {
+        replica.program.metric(series).await == value
+    })
+    .await;
 }
 
 pub(crate) async fn passes(replica: &Replica, controller: &str) -> u64 {
@@ -114,10 +136,25 @@ pub(crate) async fn passes(replica: &Replica, controller: &str) -> u64 {
 }
 
 pub(crate) fn command(link: &Link) -> Command {
-    let mut command = link.command(BINARY, "system");
-    command.args(["--leader-election-namespace=system", "--leader-elect-retry-period=500ms"]);
-    command.args(["--managed-kube-proxy-image", IMAGE]).env_remove(ADDRESS_VARIABLE);
+    command_of(BINARY, link)
+}
+
+pub(crate) fn command_of(binary: &str, link: &Link) -> Command {
+    let mut command = link.command(binary, "system");
+    command.args([
+        "--leader-election-namespace=system",
+        "--leader-elect-retry-period=500ms",
+    ]);
     command
+        .args(["--managed-kube-proxy-image", IMAGE])
+        .env_remove(ADDRESS_VARIABLE);
+    command
+}
+
+pub(crate) fn writes_but_statuses(replica: &Replica) -> Vec<String> {
+    let mut writes = replica.link.writes();
+    writes.retain(|write| !write.contains("/status "));
+    writes
 }
 
 pub(crate) async fn stop(mut replica: Replica) {
@@ -138,25 +175,41 @@ pub(crate) struct Net {
 
 impl Net {
     pub(crate) async fn open() -> Self {
-        let cluster = Cluster::start().await;
-        Self { account: chart().grant_access(&cluster).await, cluster }
+        Self::on(Cluster::start().await).await
     }
 
     /// One that no other test has used, or will.
     pub(crate) async fn private() -> Self {
-        let cluster = Cluster::private().await;
-        Self { account: chart().grant_access(&cluster).await, cluster }
+        Self::on(Cluster::private().await).await
+    }
+
+    pub(crate) async fn on(cluster: Cluster) -> Self {
+        Self {
+            account: chart().grant_access(&cluster).await,
+            cluster,
+        }
     }
 
     /// The exit code of `plan` through `link`, and each problem as `<name>: <text>`.
     pub(crate) async fn plan_through(link: &Link, flags: &[&str]) -> (i32, Vec<String>) {
         let mut command = link.command(BINARY, "system");
-        command.env_remove(ADDRESS_VARIABLE).args(["plan", "--output=json", "--managed-kube-proxy-image", IMAGE]);
+        command
+            .env_remove(ADDRESS_VARIABLE)
+            .args(["plan", "--output=json", "--managed-kube-proxy-image", IMAGE]);
         let mut process = Process::spawn(command.args(flags));
         let code = process.wait().await.code().unwrap();
         let plan: Value = serde_json::from_str(&process.stdout()).unwrap_or_default();
-        let problems = plan["notes"].as_array().into_iter().flatten().filter(|note| note["problem"] == true);
-        (code, problems.map(|note| ["name", "text"].map(|field| note[field].as_str().unwrap()).join(": ")).collect())
+        let problems = plan["notes"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|note| note["problem"] == true);
+        (
+            code,
+            problems
+                .map(|note| ["name", "text"].map(|field| note[field].as_str().unwrap()).join(": "))
+                .collect(),
+        )
     }
 
     pub(crate) async fn plan(&self, flags: &[&str]) -> (i32, Vec<String>) {
@@ -168,14 +221,21 @@ impl Net {
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let mut versions = self.get("CustomResourceDefinition", crd).await.unwrap()["spec"]["versions"].take();
         versions[0]["schema"] = schema;
-        self.patch("CustomResourceDefinition", crd, json!({"spec": {"versions": versions}})).await;
+        self.patch("CustomResourceDefinition", crd, json!({"spec": {"versions": versions}}))
+            .await;
         until("the new schema", async || self.try_apply(odd).await.is_ok()).await;
     }
 
     /// Starts a replica behind a link that refuses what `is_refused` names with this code.
     pub(crate) async fn replica_without(&self, flags: &[&str], code: u16, is_refused: fn(&Request) -> bool) -> Replica {
         Replica::start(&self.account, |link| {
-            link.intercept(move |request| if is_refused(request) { Fault::Refuse(code) } else { Fault::None });
+            link.intercept(move |request| {
+                if is_refused(request) {
+                    Fault::Refuse(code)
+                } else {
+                    Fault::None
+                }
+            });
             let mut command = command(link);
             command.args(flags);
             command
@@ -200,8 +260,12 @@ impl Net {
 
     /// Waits until the Node has its pod CIDRs, and returns them with spaces between.
     pub(crate) async fn blocks(&self, name: &str) -> String {
-        let mut node = self.wait_for("Node", name, |node| node["spec"]["podCIDR"].is_string()).await;
-        serde_json::from_value::<Vec<String>>(node["spec"]["podCIDRs"].take()).unwrap().join(" ")
+        let mut node = self
+            .wait_for("Node", name, |node| node["spec"]["podCIDR"].is_string())
+            .await;
+        serde_json::from_value::<Vec<String>>(node["spec"]["podCIDRs"].take())
+            .unwrap()
+            .join(" ")
     }
 
     pub(crate) async fn serve(&self, name: &str, address: &str) -> String {
@@ -209,8 +273,14 @@ impl Net {
         self.blocks(name).await
     }
 
+    pub(crate) async fn wait_for_state(&self, kind: &str, name: &str, start: &str) -> Value {
+        self.wait_for(kind, name, |it| testkit::status::state(it).starts_with(start))
+            .await
+    }
+
     pub(crate) async fn wait_for_label(&self, node: &str, key: &str, value: Option<&str>) -> Value {
-        self.wait_for("Node", node, |node| node["metadata"]["labels"][key].as_str() == value).await
+        self.wait_for("Node", node, |node| node["metadata"]["labels"][key].as_str() == value)
+            .await
     }
 }
 
@@ -227,8 +297,9 @@ pub(crate) fn check_apart<'a>(nodes: impl Iterator<Item = &'a Value>) -> Result<
     for node in nodes {
         for block in node["spec"]["podCIDRs"].as_array().into_iter().flatten() {
             let (block, name): (IpNet, _) = (block.as_str().unwrap().parse().unwrap(), &node["metadata"]["name"]);
-            if let Some((other, holder)) =
-                held.iter().find(|(other, _)| other.contains(&block) || block.contains(other))
+            if let Some((other, holder)) = held
+                .iter()
+                .find(|(other, _)| other.contains(&block) || block.contains(other))
             {
                 return Err(format!("{name} has {block} while {holder} has {other}"));
             }
@@ -247,7 +318,13 @@ impl Auditor {
     /// There must be no Node yet.
     pub(crate) async fn start(api: &Api) -> Self {
         let nodes = kube::Api::<Node>::all(api.client());
-        let version = nodes.list(&ListParams::default()).await.unwrap().metadata.resource_version.unwrap();
+        let version = nodes
+            .list(&ListParams::default())
+            .await
+            .unwrap()
+            .metadata
+            .resource_version
+            .unwrap();
         let mut events = nodes.watch(&WatchParams::default(), &version).await.unwrap().boxed();
         Self(Task::spawn(async move {
             let mut all = BTreeMap::new();

@@ -71,10 +71,13 @@ fn kube_proxy() -> Value {
 /// A Site with a worker and a gateway. Neither has the block or the port that would be given first.
 async fn lay_out(net: &Net) {
     let protected = json!({"metadata": {"finalizers": [site_cidr::api::PROTECTION_FINALIZER]}});
-    let east = net.apply(&merged(site("east", "10.1.0.0/16", "100.64.0.0/16"), &protected)).await;
+    let east = net
+        .apply(&merged(site("east", "10.1.0.0/16", "100.64.0.0/16"), &protected))
+        .await;
     let gates = net.apply(&merged(pool("gates"), &protected)).await;
     let assignment = json!({"sites": ["east"], "gatewayPools": ["gates"]});
-    net.apply(&object("SiteGatewayPoolAssignment", "east-gates", &assignment)).await;
+    net.apply(&object("SiteGatewayPoolAssignment", "east-gates", &assignment))
+        .await;
 
     let member = json!({"metadata": {"labels": {
         "unbounded-cloud.io/site": "east", "net.unbounded-cloud.io/site": "east", "net.unbounded-cloud.io/kube-proxy": "managed",
@@ -82,8 +85,19 @@ async fn lay_out(net: &Net) {
     let pooled = json!({"metadata": {
         "labels": {"net.unbounded-cloud.io/gateway-pool": "gates"}, "annotations": {"net.unbounded-cloud.io/wireguard-port": "51830"},
     }});
-    join(net, merged(holding(node("worker", "10.1.0.1"), "100.64.0.0/24"), &member)).await;
-    join(net, merged(merged(holding(gateway("gate", "10.1.0.2", "gates"), "100.64.7.0/24"), &member), &pooled)).await;
+    join(
+        net,
+        merged(holding(node("worker", "10.1.0.1"), "100.64.0.0/24"), &member),
+    )
+    .await;
+    join(
+        net,
+        merged(
+            merged(holding(gateway("gate", "10.1.0.2", "gates"), "100.64.7.0/24"), &member),
+            &pooled,
+        ),
+    )
+    .await;
 
     net.apply(&json!({
         "apiVersion": "net.unbounded-cloud.io/v1alpha1", "kind": SLICE,
@@ -92,7 +106,8 @@ async fn lay_out(net: &Net) {
         "nodes": [{"name": "worker", "internalIPs": ["10.1.0.1"], "podCIDRs": ["100.64.0.0/24"]}],
     }))
     .await;
-    net.patch_status(SITE, "east", json!({"nodeCount": 2, "sliceCount": 1})).await;
+    net.patch_status(SITE, "east", json!({"nodeCount": 2, "sliceCount": 1}))
+        .await;
     let entry = json!({
         "name": "gate", "siteName": "east", "wireGuardPublicKey": "key", "gatewayWireguardPort": 51830, "internalIPs": ["10.1.0.2"],
         "externalIPs": ["203.0.113.10"], "podCIDRs": ["100.64.7.0/24"], "healthEndpoints": ["100.64.7.1"],
@@ -104,35 +119,55 @@ async fn lay_out(net: &Net) {
         "ownerReferences": [owner(&net.get("Node", "gate").await.unwrap(), true), owner(&gates, false)],
     });
     let spec = json!({"nodeName": "gate", "gatewayPool": "gates", "site": "east"});
-    net.apply(&merged(object("GatewayPoolNode", "gate", &spec), &json!({"metadata": metadata}))).await;
+    net.apply(&merged(
+        object("GatewayPoolNode", "gate", &spec),
+        &json!({"metadata": metadata}),
+    ))
+    .await;
     net.apply(&kube_proxy()).await;
     net.apply(&agent("agent", "worker", "east")).await;
 }
 
 #[tokio::test]
-async fn under_upstreams_rbac_and_flags_it_writes_nothing_until_a_node_joins() {
-    let (net, files) = (Net::open().await, Scratch::new());
+async fn under_upstreams_rbac_and_flags_it_writes_only_statuses_until_a_node_joins() {
+    let net = Net::open().await;
+    let files = Scratch::new();
     lay_out(&net).await;
     let config = json!({"controller": {"healthPort": 0, "managedKubeProxy": {"image": IMAGE}}});
     let replica = Replica::start(&net.account_with("system/upstream", &UPSTREAM_RBAC).await, |link| {
         let mut command = link.command(BINARY, "system");
-        command.arg("--config-file").arg(files.write("config.yaml", config.to_string()));
-        command.args(["-v=2", "--leader-elect-resource-namespace=system", "--force-not-leader=false"]);
+        command
+            .arg("--config-file")
+            .arg(files.write("config.yaml", config.to_string()));
+        command.args([
+            "-v=2",
+            "--leader-elect-resource-namespace=system",
+            "--force-not-leader=false",
+        ]);
         command.env(ADDRESS_VARIABLE, "10.96.0.1");
         command
     })
     .await;
     until("the image", async || passes(&replica, "kube-proxy-image").await == 1).await;
     assert!(replica.link.settle(Duration::from_secs(1)).await);
-    assert_eq!(replica.link.writes(), [""; 0]);
+    let mut writes = replica.link.writes();
+    writes.sort();
+    writes.dedup();
+    assert_eq!(writes, ["patch gatewaypools/status gates", "patch sites/status east"]);
 
     assert_eq!(net.serve("new", "10.1.0.3").await, "100.64.1.0/24");
     net.wait_for(SLICE, "east-0", |slice| slice["nodeCount"] == 2).await;
-    net.wait_for(SITE, "east", |site| site["status"]["nodeCount"] == 3).await;
-    net.wait_for_label("new", site_cidr::api::KUBE_PROXY_LABEL, Some("managed")).await;
+    net.wait_for(SITE, "east", |site| site["status"]["nodeCount"] == 3)
+        .await;
+    net.wait_for_label("new", site_cidr::api::KUBE_PROXY_LABEL, Some("managed"))
+        .await;
     let forbidden: BTreeSet<String> = replica.link.forbidden().into_iter().collect();
     assert_eq!(
         Vec::from_iter(forbidden),
-        ["get services default/kubernetes", "list pods kube-system", "list servicecidrs"]
+        [
+            "get services default/kubernetes",
+            "list pods kube-system",
+            "list servicecidrs"
+        ]
     );
 }

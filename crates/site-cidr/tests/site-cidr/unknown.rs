@@ -21,8 +21,14 @@ async fn settled(net: &Net, flags: &[&str]) -> Replica {
     let replica = net.leader(flags).await;
     net.serve("worker", "10.1.0.1").await;
     net.apply(&agent("agent", "worker", "east")).await;
-    let mut gate = merged(gateway("gate", "10.1.0.2", "edge"), &annotations(&json!({DECLARED_IP_ANNOTATION: null})));
-    gate["status"]["addresses"].as_array_mut().unwrap().push(json!({"type": "ExternalIP", "address": "192.0.2.2"}));
+    let mut gate = merged(
+        gateway("gate", "10.1.0.2", "edge"),
+        &annotations(&json!({DECLARED_IP_ANNOTATION: null})),
+    );
+    gate["status"]["addresses"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"type": "ExternalIP", "address": "192.0.2.2"}));
     join(net, gate).await;
     until("all to settle", async || net.plan(flags).await.0 == 0).await;
     replica.link.settle(CALM).await;
@@ -30,7 +36,11 @@ async fn settled(net: &Net, flags: &[&str]) -> Replica {
 }
 
 fn assignment() -> Value {
-    object("SiteGatewayPoolAssignment", "east-edge", &json!({"sites": ["east"], "gatewayPools": ["edge"]}))
+    object(
+        "SiteGatewayPoolAssignment",
+        "east-edge",
+        &json!({"sites": ["east"], "gatewayPools": ["edge"]}),
+    )
 }
 
 async fn assert_a_new_leader_writes_nothing(net: &Net, flags: &[&str]) -> Replica {
@@ -48,7 +58,11 @@ async fn a_node_without_an_address_keeps_all_that_it_has_until_it_reports_one_el
     let before = first.link.writes();
     for name in ["worker", "gate"] {
         net.patch_status("Node", name, no_address()).await;
-        net.wait_for_event(name, "Warning NoAddress: the Node reports no InternalIP, and stays in Site east").await;
+        net.wait_for_event(
+            name,
+            "Warning NoAddress: the Node reports no InternalIP, and stays in Site east",
+        )
+        .await;
     }
     first.link.settle(CALM).await;
     assert_eq!(first.link.writes(), before);
@@ -56,11 +70,15 @@ async fn a_node_without_an_address_keeps_all_that_it_has_until_it_reports_one_el
     let _second = assert_a_new_leader_writes_nothing(&net, &[]).await;
 
     net.serve("another", "10.1.0.3").await;
-    let slice = net.wait_for(SLICE, "east-0", |slice| names(&slice["nodes"]) == ["another", "worker"]).await;
+    let slice = net
+        .wait_for(SLICE, "east-0", |slice| names(&slice["nodes"]) == ["another", "worker"])
+        .await;
     assert_eq!(slice["nodes"][1]["internalIPs"], json!(["10.1.0.1"]));
-    net.patch_status("Node", "worker", node("worker", "10.9.0.1")["status"].take()).await;
+    net.patch_status("Node", "worker", node("worker", "10.9.0.1")["status"].take())
+        .await;
     net.wait_for_label("worker", KUBE_PROXY_LABEL, None).await;
-    net.wait_for(SLICE, "east-0", |slice| names(&slice["nodes"]) == ["another"]).await;
+    net.wait_for(SLICE, "east-0", |slice| names(&slice["nodes"]) == ["another"])
+        .await;
 
     // Only the label tells that this Site's end concerns the Node.
     net.delete(SITE, "east").await;
@@ -77,11 +95,14 @@ async fn a_typo_in_a_site_costs_no_member_and_restarts_no_kube_proxy() {
     net.apply(&site_with("east", &["10.1.0.0/166"], &assignments)).await;
     net.wait_for_event("east", "Warning InvalidNodeCIDR").await;
     replica.link.settle(CALM).await;
-    assert_eq!(replica.link.writes(), before);
+    assert_eq!(replica.link.writes()[before.len()..], ["patch sites/status east"]);
 
     net.apply(&site("east", "10.2.0.0/16", "100.65.0.0/16")).await;
     net.wait_for_label("worker", SITE_LABEL, None).await;
-    net.wait_for("DaemonSet", SET, |set| set.to_string().contains("--cluster-cidr=100.65.0.0/16")).await;
+    net.wait_for("DaemonSet", SET, |set| {
+        set.to_string().contains("--cluster-cidr=100.65.0.0/16")
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -98,8 +119,14 @@ async fn nothing_invalid_reaches_a_daemon_set_a_slice_or_a_pool() {
 
     let mut containers = set["spec"]["template"]["spec"]["containers"].clone();
     containers[0]["command"][3] = "--cluster-cidr=100.66.0.0/166".into();
-    net.patch("DaemonSet", SET, json!({"spec": {"template": {"spec": {"containers": containers}}}})).await;
-    net.wait_for("DaemonSet", SET, |mended| flag(mended) == flag(&set)).await;
+    net.patch(
+        "DaemonSet",
+        SET,
+        json!({"spec": {"template": {"spec": {"containers": containers}}}}),
+    )
+    .await;
+    net.wait_for("DaemonSet", SET, |mended| flag(mended) == flag(&set))
+        .await;
 
     for mut node in [node("worker", "10.1.0.1"), gateway("gate", "10.1.0.2", "edge")] {
         node["status"]["addresses"]
@@ -108,8 +135,14 @@ async fn nothing_invalid_reaches_a_daemon_set_a_slice_or_a_pool() {
             .push(json!({"type": "InternalIP", "address": "10.1.0.256"}));
         join(&net, node).await;
     }
-    net.wait_for(SLICE, "east-0", |slice| slice["nodes"][0]["internalIPs"] == json!(["10.1.0.1"])).await;
-    net.wait_for(POOL, "edge", |pool| pool["status"]["nodes"][0]["internalIPs"] == json!(["10.1.0.2"])).await;
+    net.wait_for(SLICE, "east-0", |slice| {
+        slice["nodes"][0]["internalIPs"] == json!(["10.1.0.1"])
+    })
+    .await;
+    net.wait_for(POOL, "edge", |pool| {
+        pool["status"]["nodes"][0]["internalIPs"] == json!(["10.1.0.2"])
+    })
+    .await;
     assert_eq!(net.list("DaemonSet").await.len(), 1);
 }
 
@@ -117,17 +150,32 @@ async fn nothing_invalid_reaches_a_daemon_set_a_slice_or_a_pool() {
 async fn a_pool_or_an_assignment_that_does_not_decode_takes_nothing_away() {
     let net = Net::private().await;
     let first = settled(&net, &[NO_PROXY]).await;
-    let before = first.link.writes();
-    for (plural, object, odd) in [
-        ("sitegatewaypoolassignments", assignment(), json!({"enabled": "perhaps"})),
-        ("gatewaypools", pool("edge"), json!({"routedCidrs": "all"})),
+    let before = first.link.writes().len();
+    for (plural, object, odd, expected) in [
+        (
+            "sitegatewaypoolassignments",
+            assignment(),
+            json!({"enabled": "perhaps"}),
+            &[][..],
+        ),
+        (
+            "gatewaypools",
+            pool("edge"),
+            json!({"routedCidrs": "all"}),
+            &["patch gatewaypools/status edge"],
+        ),
     ] {
         let crd = format!("{plural}.net.unbounded-cloud.io");
-        net.apply_past_the_schema(&crd, &merged(object.clone(), &json!({"spec": odd}))).await;
-        net.wait_for_event(object["metadata"]["name"].as_str().unwrap(), "Warning Undecodable").await;
+        net.apply_past_the_schema(&crd, &merged(object.clone(), &json!({"spec": odd})))
+            .await;
+        net.wait_for_event(object["metadata"]["name"].as_str().unwrap(), "Warning Undecodable")
+            .await;
         first.link.settle(CALM).await;
-        assert_eq!(first.link.writes(), before);
+        assert_eq!(first.link.writes()[before..], *expected);
     }
+    let edge = net.get("GatewayPool", "edge").await.unwrap();
+    assert!(testkit::status::state(&edge).starts_with("Stalled Undecodable"));
+    assert_eq!(edge["status"]["nodes"][0]["name"], "gate");
     let (code, problems) = net.plan(&[NO_PROXY]).await;
     assert_eq!((code, problems.len()), (1, 2), "{problems:?}");
     stop(first).await;

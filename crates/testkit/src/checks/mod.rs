@@ -6,52 +6,83 @@
 //! | crash | For each write, kills the controller just before it, and again with the write applied but its reply lost | A new controller reaches the same end state |
 //! | stale | Makes each watch lag in turn, then breaks them all, then makes them all relist | The same end state |
 //! | edit | Creates the final spec directly | The same end state, apart from what is meant to be kept |
+//! | restore | After each step, backs the objects up, and restores them one by one beside a new controller and the garbage collector: without owners in a shuffled order, then in the reverse, then with stale owners, then paused | The state is what it was, with the same data, and the story goes on. Paused objects take their children back. With stale owners, data that has an owner may be lost if a status says so |
+//! | admission | Has a webhook change each write and stamp the time. Then has it refuse each kind of write in turn, for a second | The same end state, and silence |
+//! | rewind | Plays the story, puts etcd back to before it under the running controller, and plays it again | The same end state |
 //!
-//! In every run the subject's invariant holds after each single change, and no request is
-//! forbidden. Events and the Lease are not crash points, since nothing may depend on them.
+//! In every run the subject's invariant and the [rules for a status](crate::status) hold after each
+//! single change, and no request is forbidden.
+//! Events and the Lease are not crash points, since nothing may depend on them.
 
+mod admission;
+mod restore;
+mod rewind;
 mod run;
 mod step;
+mod subject;
+mod webhook;
 mod world;
 
 use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::Value;
 
-use self::run::{Run, Stage};
+use self::run::{CALM, Run, Stage};
 pub use self::{
     step::{Step, TestClock},
+    subject::{Subject, Worth},
     world::World,
 };
-use crate::{Account, Cluster, Fault, PATIENCE, Request, Watches};
+use crate::{Fault, PATIENCE, Request, Watches};
 
-/// The annotation that wakes an object after the clock has jumped.
-const POKE: &str = "testkit/poked-at";
-/// A controller that has sent nothing for this long is taken to be done with a step.
-const CALM: Duration = Duration::from_millis(100);
 /// How long the quiet check listens.
 const SILENCE: Duration = Duration::from_secs(1);
 const LAG: Duration = Duration::from_millis(150);
 
-/// A controller under test.
-pub trait Subject {
-    /// The kinds whose objects make up the state. With `Pod` among them, a [`Kubelet`] runs.
-    ///
-    /// [`Kubelet`]: crate::Kubelet
-    const KINDS: &'static [&'static str];
+/// Makes tests of functions that return a [`Scenario`], and may be async: `name::quick_checks`, and the ignored
+/// `name::slow_checks`. After `slow:`, one ignored test runs all the checks.
+#[macro_export]
+macro_rules! standard_checks {
+    (slow: $($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[tokio::test]
+            #[ignore = "slow: run with -- --ignored slow_checks"]
+            async fn slow_checks() {
+                $crate::checks::Story::scenario(super::$name()).await.check_all().await;
+            }
+        }
+    )+};
+    ($($name:ident),+ $(,)?) => {$(
+        mod $name {
+            #[tokio::test]
+            async fn quick_checks() {
+                $crate::checks::Story::scenario(super::$name()).await.check().await;
+            }
 
-    /// Installs CRDs and RBAC, and returns the account to run as.
-    fn prepare(&self, cluster: &Cluster) -> impl Future<Output = Account>;
+            #[tokio::test]
+            #[ignore = "slow: run with -- --ignored slow_checks"]
+            async fn slow_checks() {
+                $crate::checks::Story::scenario(super::$name()).await.check_slowly().await;
+            }
+        }
+    )+};
+}
 
-    /// Runs a new controller for ever. Dropping the future must end all its work.
-    fn run(&self, client: kube::Client, clock: TestClock) -> impl Future<Output = ()> + Send + 'static;
+/// A scenario, or the future of one.
+pub trait Story<S> {
+    /// The scenario.
+    fn scenario(self) -> impl Future<Output = Scenario<S>>;
+}
 
-    /// Blanks what may differ between two correct runs. Times, uids and versions are taken care of.
-    fn normalize(&self, _kind: &str, _object: &mut Value) {}
+impl<S> Story<S> for Scenario<S> {
+    async fn scenario(self) -> Self {
+        self
+    }
+}
 
-    /// What must be true at every moment.
-    fn invariant(&self, _world: &World) -> Result<(), String> {
-        Ok(())
+impl<S, F: Future<Output = Scenario<S>>> Story<S> for F {
+    fn scenario(self) -> impl Future<Output = Scenario<S>> {
+        self
     }
 }
 
@@ -66,12 +97,21 @@ pub struct Scenario<S> {
     direct: Option<(Vec<Step>, Kept)>,
     patience: Duration,
     starts_late: bool,
+    outlasts_rewind: bool,
 }
 
 impl<S: Subject> Scenario<S> {
     /// An empty story.
     pub fn new(subject: S) -> Self {
-        Self { subject, given: Vec::new(), when: Vec::new(), direct: None, patience: PATIENCE, starts_late: false }
+        Self {
+            subject,
+            given: Vec::new(),
+            when: Vec::new(),
+            direct: None,
+            patience: PATIENCE,
+            starts_late: false,
+            outlasts_rewind: false,
+        }
     }
 
     /// Adds a step that only sets the scene, and so meets no fault.
@@ -88,13 +128,28 @@ impl<S: Subject> Scenario<S> {
 
     /// Gives the edit check the steps that create the final spec directly.
     pub fn same_as(self, steps: impl IntoIterator<Item = Step>, kept: Kept) -> Self {
-        Self { direct: Some((steps.into_iter().collect(), kept)), ..self }
+        Self {
+            direct: Some((steps.into_iter().collect(), kept)),
+            ..self
+        }
     }
 
     /// Starts the controller only after the first `when` step's action, so that the faults meet its
     /// start-up. The `given` steps must then reach their goals without it.
     pub fn starting_late(self) -> Self {
-        Self { starts_late: true, ..self }
+        Self {
+            starts_late: true,
+            ..self
+        }
+    }
+
+    /// Says that the story leaves a mark which a rewind must not undo. Played again, it then has to reach its
+    /// goals, but may end in another state.
+    pub fn outlasting_a_rewind(self) -> Self {
+        Self {
+            outlasts_rewind: true,
+            ..self
+        }
     }
 
     /// Gives up on a goal after this long.
@@ -102,19 +157,26 @@ impl<S: Subject> Scenario<S> {
         Self { patience, ..self }
     }
 
-    /// Runs all the checks, and panics with the first that fails.
+    /// Runs the checks quiet, crash, stale and edit, and panics with the first that fails.
     pub async fn check(self) {
-        let checks = self.rehearse().await.unwrap_or_else(|why| panic!("without any fault: {why}"));
-        let passed = |check: &str, outcome: Result<usize, String>| match outcome {
-            Ok(runs) => println!("the {check} check passed in {runs} runs"),
-            Err(why) => panic!("the {check} check failed: {why}"),
-        };
-        passed("quiet", checks.quiet().await);
-        passed("crash", checks.crash().await);
-        passed("stale", checks.stale().await);
-        if self.direct.is_some() {
-            passed("edit", checks.edit().await);
-        }
+        self.rehearsed().await.run_quick().await;
+    }
+
+    /// The same for restore, admission and rewind.
+    pub async fn check_slowly(self) {
+        self.rehearsed().await.run_slow().await;
+    }
+
+    /// The same for all seven.
+    pub async fn check_all(self) {
+        let checks = self.rehearsed().await;
+        checks.run_quick().await;
+        checks.run_slow().await;
+    }
+
+    async fn rehearsed(&self) -> Checks<'_, S> {
+        let rehearsal = self.rehearse().await;
+        rehearsal.unwrap_or_else(|why| panic!("without any fault: {why}"))
     }
 
     /// Plays the story without faults, to learn the end state that the checks compare with.
@@ -122,18 +184,31 @@ impl<S: Subject> Scenario<S> {
         let stage = Stage::new(&self.subject).await;
         let mut run = self.set_scene(&stage).await?;
         run.play(&self.when).await?;
+        run.statuses_catch_up().await?;
         run.settle(CALM * 3).await?;
         run.verify().await?;
-        let watches = run.link.requests().into_iter().filter(|request| request.verb == "watch");
-        let (watched, end) = (watches.map(|request| request.resource).collect(), run.world());
+        let watches = run
+            .link
+            .requests()
+            .into_iter()
+            .filter(|request| request.verb == "watch");
+        let watched = watches.map(|request| request.resource).collect();
+        let end = run.world();
         run.end().await;
-        Ok(Checks { scenario: self, stage, end, watched })
+        Ok(Checks {
+            scenario: self,
+            stage,
+            end,
+            watched,
+        })
     }
 
     async fn set_scene<'a>(&'a self, stage: &'a Stage) -> Result<Run<'a, S>, String> {
         let mut run = Run::start(&self.subject, stage, self.patience).await;
         for step in &self.given {
-            run.play_step(step, !self.starts_late).await.map_err(|why| format!("a given step {why}"))?;
+            run.play_step(step, !self.starts_late)
+                .await
+                .map_err(|why| format!("a given step {why}"))?;
         }
         if !self.starts_late {
             run.launch();
@@ -152,16 +227,27 @@ pub struct Checks<'a, S> {
 }
 
 impl<S: Subject> Checks<'_, S> {
+    async fn run_quick(&self) {
+        require("quiet", self.quiet()).await;
+        require("crash", self.crash()).await;
+        require("stale", self.stale()).await;
+        if self.scenario.direct.is_some() {
+            require("edit", self.edit()).await;
+        }
+    }
+
+    async fn run_slow(&self) {
+        require("restore", self.restore()).await;
+        require("admission", self.admission()).await;
+        require("rewind", self.rewind()).await;
+    }
+
     /// The quiet check.
     pub async fn quiet(&self) -> Result<usize, String> {
         self.play_with(
             |_| {},
             async |run| {
-                run.settle(CALM * 3).await?;
-                let settled = run.link.requests().len();
-                tokio::time::sleep(SILENCE).await;
-                only_standing_warnings(&run.link.requests()[settled..], 0).map_err(|why| format!("at rest: {why}"))?;
-
+                is_silent(run).await?;
                 run.restart().await;
                 let is_watching = async || run.link.requests().iter().any(|request| request.verb == "watch");
                 crate::until("the new controller to watch", is_watching).await;
@@ -178,19 +264,28 @@ impl<S: Subject> Checks<'_, S> {
         let mut runs = 0;
         for (fault, moment) in [(Fault::Swallow, "before"), (Fault::LoseReply, "after")] {
             for nth in 1.. {
-                let crashed = self.play_with(|run| run.crash_at(nth, fault), async |run| Ok(run.crashed)).await;
+                let crashed = self
+                    .play_with(|run| run.crash_at(nth, fault), async |run| Ok(run.crashed))
+                    .await;
                 if !crashed.map_err(|why| format!("dying {moment} write {nth}: {why}"))? {
                     break;
                 }
                 runs += 1;
             }
         }
-        if runs == 0 { Err("the scenario makes no write to crash at".to_owned()) } else { Ok(runs) }
+        if runs == 0 {
+            Err("the scenario makes no write to crash at".to_owned())
+        } else {
+            Ok(runs)
+        }
     }
 
     /// The stale check.
     pub async fn stale(&self) -> Result<usize, String> {
-        let lagging = self.watched.iter().map(|resource| Watches::Lagging(resource.clone(), LAG));
+        let lagging = self
+            .watched
+            .iter()
+            .map(|resource| Watches::Lagging(resource.clone(), LAG));
         let modes: Vec<Watches> = lagging.chain([Watches::Breaking, Watches::Expiring]).collect();
         for mode in &modes {
             let outcome = self.play_with(
@@ -248,11 +343,37 @@ impl<S: Subject> Checks<'_, S> {
     }
 }
 
+/// Runs a check, unless `SEXTET_CHECKS` names others, and panics if it fails.
+async fn require(check: &str, outcome: impl Future<Output = Result<usize, String>>) {
+    if std::env::var("SEXTET_CHECKS").is_ok_and(|wanted| !wanted.contains(check)) {
+        return println!("the {check} check was not asked for");
+    }
+    match Box::pin(outcome).await {
+        Ok(runs) => println!("the {check} check passed in {runs} runs"),
+        Err(why) => panic!("the {check} check failed: {why}"),
+    }
+}
+
+/// Lets the controller settle, and then allows no write.
+async fn is_silent<S: Subject>(run: &mut Run<'_, S>) -> Result<(), String> {
+    run.settle(CALM * 3).await?;
+    let settled = run.link.requests().len();
+    tokio::time::sleep(SILENCE).await;
+    only_standing_warnings(&run.link.requests()[settled..], 0).map_err(|why| format!("at rest: {why}"))
+}
+
 /// Allows no write but the Lease, and each Warning `allowance` times.
 fn only_standing_warnings(requests: &[Request], allowance: usize) -> Result<(), String> {
     let mut warnings = Vec::new();
-    for request in requests.iter().filter(|request| request.is_write() && request.resource != "leases") {
-        let warning = [&request.body["involvedObject"]["uid"], &request.body["reason"], &request.body["message"]];
+    for request in requests
+        .iter()
+        .filter(|request| request.is_write() && request.resource != "leases")
+    {
+        let warning = [
+            &request.body["involvedObject"]["uid"],
+            &request.body["reason"],
+            &request.body["message"],
+        ];
         warnings.push(warning);
         let is_warning = request.resource == "events" && request.body["type"] == "Warning";
         if !is_warning || warnings.iter().filter(|other| **other == warning).count() > allowance {

@@ -1,6 +1,7 @@
 //! One play of a scenario, from an empty cluster.
 
 use std::{
+    cell::Cell,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -8,24 +9,33 @@ use std::{
     time::Duration,
 };
 
+use kube::api::{ListParams, WatchParams};
 use similar::TextDiff;
+use tokio::time::timeout;
 
 use super::{Step, Subject, TestClock, World, world::History};
-use crate::{Account, Cluster, Fault, Kubelet, Link, Task, wait::poll};
+use crate::{Account, Cluster, Fault, Kubelet, Link, Task, status, until, wait::poll};
 
+/// A controller that has sent nothing for this long is taken to be done with a step.
+pub(super) const CALM: Duration = Duration::from_millis(100);
 /// A cluster made ready for a subject, which is reset for each run.
 pub(super) struct Stage {
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     account: Account,
-    prepared: u64,
+    /// The revision that each run starts from.
+    pub(super) prepared: Cell<u64>,
 }
 
 impl Stage {
     pub(super) async fn new(subject: &impl Subject) -> Self {
         let cluster = Cluster::start().await;
         let account = subject.prepare(&cluster).await;
-        let prepared = cluster.control_plane().revision().await;
-        Self { cluster, account, prepared }
+        let prepared = Cell::new(cluster.control_plane().revision().await);
+        Self {
+            cluster,
+            account,
+            prepared,
+        }
     }
 }
 
@@ -41,17 +51,20 @@ pub(super) struct Run<'a, S> {
     controller: Option<Task>,
     crash_due: Arc<AtomicBool>,
     pub(super) crashed: bool,
-    _kubelet: Option<Kubelet>,
+    kubelet: Option<Kubelet>,
+    _fixture: Option<Task>,
 }
 
 impl<'a, S: Subject> Run<'a, S> {
     pub(super) async fn start(subject: &'a S, stage: &'a Stage, patience: Duration) -> Self {
-        stage.cluster.control_plane().remove_since(stage.prepared).await;
+        stage.cluster.control_plane().remove_since(stage.prepared.get()).await;
         let history = History::record(&stage.cluster, S::KINDS).await;
-        let (clock, link) = (TestClock::default(), Link::to(&stage.account.client).await);
+        let clock = TestClock::default();
+        let link = Link::to(&stage.account.client).await;
         Self {
             controller: None,
-            _kubelet: S::KINDS.contains(&"Pod").then(|| Kubelet::start(&stage.cluster)),
+            kubelet: (S::SIMULATES_KUBELET && S::KINDS.contains(&"Pod")).then(|| Kubelet::start(&stage.cluster)),
+            _fixture: subject.start_run(&stage.cluster).await,
             subject,
             stage,
             patience,
@@ -66,7 +79,8 @@ impl<'a, S: Subject> Run<'a, S> {
 
     /// Makes the controller die at its `nth` write from now, which meets with `fault`.
     pub(super) fn crash_at(&self, nth: usize, fault: Fault) {
-        let (due, mut writes) = (Arc::clone(&self.crash_due), 0);
+        let due = Arc::clone(&self.crash_due);
+        let mut writes = 0;
         self.link.intercept(move |request| {
             if writes == nth {
                 return Fault::Swallow;
@@ -80,21 +94,49 @@ impl<'a, S: Subject> Run<'a, S> {
     /// Kills the controller and starts another, with none of its memory. A write that the old one
     /// has sent may still be on its way.
     pub(super) async fn restart(&mut self) {
+        self.kill().await;
+        self.launch();
+    }
+
+    /// Stops the controller, and waits for the writes that it has sent.
+    pub(super) async fn stop(&mut self) {
+        self.link.close().await;
+        self.kill().await;
+    }
+
+    async fn kill(&mut self) {
         self.link.cut();
         let link = Link::to(&self.stage.account.client).await;
         self.retired_links.push(std::mem::replace(&mut self.link, link));
         self.controller = None;
-        self.launch();
+    }
+
+    /// Goes on from what the cluster holds now, after an upheaval that no invariant or watch survives.
+    pub(super) async fn look_afresh(&mut self) {
+        // A server that has just started answers 429 until its cache of a kind is filled.
+        for kind in S::KINDS {
+            let objects = self.stage.cluster.collection(kind, None).await;
+            until(&format!("{kind} to be served"), async || {
+                let events = objects.watch(&WatchParams::default().timeout(1), "0").await;
+                events.is_ok() && objects.list(&ListParams::default()).await.is_ok()
+            })
+            .await;
+        }
+        self.history = History::record(&self.stage.cluster, S::KINDS).await;
+        self.kubelet = self.kubelet.take().map(|_| Kubelet::start(&self.stage.cluster));
     }
 
     /// Starts the controller, unless it is running.
     pub(super) fn launch(&mut self) {
-        self.controller.get_or_insert_with(|| Task::spawn(self.subject.run(self.link.client(), self.clock.clone())));
+        self.controller
+            .get_or_insert_with(|| Task::spawn(self.subject.run(self.link.client(), self.clock.clone())));
     }
 
     pub(super) async fn play(&mut self, steps: &[Step]) -> Result<(), String> {
         for (number, step) in (1..).zip(steps) {
-            self.play_step(step, true).await.map_err(|why| format!("step {number} {why}"))?;
+            self.play_step(step, true)
+                .await
+                .map_err(|why| format!("step {number} {why}"))?;
         }
         Ok(())
     }
@@ -108,14 +150,22 @@ impl<'a, S: Subject> Run<'a, S> {
         if self.reaches(&*step.goal).await {
             return Ok(());
         }
-        let broken = self.verify().await.err().map(|why| format!(" ({why})")).unwrap_or_default();
-        Err(format!("never reached its goal{broken}; the cluster holds\n{}", self.describe()))
+        let broken = self
+            .verify()
+            .await
+            .err()
+            .map(|why| format!(" ({why})"))
+            .unwrap_or_default();
+        Err(format!(
+            "never reached its goal{broken}; the cluster holds\n{}",
+            self.describe()
+        ))
     }
 
     /// Waits for the controller to stop working, starting another if it crashes meanwhile.
     pub(super) async fn settle(&mut self, calm: Duration) -> Result<(), String> {
         loop {
-            if !self.link.settle(calm).await {
+            if timeout(self.patience, self.link.settle(calm)).await != Ok(true) {
                 return Err(format!(
                     "it never comes to rest; the last request was {}",
                     self.link.requests().pop().unwrap()
@@ -131,28 +181,33 @@ impl<'a, S: Subject> Run<'a, S> {
     /// Waits until the cluster is as `expected` describes it, and has stayed so.
     pub(super) async fn ends_as(&mut self, expected: &str, describe: impl Fn(&World) -> String) -> Result<(), String> {
         if self.reaches(&|world| describe(world) == expected).await {
-            self.settle(super::CALM).await?;
+            self.settle(CALM).await?;
             // The controller may have crashed while settling, on its way through that state.
             self.reaches(&|world| describe(world) == expected).await;
         }
         self.verify().await?;
-        match describe(&self.world()) {
-            found if found == expected => Ok(()),
-            found => Err(format!(
-                "the end state differs:\n{}",
-                TextDiff::from_lines(expected, &found).unified_diff().header("expected", "found")
-            )),
-        }
+        self.statuses_catch_up().await?;
+        same(expected, &describe(&self.world()))
     }
 
     /// Checks the invariants over the whole run so far, and that the RBAC was enough.
     pub(super) async fn verify(&self) -> Result<(), String> {
         self.history.catch_up().await;
-        self.history.verify(|world| self.subject.invariant(world))?;
+        self.history.verify(|world| {
+            world.each(S::REPORTED, status::check)?;
+            self.subject.invariant(world)
+        })?;
         let mut requests = self.retired_links.iter().chain([&self.link]).flat_map(Link::requests);
         requests
             .find(|request| request.code() == Some(403))
             .map_or(Ok(()), |request| Err(format!("forbidden: {request}")))
+    }
+
+    /// Waits until every status speaks of its object's current spec.
+    pub(super) async fn statuses_catch_up(&mut self) -> Result<(), String> {
+        self.reaches(&|world| world.each(S::REPORTED, status::check_at_rest).is_ok())
+            .await;
+        self.world().each(S::REPORTED, status::check_at_rest)
     }
 
     /// Leaves nothing in flight that could land in the next run.
@@ -168,10 +223,11 @@ impl<'a, S: Subject> Run<'a, S> {
     }
 
     pub(super) fn describe(&self) -> String {
-        self.world().describe(|kind, object| self.subject.normalize(kind, object))
+        self.world()
+            .describe(|kind, object| self.subject.normalize(kind, object))
     }
 
-    async fn reaches(&mut self, goal: &dyn Fn(&World) -> bool) -> bool {
+    pub(super) async fn reaches(&mut self, goal: &dyn Fn(&World) -> bool) -> bool {
         let reached = poll(self.patience, async || {
             self.recover().await;
             goal(&self.world()).then_some(())
@@ -180,7 +236,10 @@ impl<'a, S: Subject> Run<'a, S> {
     }
 
     async fn recover(&mut self) -> bool {
-        assert!(!self.controller.as_ref().is_some_and(Task::is_finished), "the controller has ended by itself");
+        assert!(
+            !self.controller.as_ref().is_some_and(Task::is_finished),
+            "the controller has ended by itself"
+        );
         let due = self.crash_due.swap(false, SeqCst);
         if due {
             self.crashed = true;
@@ -188,4 +247,17 @@ impl<'a, S: Subject> Run<'a, S> {
         }
         due
     }
+}
+
+/// Fails with the difference between two descriptions.
+pub(super) fn same(expected: &str, found: &str) -> Result<(), String> {
+    if found == expected {
+        return Ok(());
+    }
+    let lines = TextDiff::from_lines(expected, found);
+    let mut difference = lines.unified_diff();
+    Err(format!(
+        "the end state differs:\n{}",
+        difference.context_radius(6).header("expected", "found")
+    ))
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{POKE, World};
+use super::world::{POKE, World};
 use crate::Api;
 
 /// The wall clock, plus however far a test has moved it on.
@@ -32,6 +32,7 @@ type Goal = Arc<dyn Fn(&World) -> bool + Send + Sync>;
 pub struct Step {
     pub(super) action: Action,
     pub(super) goal: Goal,
+    pub(super) is_passing: bool,
 }
 
 impl Step {
@@ -39,7 +40,11 @@ impl Step {
     pub fn new<F: Future<Output = ()> + Send + 'static>(
         action: impl Fn(Api, TestClock) -> F + Send + Sync + 'static,
     ) -> Self {
-        Self { action: Arc::new(move |api, clock| Box::pin(action(api, clock))), goal: Arc::new(|_| true) }
+        Self {
+            action: Arc::new(move |api, clock| Box::pin(action(api, clock))),
+            goal: Arc::new(|_| true),
+            is_passing: false,
+        }
     }
 
     /// Creates or updates an object.
@@ -67,12 +72,24 @@ impl Step {
     pub fn advance(by: Duration, kind: &'static str, key: &'static str) -> Self {
         Self::new(move |api, clock| async move {
             clock.advance(by);
-            api.patch(kind, key, json!({"metadata": {"annotations": {POKE: clock.now()}}})).await;
+            api.patch(kind, key, json!({"metadata": {"annotations": {POKE: clock.now()}}}))
+                .await;
         })
+    }
+
+    /// Says that a restore may rightly end the state that it leads to, so that no backup is taken of it.
+    pub fn passing(self) -> Self {
+        Self {
+            is_passing: true,
+            ..self
+        }
     }
 
     /// The next step waits until `goal` holds.
     pub fn until(self, goal: impl Fn(&World) -> bool + Send + Sync + 'static) -> Self {
-        Self { goal: Arc::new(goal), ..self }
+        Self {
+            goal: Arc::new(goal),
+            ..self
+        }
     }
 }

@@ -7,8 +7,11 @@ use kube::api::{WatchEvent, WatchParams};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
+use super::webhook;
 use crate::{Api, Task, key_of, until};
 
+/// The annotation that wakes an object after the clock has jumped.
+pub(super) const POKE: &str = "testkit/poked-at";
 /// The objects of some kinds at one moment.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct World(BTreeMap<(&'static str, String), Value>);
@@ -18,7 +21,12 @@ impl World {
     pub async fn read(api: &Api, kinds: &[&'static str]) -> Self {
         let mut world = Self::default();
         for &kind in kinds {
-            world.0.extend(api.list(kind).await.into_iter().map(|object| ((kind, key_of(&object)), object)));
+            world.0.extend(
+                api.list(kind)
+                    .await
+                    .into_iter()
+                    .map(|object| ((kind, key_of(&object)), object)),
+            );
         }
         world
     }
@@ -30,7 +38,15 @@ impl World {
 
     /// Every object of a kind.
     pub fn all<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Value> {
-        self.0.iter().filter(move |((other, _), _)| *other == kind).map(|(_, object)| object)
+        self.0
+            .iter()
+            .filter(move |((other, _), _)| *other == kind)
+            .map(|(_, object)| object)
+    }
+
+    /// Every object, with its kind.
+    pub(super) fn objects(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+        self.0.iter().map(|((kind, _), object)| (*kind, object))
     }
 
     /// The world as text, without what differs from run to run by nature. Objects are named only by
@@ -51,8 +67,19 @@ impl World {
     fn blank(&self, value: &mut Value) {
         match value {
             Value::Object(fields) => {
-                for name in ["managedFields", "resourceVersion", "generation", "observedGeneration", super::POKE] {
+                for name in [
+                    "managedFields",
+                    "resourceVersion",
+                    "generation",
+                    "observedGeneration",
+                    POKE,
+                ] {
                     fields.remove(name);
+                }
+                for (list, key) in [("conditions", "type"), ("ownerReferences", "kind")] {
+                    if let Some(Value::Array(items)) = fields.get_mut(list) {
+                        items.sort_by_key(|item| item[key].to_string());
+                    }
                 }
                 fields.values_mut().for_each(|field| self.blank(field));
                 fields.retain(|name, field| name != "annotations" || *field != json!({}));
@@ -61,11 +88,22 @@ impl World {
             Value::String(text) if text.parse::<jiff::Timestamp>().is_ok() => "<time>".clone_into(text),
             Value::String(text) => {
                 for ((kind, _), object) in &self.0 {
-                    *text = text.replace(object["metadata"]["uid"].as_str().unwrap(), &format!("<uid of a {kind}>"));
+                    *text = text.replace(
+                        object["metadata"]["uid"].as_str().unwrap(),
+                        &format!("<uid of a {kind}>"),
+                    );
                 }
             }
             _ => {}
         }
+    }
+
+    /// Holds each object of these kinds to `rules`.
+    pub(super) fn each(&self, kinds: &[&str], rules: fn(&Value) -> Result<(), String>) -> Result<(), String> {
+        let mut objects = self.0.iter().filter(|((kind, _), _)| kinds.contains(kind));
+        objects.try_for_each(|((kind, key), object)| {
+            rules(object).map_err(|why| format!("the status of {kind} {key} is wrong: {why}: {}", object["status"]))
+        })
     }
 
     fn record(&mut self, change: &Change) {
@@ -84,7 +122,7 @@ struct Change {
     deleted: bool,
 }
 
-/// Every change to some kinds, from watches of the test's own.
+/// Every change to some kinds, from watches of the test's own, without what the admission check's webhook adds.
 pub(super) struct History {
     api: Api,
     kinds: &'static [&'static str],
@@ -96,30 +134,52 @@ pub(super) struct History {
 impl History {
     pub(super) async fn record(api: &Api, kinds: &'static [&'static str]) -> Self {
         let latest: Arc<Mutex<(World, Vec<Change>)>> = Arc::default();
-        let (mut start, mut watches) = (World::default(), Vec::new());
+        let mut start = World::default();
+        let mut watches = Vec::new();
         for &kind in kinds {
             let (objects, version) = api.list_with_version(kind).await;
             for object in objects {
-                let change = Change { kind, object, deleted: false };
+                let change = Change {
+                    kind,
+                    object: webhook::undone(object),
+                    deleted: false,
+                };
                 start.record(&change);
                 latest.lock().0.record(&change);
             }
-            let events = api.collection(kind, None).await.watch(&WatchParams::default(), &version).await.unwrap();
-            let (mut events, latest) = (events.boxed(), Arc::clone(&latest));
+            let events = api
+                .collection(kind, None)
+                .await
+                .watch(&WatchParams::default(), &version)
+                .await
+                .unwrap();
+            let mut events = events.boxed();
+            let latest = Arc::clone(&latest);
             watches.push(Task::spawn(async move {
                 while let Ok(Some(event)) = events.try_next().await {
                     let deleted = matches!(event, WatchEvent::Deleted(_));
                     if let WatchEvent::Added(object) | WatchEvent::Modified(object) | WatchEvent::Deleted(object) =
                         event
                     {
-                        let (change, mut latest) = (Change { kind, object: json!(object), deleted }, latest.lock());
+                        let change = Change {
+                            kind,
+                            object: webhook::undone(json!(object)),
+                            deleted,
+                        };
+                        let mut latest = latest.lock();
                         latest.0.record(&change);
                         latest.1.push(change);
                     }
                 }
             }));
         }
-        Self { api: api.clone(), kinds, start, latest, _watches: watches }
+        Self {
+            api: api.clone(),
+            kinds,
+            start,
+            latest,
+            _watches: watches,
+        }
     }
 
     /// The latest state seen, which may lag a little.
@@ -149,7 +209,11 @@ impl History {
         latest.1.iter().try_for_each(|change| {
             world.record(change);
             invariant(&world).map_err(|why| {
-                format!("an invariant broke when {} {} changed: {why}", change.kind, key_of(&change.object))
+                format!(
+                    "an invariant broke when {} {} changed: {why}",
+                    change.kind,
+                    key_of(&change.object)
+                )
             })
         })
     }

@@ -1,7 +1,6 @@
 //! A proxy between a controller and the API server.
 
 mod request;
-mod tls;
 mod watches;
 
 use std::{
@@ -26,9 +25,8 @@ use serde_json::json;
 use tokio::{net::TcpListener, sync::watch, time::sleep};
 use tokio_util::task::TaskTracker;
 
-use self::tls::TlsListener;
 pub use self::{request::Request, watches::Watches};
-use crate::{Scratch, Task, control_plane::kubeconfig};
+use crate::{Scratch, Task, control_plane::kubeconfig, status, tls::TlsListener};
 
 /// What a [`Link`] does with one request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,7 +70,11 @@ impl Link {
     /// A link that passes requests on with the credentials of `upstream`.
     pub async fn to(upstream: &kube::Client) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        Self::serve(upstream, listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default()), None)
+        Self::serve(
+            upstream,
+            listener.tap_io(|stream| stream.set_nodelay(true).unwrap_or_default()),
+            None,
+        )
     }
 
     /// The same over TLS, without which a controller speaks no HTTP/2.
@@ -98,13 +100,22 @@ impl Link {
         });
         let router = Router::new().fallback(handle).with_state(Arc::clone(&shared));
         let server = Task::spawn(async move { axum::serve(listener, router).await.unwrap() });
-        Self { url, certificate, shared, scratch: Scratch::new(), _server: server }
+        Self {
+            url,
+            certificate,
+            shared,
+            scratch: Scratch::new(),
+            _server: server,
+        }
     }
 
     /// A configuration for this link, with kube's defaults.
     pub fn config(&self) -> kube::Config {
         let mut config = kube::Config::new(self.url.parse().unwrap());
-        config.root_cert = self.certificate.as_ref().map(|certificate| vec![certificate.der().to_vec()]);
+        config.root_cert = self
+            .certificate
+            .as_ref()
+            .map(|certificate| vec![certificate.der().to_vec()]);
         config
     }
 
@@ -112,6 +123,8 @@ impl Link {
     pub fn client(&self) -> kube::Client {
         let mut config = self.config();
         config.default_retry = false;
+        // Or each client would parse the system's authorities.
+        config.root_cert.get_or_insert_default();
         config.try_into().unwrap()
     }
 
@@ -119,7 +132,10 @@ impl Link {
     pub fn kubeconfig(&self) -> PathBuf {
         let path = self.scratch.join("kubeconfig");
         if !path.exists() {
-            let authority = self.certificate.as_ref().map(|certificate| BASE64_STANDARD.encode(certificate.pem()));
+            let authority = self
+                .certificate
+                .as_ref()
+                .map(|certificate| BASE64_STANDARD.encode(certificate.pem()));
             let cluster = json!({"server": self.url, "certificate-authority-data": authority});
             std::fs::write(&path, kubeconfig(&cluster, &json!({})).to_string()).unwrap();
         }
@@ -129,7 +145,9 @@ impl Link {
     /// A command that runs `binary` through this link, as if its Pod were in `namespace`.
     pub fn command(&self, binary: &str, namespace: &str) -> Command {
         let mut command = Command::new(binary);
-        command.env("KUBECONFIG", self.kubeconfig()).env("POD_NAMESPACE", namespace);
+        command
+            .env("KUBECONFIG", self.kubeconfig())
+            .env("POD_NAMESPACE", namespace);
         command
     }
 
@@ -140,12 +158,20 @@ impl Link {
 
     /// The writes so far, apart from Leases and Events, as `verb resource namespace/name`.
     pub fn writes(&self) -> Vec<String> {
-        self.requests().iter().filter(|request| request.changes_state()).map(Request::to_string).collect()
+        self.requests()
+            .iter()
+            .filter(|request| request.changes_state())
+            .map(Request::to_string)
+            .collect()
     }
 
     /// The requests that RBAC has refused.
     pub fn forbidden(&self) -> Vec<String> {
-        self.requests().iter().filter(|request| request.code() == Some(403)).map(Request::to_string).collect()
+        self.requests()
+            .iter()
+            .filter(|request| request.code() == Some(403))
+            .map(Request::to_string)
+            .collect()
     }
 
     /// Lets `decide` choose what happens to each request from now on.
@@ -177,12 +203,22 @@ impl Link {
 
     /// Waits until nothing but Lease traffic has come in for `calm`. Returns false if it never does.
     pub async fn settle(&self, calm: Duration) -> bool {
+        self.wait_for_calm(calm, |request| request.resource != "leases").await
+    }
+
+    /// The same for a controller that polls: only writes count.
+    pub async fn settle_writes(&self, calm: Duration) -> bool {
+        self.wait_for_calm(calm, Request::changes_state).await
+    }
+
+    async fn wait_for_calm(&self, calm: Duration, counts: fn(&Request) -> bool) -> bool {
         let started = Instant::now();
         let settled = crate::wait::poll(crate::PATIENCE, async || {
             let requests = self.shared.requests.lock();
-            let latest = requests.iter().rfind(|request| request.resource != "leases");
-            let since =
-                latest.map_or(started, |request| request.answer.map_or(request.arrived, |(_, at)| at).max(started));
+            let latest = requests.iter().rfind(|request| counts(request));
+            let since = latest.map_or(started, |request| {
+                request.answer.map_or(request.arrived, |(_, at)| at).max(started)
+            });
             (since.elapsed() >= calm && self.shared.in_flight.is_empty()).then_some(())
         });
         settled.await.is_some()
@@ -196,9 +232,23 @@ impl Link {
     }
 }
 
+impl Drop for Link {
+    /// Every status that any test's controller has sent is held to the rules.
+    fn drop(&mut self) {
+        let requests = self.shared.requests.lock();
+        for write in requests.iter().filter(|request| request.resource.ends_with("/status")) {
+            if let Err(why) = status::check_conditions(&write.body) {
+                assert!(std::thread::panicking(), "{write} is wrong: {why}: {}", write.body);
+            }
+        }
+    }
+}
+
 async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Request) -> Response {
     let (mut head, body) = request.into_parts();
-    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else { return refusal(400) };
+    let Ok(body) = axum::body::to_bytes(body, usize::MAX).await else {
+        return refusal(400);
+    };
     let record = Request::parse(&head, &body);
     let number = {
         let mut requests = shared.requests.lock();
@@ -224,7 +274,11 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
         if let Fault::Delay(delay) = fault {
             sleep(delay).await;
         }
-        let response = forwarder.upstream.send(http::Request::from_parts(head, body.into())).await.ok()?;
+        let response = forwarder
+            .upstream
+            .send(http::Request::from_parts(head, body.into()))
+            .await
+            .ok()?;
         forwarder.requests.lock()[number].answer = Some((response.status().as_u16(), Instant::now()));
         Some(response)
     });

@@ -60,9 +60,15 @@ impl Request {
         };
         let name = rest.get(1).copied().or(body["metadata"]["name"].as_str());
         let key = [namespace, name].into_iter().flatten().collect::<Vec<_>>().join("/");
-        let [user_agent, content_type] = ["user-agent", "content-type"]
-            .map(|name| head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default().to_owned());
-        let (path, arrived) = (head.uri.path().to_owned(), Instant::now());
+        let [user_agent, content_type] = ["user-agent", "content-type"].map(|name| {
+            head.headers
+                .get(name)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default()
+                .to_owned()
+        });
+        let path = head.uri.path().to_owned();
+        let arrived = Instant::now();
         Self {
             verb,
             resource,

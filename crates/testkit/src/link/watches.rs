@@ -34,9 +34,13 @@ pub(super) struct Controls {
 
 impl Controls {
     pub(super) fn relay(&self, resource: &str, events: kube::client::Body) -> Body {
-        let (mut mode, mut expiry, resource) = (self.mode.subscribe(), self.expiry.subscribe(), resource.to_owned());
-        let mut lines =
-            FramedRead::new(StreamReader::new(events.into_data_stream().map_err(io::Error::other)), LinesCodec::new());
+        let mut mode = self.mode.subscribe();
+        let mut expiry = self.expiry.subscribe();
+        let resource = resource.to_owned();
+        let mut lines = FramedRead::new(
+            StreamReader::new(events.into_data_stream().map_err(io::Error::other)),
+            LinesCodec::new(),
+        );
         let (sender, receiver) = mpsc::unbounded::<String>();
         let relay = async move {
             let pass_on = async {
@@ -47,7 +51,10 @@ impl Controls {
                         Watches::Lagging(slow, lag) if *slow == resource => sleep(*lag).await,
                         _ => {}
                     }
-                    sender.unbounded_send(line + "\n").ok().filter(|()| mode != Watches::Breaking)?;
+                    sender
+                        .unbounded_send(line + "\n")
+                        .ok()
+                        .filter(|()| mode != Watches::Breaking)?;
                 }
                 None
             };

@@ -25,26 +25,51 @@ fn mentioning(text: &str) -> Vec<String> {
     let mentions = |process: &fs::DirEntry| {
         fs::read(process.path().join("cmdline")).is_ok_and(|line| String::from_utf8_lossy(&line).contains(text))
     };
-    processes.filter(mentions).map(|process| process.file_name().into_string().unwrap()).collect()
+    processes
+        .filter(mentions)
+        .map(|process| process.file_name().into_string().unwrap())
+        .collect()
 }
 
 #[tokio::test]
 async fn nothing_outlives_a_test_process() {
-    for (order, signal) in [("panic", None), ("wait", Some(Signal::INT)), ("wait", Some(Signal::KILL))] {
+    for (order, signal) in [
+        ("panic", None),
+        ("wait", Some(Signal::INT)),
+        ("wait", Some(Signal::KILL)),
+    ] {
         // What a script starts in the background inherits an order to ignore SIGINT.
         let mut command = Command::new("env");
-        command.arg("--default-signal=INT").arg(std::env::current_exe().unwrap());
-        command.args(["--ignored", "--nocapture", "--exact", "cleanup::victim"]).env("VICTIM_ORDER", order);
+        command
+            .arg("--default-signal=INT")
+            .arg(std::env::current_exe().unwrap());
+        command
+            .args(["--ignored", "--nocapture", "--exact", "cleanup::victim"])
+            .env("VICTIM_ORDER", order);
         let mut victim = Process::spawn(&mut command);
         let folder = eventually("the victim's cluster", async || {
-            Some(victim.stdout().split_once("kubeconfig=")?.1.split_once("/kubeconfig")?.0.to_owned())
+            Some(
+                victim
+                    .stdout()
+                    .split_once("kubeconfig=")?
+                    .1
+                    .split_once("/kubeconfig")?
+                    .0
+                    .to_owned(),
+            )
         })
         .await;
-        assert!(mentioning(&folder).len() >= 2, "etcd and the API server should be running");
+        assert!(
+            mentioning(&folder).len() >= 2,
+            "etcd and the API server should be running"
+        );
 
         signal.into_iter().for_each(|signal| victim.signal(signal));
         assert!(!victim.wait().await.success());
-        until("everything to go", async || mentioning(&folder).is_empty() && !Path::new(&folder).exists()).await;
+        until("everything to go", async || {
+            mentioning(&folder).is_empty() && !Path::new(&folder).exists()
+        })
+        .await;
     }
 }
 
@@ -54,6 +79,8 @@ async fn a_reused_cluster_is_empty() {
         let cluster = Cluster::start().await;
         assert_eq!(cluster.get("ConfigMap", "shop/stuck").await, None);
         let metadata = json!({"namespace": "shop", "name": "stuck", "finalizers": ["example.test/never"]});
-        cluster.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})).await;
+        cluster
+            .apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}))
+            .await;
     }
 }

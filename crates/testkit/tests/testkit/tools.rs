@@ -16,11 +16,22 @@ async fn mirror(scratch: &Scratch, honest: bool) -> (String, Task) {
     for name in ["top/etcd", "top/helm"] {
         scratch.write(name, SCRIPT);
     }
-    Process::output(Command::new("tar").args(["-czf", "archive", "top"]).current_dir(scratch.join(""))).await;
+    Process::output(
+        Command::new("tar")
+            .args(["-czf", "archive", "top"])
+            .current_dir(scratch.join("")),
+    )
+    .await;
     let mut files = HashMap::new();
     for name in ["archive", "top/etcd"] {
         let sum = Process::output(Command::new("sha256sum").arg(scratch.join(name))).await[..64].to_owned();
-        files.insert(name, (fs::read(scratch.join(name)).unwrap(), if honest { sum } else { "0".repeat(64) }));
+        files.insert(
+            name,
+            (
+                fs::read(scratch.join(name)).unwrap(),
+                if honest { sum } else { "0".repeat(64) },
+            ),
+        );
     }
 
     let serve = async move |uri: Uri| {
@@ -29,9 +40,20 @@ async fn mirror(scratch: &Scratch, honest: bool) -> (String, Task) {
         let body = match segments[..] {
             ["dl.k8s.io", "release", _, "bin", "linux", _, "kubectl"] => program.clone(),
             ["dl.k8s.io", .., "kubectl.sha256"] => program_sum.clone().into(),
-            ["github.com", "etcd-io", "etcd", "releases", "download", version, "SHA256SUMS"] => {
+            [
+                "github.com",
+                "etcd-io",
+                "etcd",
+                "releases",
+                "download",
+                version,
+                "SHA256SUMS",
+            ] => {
                 let line = |system| format!("{archive_sum}  etcd-{version}-{system}\n");
-                ["darwin-arm64.zip", "linux-amd64.tar.gz", "linux-arm64.tar.gz"].map(line).concat().into()
+                ["darwin-arm64.zip", "linux-amd64.tar.gz", "linux-arm64.tar.gz"]
+                    .map(line)
+                    .concat()
+                    .into()
             }
             ["get.helm.sh", name] if name.ends_with(".sha256sum") => {
                 format!("{archive_sum}  {}\n", name.trim_end_matches(".sha256sum")).into()
@@ -43,14 +65,23 @@ async fn mirror(scratch: &Scratch, honest: bool) -> (String, Task) {
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    (url, Task::spawn(async { axum::serve(listener, Router::new().fallback(serve)).await.unwrap() }))
+    (
+        url,
+        Task::spawn(async { axum::serve(listener, Router::new().fallback(serve)).await.unwrap() }),
+    )
 }
 
 fn install(scratch: &Scratch, mirror: &str, names: &[&str]) -> Process {
     let mut tools = Command::new(repository().join("hack/tools"));
-    tools.args(names).env("SEXTET_CACHE", scratch.join("cache")).env("SEXTET_TOOL_SOURCE", "releases");
+    tools
+        .args(names)
+        .env("SEXTET_CACHE", scratch.join("cache"))
+        .env("SEXTET_TOOL_SOURCE", "releases");
     Process::spawn(
-        tools.env("SEXTET_MIRROR", mirror).env("no_proxy", "*").env("KUBEBUILDER_ASSETS", scratch.join("assets")),
+        tools
+            .env("SEXTET_MIRROR", mirror)
+            .env("no_proxy", "*")
+            .env("KUBEBUILDER_ASSETS", scratch.join("assets")),
     )
 }
 
@@ -64,7 +95,10 @@ async fn releases_are_installed_unless_the_assets_folder_has_the_program() {
     let mut tools = install(&scratch, &url, &["kubectl", "etcd", "helm", "kube-apiserver"]);
     assert!(tools.wait().await.success());
     for name in ["kubectl", "etcd", "helm"] {
-        assert_eq!(Process::output(&mut Command::new(scratch.join("cache/bin").join(name))).await, "it works\n");
+        assert_eq!(
+            Process::output(&mut Command::new(scratch.join("cache/bin").join(name))).await,
+            "it works\n"
+        );
     }
     assert!(!scratch.join("cache/bin/kube-apiserver").exists());
 }

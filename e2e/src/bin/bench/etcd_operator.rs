@@ -28,7 +28,10 @@ pub(crate) async fn measure() {
     }
     let site = Site::open("bench", &[], &[VERSION]).await;
     site.install_crd().await;
-    let binary = format!("{}=/usr/local/bin/etcd-operator", controller("etcd-operator").get_program().display());
+    let binary = format!(
+        "{}=/usr/local/bin/etcd-operator",
+        controller("etcd-operator").get_program().display()
+    );
     site.load_new_image(&[HELPER, "", &binary]).await;
     let minio = Minio::start(&site).await;
     let mut command: Command = controller("etcd-operator");
@@ -45,8 +48,20 @@ pub(crate) async fn measure() {
         rows.push(live_through(&site, name, storage, spec).await);
     }
     println!("etcd-operator, three members of etcd {VERSION} on one real node");
-    print_table(["DATA ON", "CREATE", "REPAIR A FOLLOWER", "ROLL", "LONGEST WRITE STALL IN THE ROLL"], &rows);
-    println!("The operator's peak memory so far: {}", mebibytes(operator.peak_memory()));
+    print_table(
+        [
+            "DATA ON",
+            "CREATE",
+            "REPAIR A FOLLOWER",
+            "ROLL",
+            "LONGEST WRITE STALL IN THE ROLL",
+        ],
+        &rows,
+    );
+    println!(
+        "The operator's peak memory so far: {}",
+        mebibytes(operator.peak_memory())
+    );
     back_up_and_restore(&site, &operator).await;
 }
 
@@ -54,10 +69,14 @@ async fn live_through(site: &Site, name: &str, storage: &str, spec: serde_json::
     let started = Instant::now();
     let etcd = site.create(name, spec).await;
     let created = started.elapsed();
-    let (writes, (_, followers), started) = (etcd.client().await.keep_writing(), etcd.roles().await, Instant::now());
+    let writes = etcd.client().await.keep_writing();
+    let (_, followers) = etcd.roles().await;
+    let started = Instant::now();
     etcd.recovered_from(&etcd.kill(&[&followers[0]]).await).await;
-    let (repaired, started) = (started.elapsed(), Instant::now());
-    etcd.edit(json!({"template": {"metadata": {"annotations": {"etcdcluster.f110.dev/restartedAt": "now"}}}})).await;
+    let repaired = started.elapsed();
+    let started = Instant::now();
+    etcd.edit(json!({"template": {"metadata": {"annotations": {"etcdcluster.f110.dev/restartedAt": "now"}}}}))
+        .await;
     let rolled = started.elapsed();
     writes.assert_none_lost().await;
     site.delete("EtcdCluster", &etcd.key()).await;
@@ -68,18 +87,25 @@ async fn live_through(site: &Site, name: &str, storage: &str, spec: serde_json::
 async fn back_up_and_restore(site: &Site, operator: &Program) {
     let size: u64 = env::var("SEXTET_BENCH_MEBIBYTES").map_or(1024, |size| size.parse().unwrap());
     let etcd = site.create("large", json!({"members": 1, "emptyDir": true})).await;
-    let (client, value) = (etcd.client().await, vec![7; 1 << 20]);
+    let client = etcd.client().await;
+    let value = vec![7; 1 << 20];
     for number in 0..size {
-        client.put(&format!("large/{number}"), &value, Duration::from_mins(1)).await.unwrap();
+        client
+            .put(&format!("large/{number}"), &value, Duration::from_mins(1))
+            .await
+            .unwrap();
     }
     let started = Instant::now();
     etcd.edit(json!({"backup": Minio::spec(86_400, 1)})).await;
-    etcd.wait("a backup", |status| status["backup"]["succeeded"] == true).await;
-    let (backed_up, started) = (started.elapsed(), Instant::now());
+    etcd.wait("a backup", |status| status["backup"]["succeeded"] == true)
+        .await;
+    let backed_up = started.elapsed();
+    let started = Instant::now();
 
     etcd.kill(&["large-1"]).await;
     let restore = async {
-        etcd.wait("a restore", |status| status["restored"]["completed"] == true).await;
+        etcd.wait("a restore", |status| status["restored"]["completed"] == true)
+            .await;
         started.elapsed()
     };
     let (restored, receiver) = tokio::join!(restore, receivers_peak_memory());
@@ -92,7 +118,10 @@ async fn back_up_and_restore(site: &Site, operator: &Program) {
         mebibytes(operator.peak_memory()),
         mebibytes(receiver),
     ];
-    print_table(["DATA", "BACKUP", "RESTORE", "OPERATOR'S PEAK MEMORY", "RECEIVER'S"], &[row]);
+    print_table(
+        ["DATA", "BACKUP", "RESTORE", "OPERATOR'S PEAK MEMORY", "RECEIVER'S"],
+        &[row],
+    );
 }
 
 /// Follows the init container's process, which is visible from beside the node, until it ends.
@@ -100,7 +129,13 @@ async fn receivers_peak_memory() -> u64 {
     let is_receiver = |folder: &std::path::PathBuf| {
         std::fs::read_to_string(folder.join("cmdline")).is_ok_and(|command| command.contains("receive-snapshot"))
     };
-    let find = async || std::fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path()).find(is_receiver);
+    let find = async || {
+        std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .map(|entry| entry.path())
+            .find(is_receiver)
+    };
     let folder = eventually_within(Duration::from_mins(8), "the receiver", find).await;
     let read = || {
         let status = std::fs::read_to_string(folder.join("status")).ok()?;

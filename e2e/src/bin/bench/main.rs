@@ -5,6 +5,7 @@ mod common;
 mod cost;
 mod etcd_operator;
 mod grant_issuer;
+mod limits;
 mod mesh_config;
 mod proxy_operator;
 mod sandbox_pools;
@@ -42,14 +43,22 @@ enum Part {
     Own,
     /// What all have in common: rest, cold starts, single changes, and unrelated objects
     Common,
+    /// Objects that are as large as the API server takes
+    Limits,
 }
 
 #[tokio::main]
 async fn main() {
-    let Flags { part, rounds, plot, names } = Flags::parse();
+    let Flags {
+        part,
+        rounds,
+        plot,
+        names,
+    } = Flags::parse();
     let mut loads = Vec::from(LOADS);
     loads.retain(|load| names.is_empty() || names.iter().any(|name| name == load.name()));
-    for load in loads.iter().filter(|_| part != Some(Part::Common)) {
+    let is_wanted = |this| part.is_none_or(|part| part == this);
+    for load in loads.iter().filter(|_| is_wanted(Part::Own)) {
         match load.name() {
             "grant-issuer" => grant_issuer::measure().await,
             "sandbox-pools" => sandbox_pools::measure().await,
@@ -60,7 +69,13 @@ async fn main() {
         }
     }
     // etcd-operator's own part starts this program again, beside a real node.
-    if part != Some(Part::Own) && !e2e::etcd::is_on_node() {
+    if e2e::etcd::is_on_node() {
+        return;
+    }
+    if is_wanted(Part::Common) {
         common::measure(&loads, rounds.into(), plot.as_deref()).await;
+    }
+    if is_wanted(Part::Limits) {
+        limits::measure(&loads).await;
     }
 }

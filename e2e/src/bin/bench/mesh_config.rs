@@ -20,20 +20,33 @@ pub(crate) async fn measure() {
     println!("mesh-config: one edit of the base, inherited by {NAMESPACES} namespaces; medians of {ROUNDS} rounds");
     let cluster = Cluster::private().await;
     let chart = Chart::new("mesh-config", SYSTEM);
-    let (account, certificates, port) = (chart.grant_access(&cluster).await, Scratch::new(), free_port());
-    let secret = chart.render().await.into_iter().find(|object| object["kind"] == "Secret").unwrap();
+    let account = chart.grant_access(&cluster).await;
+    let certificates = Scratch::new();
+    let port = free_port();
+    let secret = chart
+        .render()
+        .await
+        .into_iter()
+        .find(|object| object["kind"] == "Secret")
+        .unwrap();
     for name in ["tls.crt", "tls.key"] {
         certificates.write(name, secret_entry(&secret, name).unwrap());
     }
     in_each_namespace(async |namespace| drop(cluster.apply(&config(namespace, &json!({}))).await)).await;
 
     let mut command = controller("mesh-config");
-    command.env("KUBECONFIG", &account.kubeconfig).env("POD_NAMESPACE", SYSTEM);
-    command.arg("--leader-election-id=mesh-config").arg(format!("--webhook-bind-address=127.0.0.1:{port}"));
+    command
+        .env("KUBECONFIG", &account.kubeconfig)
+        .env("POD_NAMESPACE", SYSTEM);
+    command
+        .arg("--leader-election-id=mesh-config")
+        .arg(format!("--webhook-bind-address=127.0.0.1:{port}"));
     let mut program = Program::start(command.arg("--webhook-cert-dir").arg(certificates.join(""))).await;
     writes(&program, "MeshConfig", "status", NAMESPACES).await;
     let ours = median(async |round| {
-        cluster.apply(&config(SYSTEM, &json!({"accessLogSuccessSampleRate": round}))).await;
+        cluster
+            .apply(&config(SYSTEM, &json!({"accessLogSuccessSampleRate": round})))
+            .await;
         writes(&program, "ConfigMap", "apply", NAMESPACES * (round + 1)).await;
     })
     .await;
@@ -59,9 +72,15 @@ pub(crate) async fn measure() {
         ("a bare client making the same writes", format!("{bare:.2?}")),
         ("ratio", format!("{:.2}", ours.div_duration_f64(bare))),
         ("peak resident memory", mebibytes(projecting)),
-        ("the same after 256 admission requests of 6 MiB, 64 at once", mebibytes(flooded)),
+        (
+            "the same after 256 admission requests of 6 MiB, 64 at once",
+            mebibytes(flooded),
+        ),
     ];
-    print_table(["FIGURE", "VALUE"], &rows.map(|(figure, value)| [figure.to_owned(), value]));
+    print_table(
+        ["FIGURE", "VALUE"],
+        &rows.map(|(figure, value)| [figure.to_owned(), value]),
+    );
 }
 
 fn config(namespace: &str, proxy: &Value) -> Value {
@@ -88,10 +107,13 @@ async fn median(round: impl AsyncFn(u64)) -> Duration {
 
 /// Waits until the API server has accepted this many writes from the controller.
 async fn writes(program: &Program, kind: &str, verb: &str, count: u64) {
-    let (series, started) =
-        (format!(r#"sextet_writes_total{{kind="{kind}",result="sent",verb="{verb}"}}"#), Instant::now());
+    let series = format!(r#"sextet_writes_total{{kind="{kind}",result="sent",verb="{verb}"}}"#);
+    let started = Instant::now();
     while program.metric(&series).await < Some(count) {
-        assert!(started.elapsed() < Duration::from_mins(3), "{series} never reached {count}");
+        assert!(
+            started.elapsed() < Duration::from_mins(3),
+            "{series} never reached {count}"
+        );
         tokio::time::sleep(Duration::from_millis(20)).await;
     }
 }

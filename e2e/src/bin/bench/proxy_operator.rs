@@ -16,24 +16,37 @@ pub(crate) async fn measure() {
     let cluster = Cluster::private().await;
     let mut program = proxy::start_operator(&cluster, &[]).await;
     proxy::bring_up_example(&cluster).await;
-    let (mut rows, mut growth, mut count) = (Vec::new(), Vec::new(), 0);
+    let mut rows = Vec::new();
+    let mut growth = Vec::new();
+    let mut count = 0;
     for size in SIZES {
-        stream::iter(count..size).for_each_concurrent(8, async |number| add(&cluster, number).await).await;
+        stream::iter(count..size)
+            .for_each_concurrent(8, async |number| add(&cluster, number).await)
+            .await;
         count = size;
         eventually_within(Duration::from_mins(10), "every Backend to be served", async || {
             tokio::time::sleep(Duration::from_secs(2)).await;
-            cluster.list("Backend").await.iter().all(|backend| backend["status"]["deployedBy"].is_array()).then_some(())
+            cluster
+                .list("Backend")
+                .await
+                .iter()
+                .all(|backend| backend["status"]["deployedBy"].is_array())
+                .then_some(())
         })
         .await;
 
         edit(&cluster, &program, size - 1).await;
-        let (before, used, mut times) = (writes(&program, "").await, program.cpu_time(), Vec::new());
+        let before = writes(&program, "").await;
+        let used = program.cpu_time();
+        let mut times = Vec::new();
         for round in 1..=ROUNDS {
             times.push(edit(&cluster, &program, size + round).await);
         }
         times.sort();
         let work = program.cpu_time().saturating_sub(used).div_f64(ROUNDS as f64);
-        let (sent, median, peak) = (writes(&program, "").await - before, times[times.len() / 2], program.peak_memory());
+        let sent = writes(&program, "").await - before;
+        let median = times[times.len() / 2];
+        let peak = program.peak_memory();
 
         // Listing everything at once has a peak of its own.
         program.signal(Signal::TERM);
@@ -41,8 +54,10 @@ pub(crate) async fn measure() {
         program = proxy::start_operator(&cluster, &[]).await;
         edit(&cluster, &program, size).await;
 
-        let file =
-            cluster.get("ConfigMap", "edge/gate-proxy").await.unwrap()["data"]["proxies.yaml"].as_str().unwrap().len();
+        let file = cluster.get("ConfigMap", "edge/gate-proxy").await.unwrap()["data"]["proxies.yaml"]
+            .as_str()
+            .unwrap()
+            .len();
         growth.push([file as f64, median.as_secs_f64()]);
         rows.push([
             size.to_string(),
@@ -55,7 +70,15 @@ pub(crate) async fn measure() {
         ]);
     }
     print_table(
-        ["BACKENDS", "FILE", "WRITES PER EDIT", "EDIT TO CONFIGMAP", "CPU PER EDIT", "PEAK MEMORY", "AFTER A RESTART"],
+        [
+            "BACKENDS",
+            "FILE",
+            "WRITES PER EDIT",
+            "EDIT TO CONFIGMAP",
+            "CPU PER EDIT",
+            "PEAK MEMORY",
+            "AFTER A RESTART",
+        ],
         &rows,
     );
     let [file, latency] = [0, 1].map(|column| growth[1][column] / growth[0][column]);
@@ -64,15 +87,28 @@ pub(crate) async fn measure() {
 
 /// Edits one Backend, waits for all that follows, and returns how long the ConfigMap took.
 async fn edit(cluster: &Cluster, program: &Program, minutes: u64) -> Duration {
-    let (maps, statuses) = (writes(program, "ConfigMap").await, writes(program, "Backend").await);
+    let maps = writes(program, "ConfigMap").await;
+    let statuses = writes(program, "Backend").await;
     let started = Instant::now();
-    cluster.patch("Backend", "tenant-0/app-0", json!({"spec": {"maxSessionDuration": format!("{minutes}m")}})).await;
+    cluster
+        .patch(
+            "Backend",
+            "tenant-0/app-0",
+            json!({"spec": {"maxSessionDuration": format!("{minutes}m")}}),
+        )
+        .await;
     while writes(program, "ConfigMap").await == maps {
-        assert!(started.elapsed() < Duration::from_mins(1), "the edit never reached the ConfigMap");
+        assert!(
+            started.elapsed() < Duration::from_mins(1),
+            "the edit never reached the ConfigMap"
+        );
         tokio::time::sleep(Duration::from_millis(2)).await;
     }
     let taken = started.elapsed();
-    until("the Backend's status", async || writes(program, "Backend").await > statuses).await;
+    until("the Backend's status", async || {
+        writes(program, "Backend").await > statuses
+    })
+    .await;
     until("the operator to rest", async || {
         let used = program.cpu_time();
         tokio::time::sleep(Duration::from_millis(400)).await;
@@ -105,12 +141,15 @@ async fn add(cluster: &Cluster, number: u64) {
 
 /// How many writes of this kind, or with none of any but the Lease, have been sent, accepted or not.
 async fn writes(program: &Program, kind: &str) -> u64 {
-    let (text, start) = (
-        http_get(&format!("{}/metrics", program.admin_url())).await.unwrap().text,
-        format!("sextet_writes_total{{kind=\"{kind}"),
-    );
+    let text = http_get(&format!("{}/metrics", program.admin_url()))
+        .await
+        .unwrap()
+        .text;
+    let start = format!("sextet_writes_total{{kind=\"{kind}");
     let series = text
         .lines()
         .filter(|line| line.starts_with(&start) && !line.contains("\"skipped\"") && !line.contains("Lease"));
-    series.map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap()).sum()
+    series
+        .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+        .sum()
 }

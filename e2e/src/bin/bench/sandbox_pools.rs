@@ -34,7 +34,9 @@ pub(crate) async fn measure() {
     };
     // The bare client's claims would keep the controller busy.
     for number in 0..SAMPLES {
-        cluster.delete("SandboxClaim", &format!("{NAMESPACE}/bare-{number}")).await;
+        cluster
+            .delete("SandboxClaim", &format!("{NAMESPACE}/bare-{number}"))
+            .await;
     }
     let mut timed = Vec::new();
     for size in [200, 2_000] {
@@ -50,8 +52,14 @@ pub(crate) async fn measure() {
     let quantile = |sorted: &[Duration], percent: usize| sorted[(sorted.len() * percent).div_ceil(100) - 1];
     let ratio = |a: Duration, b: Duration| format!("{a:.1?} against {b:.1?}: {:.2} times", a.div_duration_f64(b));
     let rows = [
-        ["median, against a bare client".to_owned(), ratio(quantile(small, 50), quantile(&bare, 50))],
-        ["p99, pool of 2,000 against 200".to_owned(), ratio(quantile(large, 99), quantile(small, 99))],
+        [
+            "median, against a bare client".to_owned(),
+            ratio(quantile(small, 50), quantile(&bare, 50)),
+        ],
+        [
+            "p99, pool of 2,000 against 200".to_owned(),
+            ratio(quantile(large, 99), quantile(small, 99)),
+        ],
         ["peak resident memory, 5,000 Sandboxes".to_owned(), mebibytes(peak)],
     ];
     print_table(["FIGURE", "VALUE"], &rows);
@@ -60,13 +68,20 @@ pub(crate) async fn measure() {
 async fn start(account: &Account, flags: &[&str]) -> Program {
     let mut command = controller("sandbox-pools");
     command.args(["--extensions", "--leader-elect=false"]).args(flags);
-    Program::start(command.env("KUBECONFIG", &account.kubeconfig).env("POD_NAMESPACE", "system")).await
+    Program::start(
+        command
+            .env("KUBECONFIG", &account.kubeconfig)
+            .env("POD_NAMESPACE", "system"),
+    )
+    .await
 }
 
 /// Brings the pool to `size` with a controller of its own, and returns that one's peak memory.
 async fn fill(cluster: &Cluster, account: &Account, size: usize) -> u64 {
     let key = format!("{NAMESPACE}/python");
-    let pool = cluster.patch("SandboxWarmPool", &key, json!({"spec": {"replicas": size}})).await;
+    let pool = cluster
+        .patch("SandboxWarmPool", &key, json!({"spec": {"replicas": size}}))
+        .await;
     let program = start(account, &[]).await;
     eventually_within(FILL_PATIENCE, "the pool to fill", async || {
         let status = cluster.get("SandboxWarmPool", &key).await?["status"].take();
@@ -80,7 +95,13 @@ async fn fill(cluster: &Cluster, account: &Account, size: usize) -> u64 {
 /// Sorted.
 async fn latencies(cluster: &Cluster, prefix: &str) -> Vec<Duration> {
     let claims = Api::<SandboxClaim>::namespaced(cluster.client(), NAMESPACE);
-    let version = claims.list(&ListParams::default().limit(1)).await.unwrap().metadata.resource_version.unwrap();
+    let version = claims
+        .list(&ListParams::default().limit(1))
+        .await
+        .unwrap()
+        .metadata
+        .resource_version
+        .unwrap();
     let mut events = claims.watch(&WatchParams::default(), &version).await.unwrap().boxed();
     let mut claim: SandboxClaim =
         serde_json::from_value(documents(&example_file("sandbox-pools", "claim.yaml")).remove(0)).unwrap();
@@ -112,14 +133,18 @@ async fn bare_client(client: kube::Client) {
     let sandboxes = Api::<Sandbox>::namespaced(client.clone(), NAMESPACE);
     let pods = Api::<k8s_openapi::api::core::v1::Pod>::namespaced(client, NAMESPACE);
     let mut members = sandboxes.list(&ListParams::default()).await.unwrap().items;
-    let mut events = watcher(claims.clone(), watcher::Config::default()).applied_objects().boxed();
+    let mut events = watcher(claims.clone(), watcher::Config::default())
+        .applied_objects()
+        .boxed();
     let params = PatchParams::default();
     while let Some(claim) = events.try_next().await.unwrap() {
         if !claim.annotations().is_empty() {
             continue;
         }
         let member = members.pop().unwrap();
-        let (name, sandbox, status) = (claim.name_any(), member.name_any(), member.status.unwrap());
+        let name = claim.name_any();
+        let sandbox = member.name_any();
+        let status = member.status.unwrap();
         let labels = json!({"agents.x-k8s.io/warm-pool-sandbox": null, "agents.x-k8s.io/claim-uid": claim.uid()});
         let metadata =
             json!({"labels": labels, "annotations": {"cluster-autoscaler.kubernetes.io/safe-to-evict": null}});
@@ -128,13 +153,24 @@ async fn bare_client(client: kube::Client) {
             "spec": {"podTemplate": {"metadata": metadata}},
         }));
         let annotate = Patch::Merge(json!({"metadata": {"annotations": {"agents.x-k8s.io/sandbox-name": sandbox}}}));
-        tokio::try_join!(sandboxes.patch(&sandbox, &params, &transfer), claims.patch(&name, &params, &annotate))
-            .unwrap();
+        tokio::try_join!(
+            sandboxes.patch(&sandbox, &params, &transfer),
+            claims.patch(&name, &params, &annotate)
+        )
+        .unwrap();
         let relabel = Patch::<Value>::Merge(json!({"metadata": metadata}));
-        let ready = status.conditions.iter().find(|condition| condition.type_ == "Ready").unwrap();
+        let ready = status
+            .conditions
+            .iter()
+            .find(|condition| condition.type_ == "Ready")
+            .unwrap();
         let ready = Patch::Merge(json!({"status": {
             "conditions": [ready], "sandbox": {"name": sandbox, "podIPs": status.pod_ips},
         }}));
-        tokio::try_join!(pods.patch(&sandbox, &params, &relabel), claims.patch_status(&name, &params, &ready)).unwrap();
+        tokio::try_join!(
+            pods.patch(&sandbox, &params, &relabel),
+            claims.patch_status(&name, &params, &ready)
+        )
+        .unwrap();
     }
 }

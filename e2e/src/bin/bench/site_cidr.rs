@@ -35,15 +35,29 @@ pub(crate) async fn measure(rounds: usize) {
 
         let times = |name: &str, ours: Duration, theirs: Duration| {
             let ratio = ours.div_duration_f64(theirs);
-            [name.to_owned(), format!("{ours:.2?}"), format!("{theirs:.2?}"), format!("{ratio:.2}")]
+            [
+                name.to_owned(),
+                format!("{ours:.2?}"),
+                format!("{theirs:.2?}"),
+                format!("{ratio:.2}"),
+            ]
         };
         let ratio = format!("{:.2}", in_all.memory as f64 / theirs.memory as f64);
         let rows = [
             times("time to the last CIDR", ours.time, theirs.time),
-            ["peak resident memory".to_owned(), mebibytes(in_all.memory), mebibytes(theirs.memory), ratio],
+            [
+                "peak resident memory".to_owned(),
+                mebibytes(in_all.memory),
+                mebibytes(theirs.memory),
+                ratio,
+            ],
             times("CPU until the last CIDR", ours.cpu, theirs.cpu),
             times("CPU until the last Event", in_all.cpu, theirs.cpu),
-            times("the control plane's CPU until the last CIDR", ours.server_cpu, theirs.server_cpu),
+            times(
+                "the control plane's CPU until the last CIDR",
+                ours.server_cpu,
+                theirs.server_cpu,
+            ),
         ];
         print_table(["FIGURE", "SITE-CIDR", "KUBE-CONTROLLER-MANAGER", "RATIO"], &rows);
     }
@@ -51,30 +65,54 @@ pub(crate) async fn measure(rounds: usize) {
 
 async fn of_controller_manager(size: usize) -> Cost {
     let cluster = populated(size).await;
-    let flags = ["--allocate-node-cidrs", RANGE, "--kube-api-qps=10000", "--kube-api-burst=10000"];
-    race(&cluster, size, || Box::new(cluster.control_plane().controller_manager("nodeipam", &flags))).await.0
+    let flags = [
+        "--allocate-node-cidrs",
+        RANGE,
+        "--kube-api-qps=10000",
+        "--kube-api-burst=10000",
+    ];
+    race(&cluster, size, || {
+        Box::new(cluster.control_plane().controller_manager("nodeipam", &flags))
+    })
+    .await
+    .0
 }
 
 /// Until the last CIDR, and until the last Event.
 async fn of_site_cidr(size: usize) -> [Cost; 2] {
-    let (cluster, mut command) = (populated(size).await, controller("site-cidr"));
+    let cluster = populated(size).await;
+    let mut command = controller("site-cidr");
     command.args([RANGE, "--leader-election-namespace=default"]);
     command.env("KUBECONFIG", cluster.control_plane().kubeconfig());
     let (cost, program) = race(&cluster, size, || Program::spawn(&mut command)).await;
-    let events =
-        async |result| program.metric(&format!(r#"sextet_events_total{{result="{result}"}}"#)).await.unwrap_or(0);
+    let events = async |result| {
+        program
+            .metric(&format!(r#"sextet_events_total{{result="{result}"}}"#))
+            .await
+            .unwrap_or(0)
+    };
     eventually_within(PATIENCE, "the last Event", async || {
         (events("sent").await + events("dropped").await >= size as u64).then_some(())
     })
     .await;
-    [cost, Cost { cpu: program.cpu_time(), memory: program.peak_memory().max(cost.memory), ..cost }]
+    [
+        cost,
+        Cost {
+            cpu: program.cpu_time(),
+            memory: program.peak_memory().max(cost.memory),
+            ..cost
+        },
+    ]
 }
 
 async fn populated(size: usize) -> Cluster {
     let cluster = Cluster::private().await;
     let nodes = Api::<Node>::all(cluster.client());
     let create = async |number| {
-        nodes.create(&PostParams::default(), &serde_json::from_value(node(number)).unwrap()).await.unwrap();
+        nodes
+            .create(&PostParams::default(), &serde_json::from_value(node(number)).unwrap())
+            .await
+            .unwrap();
     };
     futures::stream::iter(0..size).for_each_concurrent(16, create).await;
     tokio::time::sleep(Duration::from_secs(3)).await;
@@ -88,13 +126,25 @@ async fn race<P: std::ops::Deref<Target = Process>>(
     start: impl FnOnce() -> P,
 ) -> (Cost, P) {
     let nodes = Api::<PartialObjectMeta<Node>>::all(cluster.client());
-    let mut version = nodes.list(&ListParams::default().limit(1)).await.unwrap().metadata.resource_version.unwrap();
+    let mut version = nodes
+        .list(&ListParams::default().limit(1))
+        .await
+        .unwrap()
+        .metadata
+        .resource_version
+        .unwrap();
     let before = cluster.control_plane().cpu_time();
-    let (started, process, mut changed) = (Instant::now(), start(), BTreeSet::new());
+    let started = Instant::now();
+    let process = start();
+    let mut changed = BTreeSet::new();
     // The API server ends a watch that falls behind for a moment.
     while changed.len() < size {
         assert!(started.elapsed() < PATIENCE, "only {} Nodes were served", changed.len());
-        let mut events = nodes.watch(&WatchParams::default().timeout(60), &version).await.unwrap().boxed();
+        let mut events = nodes
+            .watch(&WatchParams::default().timeout(60), &version)
+            .await
+            .unwrap()
+            .boxed();
         while changed.len() < size
             && let Some(event) = events.try_next().await.unwrap()
         {
@@ -108,15 +158,31 @@ async fn race<P: std::ops::Deref<Target = Process>>(
         }
     }
     let server_cpu = cluster.control_plane().cpu_time().saturating_sub(before);
-    let cost = Cost { time: started.elapsed(), cpu: process.cpu_time(), server_cpu, memory: process.peak_memory() };
-    let served = Api::<Node>::all(cluster.client()).list(&ListParams::default()).await.unwrap();
-    assert_eq!(served.into_iter().filter_map(|node| node.spec?.pod_cidr).collect::<BTreeSet<_>>().len(), size);
+    let cost = Cost {
+        time: started.elapsed(),
+        cpu: process.cpu_time(),
+        server_cpu,
+        memory: process.peak_memory(),
+    };
+    let served = Api::<Node>::all(cluster.client())
+        .list(&ListParams::default())
+        .await
+        .unwrap();
+    assert_eq!(
+        served
+            .into_iter()
+            .filter_map(|node| node.spec?.pod_cidr)
+            .collect::<BTreeSet<_>>()
+            .len(),
+        size
+    );
     (cost, process)
 }
 
 /// A cloud Node with its usual labels, conditions and images.
 fn node(number: usize) -> Value {
-    let (name, address) = (format!("worker-{number:05}"), format!("10.1.{}.{}", number / 250, number % 250 + 1));
+    let name = format!("worker-{number:05}");
+    let address = format!("10.1.{}.{}", number / 250, number % 250 + 1);
     let image = |index: usize| {
         let repository = format!("registry.example/platform/service-{index}");
         json!({"names": [format!("{repository}@sha256:{index:064x}"), format!("{repository}:v1.{index}.0")], "sizeBytes": 150_000_000})

@@ -29,22 +29,33 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     let mut plan = Process::spawn(&mut command(&["plan"]));
     let found_work = plan.wait().await.code() == Some(2);
     println!();
-    plan.stdout().lines().take_while(|line| !line.is_empty()).for_each(|line| println!("  {line}"));
+    plan.stdout()
+        .lines()
+        .take_while(|line| !line.is_empty())
+        .for_each(|line| println!("  {line}"));
     println!();
 
     say("Running it, and checking each token against the keys that it publishes");
     let controller = Program::start(&mut command(&[])).await;
-    let (mut rows, mut outcomes) = (Vec::new(), Vec::new());
+    let mut rows = Vec::new();
+    let mut outcomes = Vec::new();
     for name in ["thumbnails", "plugins", "careless"] {
         let is_settled = |grant: &Value| grant["status"]["ready"] == true || grant["status"]["message"].is_string();
-        let status = cluster.wait_for("CapacityGrant", &format!("media/{name}"), is_settled).await["status"].take();
-        let (pod, token) =
-            (cluster.get("Pod", &format!("media/{name}-grant")).await, verified(cluster, &url, name).await);
+        let status = cluster
+            .wait_for("CapacityGrant", &format!("media/{name}"), is_settled)
+            .await["status"]
+            .take();
+        let pod = cluster.get("Pod", &format!("media/{name}-grant")).await;
+        let token = verified(cluster, &url, name).await;
         outcomes.push((pod.is_some(), token.is_some()));
         let text = |value: &Value| value.as_str().unwrap_or("-").to_owned();
         let verdict = match token {
             Some(token) => {
-                format!("verified: {} fibers until {}", token.grant().fibers.max, token.expires_at().unwrap())
+                format!(
+                    "verified: {} fibers until {}",
+                    token.grant().fibers.max,
+                    token.expires_at().unwrap()
+                )
             }
             None => format!("none: {}", text(&status["message"]).split(" (").next().unwrap()),
         };
@@ -58,15 +69,31 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     print_table(["GRANT", "POD", "ENDPOINT", "TOKEN"], &rows);
 
     say("Overwriting a token with rubbish");
-    cluster.patch("Secret", "media/thumbnails-grant", json!({"stringData": {"grant.jwt": "rubbish"}})).await;
+    cluster
+        .patch(
+            "Secret",
+            "media/thumbnails-grant",
+            json!({"stringData": {"grant.jwt": "rubbish"}}),
+        )
+        .await;
     eventually("a new token", async || verified(cluster, &url, "thumbnails").await).await;
     say("It has been replaced by one that verifies");
-    Shown { is_right: found_work && outcomes == [(true, true), (true, true), (false, false)], _controller: controller }
+    Shown {
+        is_right: found_work && outcomes == [(true, true), (true, true), (false, false)],
+        _controller: controller,
+    }
 }
 
 async fn verified(cluster: &Cluster, url: &str, name: &str) -> Option<Token> {
-    let token = secret_entry(&cluster.get("Secret", &format!("media/{name}-grant")).await?, "grant.jwt")?;
-    let discovery = http_get(&format!("{url}/.well-known/openid-configuration")).await?.json();
+    let token = secret_entry(
+        &cluster.get("Secret", &format!("media/{name}-grant")).await?,
+        "grant.jwt",
+    )?;
+    let discovery = http_get(&format!("{url}/.well-known/openid-configuration"))
+        .await?
+        .json();
     let keys = Keys::from_jwks(http_get(discovery["jwks_uri"].as_str()?).await?.text.as_bytes()).ok()?;
-    Issuer::new(keys, url).verify(&token, &format!("{name}-grant.media")).ok()
+    Issuer::new(keys, url)
+        .verify(&token, &format!("{name}-grant.media"))
+        .ok()
 }

@@ -56,8 +56,12 @@ async fn main() -> ExitCode {
     say("The scheduler and the kubelet are simulated: Pods are reported as running, and no container starts");
     let _kubelet = Kubelet::start(&cluster);
 
-    let (mut shown, mut is_right) = (Vec::new(), true);
-    for part in flags.name.map_or_else(|| Part::value_variants().to_vec(), |part| vec![part]) {
+    let mut shown = Vec::new();
+    let mut is_right = true;
+    for part in flags
+        .name
+        .map_or_else(|| Part::value_variants().to_vec(), |part| vec![part])
+    {
         shown.push(match part {
             Part::GrantIssuer => grant_issuer::show(&cluster).await,
             Part::SandboxPools => sandbox_pools::show(&cluster).await,
@@ -71,11 +75,18 @@ async fn main() -> ExitCode {
         });
     }
     is_right &= shown.iter().all(|part| part.is_right);
-    say(if is_right { "Every result is as it should be" } else { "Some results are WRONG" });
+    say(if is_right {
+        "Every result is as it should be"
+    } else {
+        "Some results are WRONG"
+    });
 
     if flags.keep {
         say("The cluster and the controllers stay up until you press Ctrl-C. In another terminal:");
-        println!("\n  export KUBECONFIG={}", cluster.control_plane().kubeconfig().display());
+        println!(
+            "\n  export KUBECONFIG={}",
+            cluster.control_plane().kubeconfig().display()
+        );
         println!("  {} get pods --all-namespaces\n", tool("kubectl").display());
         tokio::signal::ctrl_c().await.unwrap();
     }

@@ -9,18 +9,25 @@ const SYSTEM: &str = "aether-system";
 pub(crate) async fn show(cluster: &Cluster) -> Shown {
     say("mesh-config: installing its chart's CRD, RBAC, certificate and webhook");
     let chart = Chart::new("mesh-config", SYSTEM);
-    let (account, objects, port) = (chart.grant_access(cluster).await, chart.render().await, free_port());
+    let account = chart.grant_access(cluster).await;
+    let objects = chart.render().await;
+    let port = free_port();
     let one = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap().clone();
     let certificates = Scratch::new();
     for name in ["tls.crt", "tls.key"] {
         certificates.write(name, secret_entry(&one("Secret"), name).unwrap());
     }
     let mut command = controller("mesh-config");
-    command.env("KUBECONFIG", &account.kubeconfig).env("POD_NAMESPACE", SYSTEM);
-    command.arg("--leader-election-id=mesh-config").arg(format!("--webhook-bind-address=127.0.0.1:{port}"));
+    command
+        .env("KUBECONFIG", &account.kubeconfig)
+        .env("POD_NAMESPACE", SYSTEM);
+    command
+        .arg("--leader-election-id=mesh-config")
+        .arg(format!("--webhook-bind-address=127.0.0.1:{port}"));
     let controller = Program::start(command.arg("--webhook-cert-dir").arg(certificates.join(""))).await;
     // There are no Pods here, so the Service is another name for this machine.
-    let (mut service, mut webhook) = (one("Service"), one("ValidatingWebhookConfiguration"));
+    let mut service = one("Service");
+    let mut webhook = one("ValidatingWebhookConfiguration");
     service["spec"] = json!({"type": "ExternalName", "externalName": "localhost"});
     webhook["webhooks"][0]["clientConfig"]["service"]["port"] = port.into();
     cluster.apply(&service).await;
@@ -30,9 +37,11 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     for file in ["base.yaml", "override.yaml"] {
         cluster.apply_yaml(&example_file("mesh-config", file)).await;
     }
-    let (base, layered) = (projected(cluster, SYSTEM).await, projected(cluster, "checkout").await);
+    let base = projected(cluster, SYSTEM).await;
+    let layered = projected(cluster, "checkout").await;
     let row = |(base, layered): (&str, &str)| {
-        let ((name, base), (_, layered)) = (base.trim().split_once(": ")?, layered.split_once(": ")?);
+        let (name, base) = base.trim().split_once(": ")?;
+        let (_, layered) = layered.split_once(": ")?;
         Some([name, base, layered].map(str::to_owned))
     };
     let rows: Vec<_> = base.lines().zip(layered.lines()).filter_map(row).collect();
@@ -58,12 +67,19 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     let is_repaired = projected(cluster, "checkout").await == layered;
     say("It is back");
     let is_right = is_repaired && layered.contains("traceSampleRate: 1\n") && refusal.contains("trace_sample_rate");
-    Shown { is_right, _controller: controller }
+    Shown {
+        is_right,
+        _controller: controller,
+    }
 }
 
 /// A namespace's file, once it has the setting that only the base gives.
 async fn projected(cluster: &Cluster, namespace: &str) -> String {
     let file = |map: &Value| map["data"]["mesh-config.yaml"].as_str().unwrap_or_default().to_owned();
     let key = format!("{namespace}/aether-mesh-config");
-    file(&cluster.wait_for("ConfigMap", &key, |map| file(map).contains("tracingEnabled")).await)
+    file(
+        &cluster
+            .wait_for("ConfigMap", &key, |map| file(map).contains("tracingEnabled"))
+            .await,
+    )
 }

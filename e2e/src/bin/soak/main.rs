@@ -43,6 +43,9 @@ async fn main() -> ExitCode {
     if is_named(&Clusters) {
         is_sound &= on_node::soak(minutes, seed).await;
     }
-    println!("Seed {seed}, {minutes} min: {}", if is_sound { "sound" } else { "NOT sound" });
+    println!(
+        "Seed {seed}, {minutes} min: {}",
+        if is_sound { "sound" } else { "NOT sound" }
+    );
     ExitCode::from(u8::from(!is_sound))
 }

@@ -45,20 +45,32 @@ pub(crate) async fn soak(loads: &[&'static dyn Load], mut schedule: Schedule) ->
         }
         join_all(pairs.iter_mut().map(|pair| pair.endure(&tick))).await;
         let due: Vec<_> = loads.iter().map(|load| load.churn(&mut schedule.rng)).collect();
-        actions +=
-            join_all(due.iter().map(|action| action.take(&cluster))).await.into_iter().filter(|done| *done).count();
+        actions += join_all(due.iter().map(|action| action.take(&cluster)))
+            .await
+            .into_iter()
+            .filter(|done| *done)
+            .count();
     }
 
     pairs.iter().for_each(Pair::clear_up);
     let started = Instant::now();
-    join_all(pairs.iter_mut().zip(loads).map(|(pair, load)| converge(&cluster, pair, *load))).await;
+    join_all(
+        pairs
+            .iter_mut()
+            .zip(loads)
+            .map(|(pair, load)| converge(&cluster, pair, *load)),
+    )
+    .await;
     drop(surroundings);
     let mut changes = 0;
     for (pair, (seen, breaches)) in pairs.iter_mut().zip(referees.into_iter().map(Referee::verdict)) {
         changes += seen;
         breaches.into_iter().for_each(|breach| pair.blame(breach));
     }
-    println!("{actions} actions of users, {changes} changes checked, {:.0?} to converge", started.elapsed());
+    println!(
+        "{actions} actions of users, {changes} changes checked, {:.0?} to converge",
+        started.elapsed()
+    );
     report(&pairs, schedule.can_show_leaks()) && actions > 0
 }
 
@@ -66,12 +78,16 @@ async fn restart_api_server(cluster: &mut Cluster, loads: &[&dyn Load]) {
     cluster.restart_api_server().await;
     for kind in loads.iter().flat_map(|load| load.kinds()) {
         let objects = cluster.collection(kind, None).await;
-        until("a kind to be served again", async || objects.list(&ListParams::default()).await.is_ok()).await;
+        until("a kind to be served again", async || {
+            objects.list(&ListParams::default()).await.is_ok()
+        })
+        .await;
     }
 }
 
 async fn converge(cluster: &Cluster, pair: &mut Pair<'_>, load: &dyn Load) {
-    let (started, mut told) = (Instant::now(), Instant::now());
+    let started = Instant::now();
+    let mut told = Instant::now();
     while let Err(why) = load.converged(&World::read(cluster, load.kinds()).await) {
         if started.elapsed() > PATIENCE {
             return pair.blame(format!("never converged: {why}"));

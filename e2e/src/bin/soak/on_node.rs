@@ -36,10 +36,13 @@ pub(crate) async fn soak(minutes: u32, seed: u64) -> bool {
     let founder = Program::start(command().env("KUBECONFIG", std::env::var_os("KUBECONFIG").unwrap())).await;
     let cluster = site.create("db", json!({"volumeClaimTemplate": volumes()})).await;
     stop(founder).await;
-    let (client, mut schedule) = (cluster.client().await, Schedule::new(minutes, seed).sparing_control_plane());
-    let (writes, (identity, _)) = (client.keep_writing(), client.header().await);
+    let client = cluster.client().await;
+    let mut schedule = Schedule::new(minutes, seed).sparing_control_plane();
+    let writes = client.keep_writing();
+    let (identity, _) = client.header().await;
 
-    let (mut pair, mut actions) = (Pair::new(&Clusters, site.client(), command, schedule.rng.fork()), 0);
+    let mut pair = Pair::new(&Clusters, site.client(), command, schedule.rng.fork());
+    let mut actions = 0;
     while let Some(tick) = schedule.next().await {
         tick.blow.iter().for_each(|blow| println!("  {blow:?}"));
         pair.endure(&tick).await;
@@ -76,7 +79,16 @@ async fn churn(site: &Site, cluster: &Etcd<'_>, rng: &mut Rng) {
         }
         _ => {
             let member = format!("db-{}", rng.u8(1..=5));
-            site.kubectl(&["delete", "pod", "--now", "--wait=false", "--ignore-not-found", "-n=soak", &member]).await;
+            site.kubectl(&[
+                "delete",
+                "pod",
+                "--now",
+                "--wait=false",
+                "--ignore-not-found",
+                "-n=soak",
+                &member,
+            ])
+            .await;
         }
     }
 }

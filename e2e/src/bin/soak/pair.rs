@@ -70,9 +70,21 @@ impl<'a> Pair<'a> {
         command: impl Fn() -> Command + 'a,
         rng: Rng,
     ) -> Self {
-        let (command, weather) = (Box::new(command), Arc::default());
+        let command = Box::new(command);
+        let weather = Arc::default();
         let (replicas, held, faults) = Default::default();
-        Self { load, client, command, rng, weather, replicas, held, leaders_hit: 0, restarts: 0, faults }
+        Self {
+            load,
+            client,
+            command,
+            rng,
+            weather,
+            replicas,
+            held,
+            leaders_hit: 0,
+            restarts: 0,
+            faults,
+        }
     }
 
     pub(crate) async fn endure(&mut self, Tick { blow, is_stormy }: &Tick) {
@@ -88,7 +100,10 @@ impl<'a> Pair<'a> {
             Some(Blow::RestartApiServer) | None => {}
             Some(blow) => self.held.push_back(blow),
         }
-        if let Some(leader) = self.replicas.iter_mut().find(|replica| *is_stormy && replica.is_leading)
+        if let Some(leader) = self
+            .replicas
+            .iter_mut()
+            .find(|replica| *is_stormy && replica.is_leading)
             && let Some(blow) = self.held.pop_front()
         {
             leader.suffer(blow);
@@ -116,8 +131,9 @@ impl<'a> Pair<'a> {
             self.replicas.push(replica);
         }
         while self.replicas.len() < 2 {
-            let (link, weather, mut rng) =
-                (Link::encrypted_to(&self.client).await, Arc::clone(&self.weather), self.rng.fork());
+            let link = Link::encrypted_to(&self.client).await;
+            let weather = Arc::clone(&self.weather);
+            let mut rng = self.rng.fork();
             link.intercept(move |request| weather.strike(request.resource == "leases", &mut rng));
             self.replicas.push(Replica {
                 program: Program::spawn((self.command)().env("KUBECONFIG", link.kubeconfig())),
@@ -138,7 +154,11 @@ impl<'a> Pair<'a> {
 
     /// The leader's floor early and late in the quiet half. Work in progress comes on top of a floor.
     fn floors(&self) -> Option<[Sample; 2]> {
-        let samples = self.replicas.iter().map(|replica| &replica.samples).max_by_key(|samples| samples.len())?;
+        let samples = self
+            .replicas
+            .iter()
+            .map(|replica| &replica.samples)
+            .max_by_key(|samples| samples.len())?;
         let quarter = samples.len() / 4;
         let floor = |part: &[Sample]| {
             let least = |of: fn(&Sample) -> u64| part.iter().map(of).min();
@@ -152,7 +172,10 @@ impl<'a> Pair<'a> {
     }
 
     fn growth(&self) -> Option<String> {
-        let has_lasted = self.replicas.iter().any(|replica| replica.samples.len() >= FEWEST_SAMPLES);
+        let has_lasted = self
+            .replicas
+            .iter()
+            .any(|replica| replica.samples.len() >= FEWEST_SAMPLES);
         let Some([early, late]) = self.floors().filter(|_| has_lasted) else {
             return Some("no leader lasted long enough to be measured".into());
         };
@@ -166,7 +189,9 @@ impl<'a> Pair<'a> {
 pub(crate) fn report(pairs: &[Pair<'_>], can_show_leaks: bool) -> bool {
     let row = |pair: &Pair<'_>| {
         let trend = |show: fn(&Sample) -> String| {
-            pair.floors().map_or("-".to_owned(), |[early, late]| format!("{} to {}", show(&early), show(&late)))
+            pair.floors().map_or("-".to_owned(), |[early, late]| {
+                format!("{} to {}", show(&early), show(&late))
+            })
         };
         [
             pair.load.name().to_owned(),
@@ -179,18 +204,38 @@ pub(crate) fn report(pairs: &[Pair<'_>], can_show_leaks: bool) -> bool {
         ]
     };
     let rows: Vec<_> = pairs.iter().map(row).collect();
-    print_table(["CONTROLLER", "BROKEN REQUESTS", "LEADERS HIT", "RESTARTS", "HEAP", "TASKS", "SERIES"], &rows);
+    print_table(
+        [
+            "CONTROLLER",
+            "BROKEN REQUESTS",
+            "LEADERS HIT",
+            "RESTARTS",
+            "HEAP",
+            "TASKS",
+            "SERIES",
+        ],
+        &rows,
+    );
     if !can_show_leaks {
         println!("Growth is judged only in a soak of ten minutes or more.");
     }
     let mut is_sound = true;
     for pair in pairs {
         let panics = pair.replicas.iter().filter_map(Replica::panic);
-        let faults: Vec<String> =
-            pair.faults.iter().cloned().chain(panics).chain(pair.growth().filter(|_| can_show_leaks)).collect();
-        faults.iter().for_each(|fault| println!("{}: {fault}", pair.load.name()));
+        let faults: Vec<String> = pair
+            .faults
+            .iter()
+            .cloned()
+            .chain(panics)
+            .chain(pair.growth().filter(|_| can_show_leaks))
+            .collect();
+        faults
+            .iter()
+            .for_each(|fault| println!("{}: {fault}", pair.load.name()));
         if !faults.is_empty() {
-            pair.replicas.iter().for_each(|replica| replica.program.print_last_output());
+            pair.replicas
+                .iter()
+                .for_each(|replica| replica.program.print_last_output());
             is_sound = false;
         }
     }
@@ -241,7 +286,9 @@ impl Replica {
             self.is_leading = false;
         } else if self.sampled.elapsed() >= SAMPLING {
             let get = async |path| http_get(&format!("{}/{path}", self.program.admin_url())).await;
-            let Some((state, metrics)) = get("debug/state").await.zip(get("metrics").await) else { return };
+            let Some((state, metrics)) = get("debug/state").await.zip(get("metrics").await) else {
+                return;
+            };
             let state = state.json();
             (self.sampled, self.is_leading) = (Instant::now(), state["lease"]["leading"] == true);
             let series = metrics.text.lines().filter(|line| !line.starts_with('#')).count() as u64;
@@ -257,12 +304,17 @@ impl Replica {
     }
 
     fn panic(&self) -> Option<String> {
-        self.program.stderr().lines().find(|line| line.contains("panicked")).map(str::to_owned)
+        self.program
+            .stderr()
+            .lines()
+            .find(|line| line.contains("panicked"))
+            .map(str::to_owned)
     }
 
     fn complaint(&self, load: &dyn Load) -> Option<String> {
         let log = self.program.stderr();
         let is_expected = self.is_killed || log.contains("lost the lease") || load.may_end(&log);
-        self.panic().or_else(|| (!is_expected).then(|| format!("ended: {}", log.lines().last().unwrap_or_default())))
+        self.panic()
+            .or_else(|| (!is_expected).then(|| format!("ended: {}", log.lines().last().unwrap_or_default())))
     }
 }

@@ -29,7 +29,10 @@ impl Referee {
     pub(crate) fn start(api: &Api, load: &'static dyn Load) -> Self {
         let findings = Arc::default();
         let watch = |kind: &&'static str| Task::spawn(follow(api.clone(), load, kind, Arc::clone(&findings)));
-        Self { watches: load.kinds().iter().map(watch).collect(), findings }
+        Self {
+            watches: load.kinds().iter().map(watch).collect(),
+            findings,
+        }
     }
 
     /// How many changes it has checked, and what was wrong.
@@ -45,12 +48,21 @@ async fn follow(api: Api, load: &dyn Load, kind: &str, findings: Arc<Mutex<Findi
     let mut judge = |before: Option<&Value>, after: &Value, all: &BTreeMap<String, Value>| {
         let before = before.filter(|before| before["metadata"]["uid"] == after["metadata"]["uid"]);
         let first = firsts.entry(key_of(after)).or_insert_with(|| after.clone());
-        let outcome = load.invariant(&Change { kind, before: before.unwrap_or(&Value::Null), first, after, all });
+        let outcome = load.invariant(&Change {
+            kind,
+            before: before.unwrap_or(&Value::Null),
+            first,
+            after,
+            all,
+        });
         let mut findings = findings.lock().unwrap();
         findings.changes += 1;
-        findings.breaches.extend(outcome.err().map(|why| format!("{kind} {}: {why}", key_of(after))));
+        findings
+            .breaches
+            .extend(outcome.err().map(|why| format!("{kind} {}: {why}", key_of(after))));
     };
-    let (mut all, mut listed) = (BTreeMap::new(), BTreeMap::new());
+    let mut all = BTreeMap::new();
+    let mut listed = BTreeMap::new();
     let mut events = watcher(api.collection(kind, None).await, Config::default()).boxed();
     while let Some(event) = events.next().await {
         match event {
@@ -64,7 +76,8 @@ async fn follow(api: Api, load: &dyn Load, kind: &str, findings: Arc<Mutex<Findi
             Ok(Event::InitApply(object)) => drop(listed.insert(key_of(&json!(object)), json!(object))),
             Ok(Event::InitDone) => {
                 let earlier = std::mem::replace(&mut all, std::mem::take(&mut listed));
-                all.iter().for_each(|(key, object)| judge(earlier.get(key), object, &all));
+                all.iter()
+                    .for_each(|(key, object)| judge(earlier.get(key), object, &all));
             }
             Err(_) => tokio::time::sleep(RETRY).await,
         }

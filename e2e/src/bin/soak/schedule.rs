@@ -55,7 +55,10 @@ impl Schedule {
 
     /// For a control plane that is not ours to restart or compact.
     pub(crate) fn sparing_control_plane(self) -> Self {
-        Self { spares_control_plane: true, ..self }
+        Self {
+            spares_control_plane: true,
+            ..self
+        }
     }
 
     /// Whether the quiet half is long enough for growth to stand out from warming up.
@@ -67,7 +70,8 @@ impl Schedule {
     pub(crate) async fn next(&mut self) -> Option<Tick> {
         tokio::time::sleep(TICK).await;
         self.now += 1;
-        let (is_stormy, calm) = (self.now <= self.end / 2, LONGEST_CALM.min(self.end / 12));
+        let is_stormy = self.now <= self.end / 2;
+        let calm = LONGEST_CALM.min(self.end / 12);
         let blow = self.now.is_multiple_of(calm).then(|| self.draw()).flatten();
         let blow = blow.filter(|blow| is_stormy || matches!(blow, Blow::ExpireWatches | Blow::CompactHistory));
         (self.now <= self.end).then_some(Tick { blow, is_stormy })
@@ -76,7 +80,12 @@ impl Schedule {
     fn draw(&mut self) -> Option<Blow> {
         if self.due.is_empty() {
             let [pause, cut] = [(); 2].map(|()| Duration::from_secs(self.dice.u64(1..LONGEST_ABSENCE)));
-            self.due = vec![Blow::KillLeader, Blow::PauseLeader(pause), Blow::CutLeaderOff(cut), Blow::ExpireWatches];
+            self.due = vec![
+                Blow::KillLeader,
+                Blow::PauseLeader(pause),
+                Blow::CutLeaderOff(cut),
+                Blow::ExpireWatches,
+            ];
             if !self.spares_control_plane {
                 self.due.extend([Blow::CompactHistory, Blow::RestartApiServer]);
             }

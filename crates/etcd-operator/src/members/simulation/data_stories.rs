@@ -9,8 +9,8 @@ use super::{
 use crate::{
     api::{InitialData, Origin},
     members::{
-        Life, Roster, Source, Warning,
-        observed::{Complaint, Process},
+        Life, Membership, Source, Warning,
+        facts::{Complaint, Process},
     },
 };
 
@@ -42,14 +42,21 @@ fn members_move_to_claims_once_each_behind_a_temporary_one() {
 #[test]
 fn a_restart_that_nobody_asked_for_happens_among_three_voters() {
     for (size, expected) in [
-        (1, "AddLearner db-2, AddLearner db-3, DeletePod db-1, Remove db-3, Remove db-2"),
+        (
+            1,
+            "AddLearner db-2, AddLearner db-3, DeletePod db-1, Remove db-3, Remove db-2",
+        ),
         (2, "AddLearner db-3, DeletePod db-2, DeletePod db-1, Remove db-3"),
         (3, "DeletePod db-2, DeletePod db-3, DeletePod db-1"),
     ] {
         let (mut world, mut operator) = upgraded(size, true);
         settle(&mut world, &mut operator);
         let restarts: Vec<String> = (1..=size).map(|index| format!("DeletePod db-{index}")).collect();
-        let kinds: Vec<&str> = restarts.iter().map(String::as_str).chain(["AddLearner", "Remove"]).collect();
+        let kinds: Vec<&str> = restarts
+            .iter()
+            .map(String::as_str)
+            .chain(["AddLearner", "Remove"])
+            .collect();
         assert_eq!(steps(&operator, &kinds), expected);
     }
 }
@@ -63,11 +70,19 @@ fn without_volumes_members_stay_on_empty_dirs_and_are_repaired_and_restored_ther
         assert_eq!(steps(&operator, DISRUPTIONS), "");
         for lost in [size / 2, size] {
             world.back_up(world.newest_copy());
-            world.pods.values_mut().take(lost).for_each(|pod| pod.life = Life::Leaving);
+            world
+                .pods
+                .values_mut()
+                .take(lost)
+                .for_each(|pod| pod.life = Life::Leaving);
             run_for(10, &mut world, &mut operator);
-            let observed = world.observe();
-            let roster = Roster::new(&observed, &operator.memory);
-            assert!(roster.healthy_voters() == size && roster.is_held_by_storage(), "{:?}", operator.log);
+            let facts = world.observe();
+            let membership = Membership::new(&facts, &operator.remembered);
+            assert!(
+                membership.healthy_voters() == size && membership.is_held_by_storage(),
+                "{:?}",
+                operator.log
+            );
         }
         world.spec.has_bad_storage = false;
         settle(&mut world, &mut operator);
@@ -83,7 +98,10 @@ fn volumes_that_run_out_in_mid_move_leave_enough_voters_and_hold_up_no_repair() 
     }
     world.spec.has_bad_storage = true;
     run_for(10, &mut world, &mut operator);
-    assert_eq!((steps(&operator, &["Remove"]).as_str(), world.voters(0)), ("Remove db-2", 3));
+    assert_eq!(
+        (steps(&operator, &["Remove"]).as_str(), world.voters(0)),
+        ("Remove db-2", 3)
+    );
     world.pods.remove("db-3");
     run_for(10, &mut world, &mut operator);
     assert_eq!((world.up(0).len(), world.voters(0)), (3, 3));
@@ -106,7 +124,12 @@ fn a_resource_that_returns_has_its_data_at_any_size_and_starts_over_only_without
 
 #[test]
 fn a_new_cluster_starts_beside_backups_of_its_name_only_as_it_is_told() {
-    let from = |from, path: &str| Some(InitialData { from, path: path.to_owned() });
+    let from = |from, path: &str| {
+        Some(InitialData {
+            from,
+            path: path.to_owned(),
+        })
+    };
     for (keys, initial_data, outcome) in [
         ("db_2_0a db_1", None, Err(Warning::BackupsExist)),
         ("db_2_0a db_1", from(Origin::Empty, ""), Ok(None)),
@@ -118,14 +141,22 @@ fn a_new_cluster_starts_beside_backups_of_its_name_only_as_it_is_told() {
         ("", from(Origin::Backup, ""), Err(Warning::RestoreFailure)),
         ("", None, Ok(None)),
     ] {
-        let (mut world, mut operator) = (World::new(1, 1, true, true), Operator::default());
+        let mut world = World::new(1, 1, true, true);
+        let mut operator = Operator::default();
         let named = |key: &str| Source::named(key.to_owned(), crate::backup::time_of(key).unwrap());
         world.namesakes = keys.split_whitespace().map(named).collect();
         (world.spec.initial_data, world.spec.restores_need_approval) = (initial_data, true);
         let decision = run_for(5, &mut world, &mut operator);
         let restored = world.record.restored.as_ref().map(|restored| restored.path.as_str());
-        assert_eq!(warnings(&decision).first().copied().map_or(Ok(restored), Err), outcome, "{keys}");
-        assert_eq!((world.pods.is_empty(), world.record.unacknowledged()), (outcome.is_err(), None));
+        assert_eq!(
+            warnings(&decision).first().copied().map_or(Ok(restored), Err),
+            outcome,
+            "{keys}"
+        );
+        assert_eq!(
+            (world.pods.is_empty(), world.record.unacknowledged()),
+            (outcome.is_err(), None)
+        );
     }
 }
 
@@ -136,7 +167,10 @@ fn an_approval_is_good_for_one_restore_and_each_takes_the_revision_further() {
     let backup = world.back_up(world.newest_copy());
     for restores in 1..=3 {
         (world.pods, world.backups) = (BTreeMap::new(), vec![(backup.clone(), true)]);
-        assert_eq!(warnings(&run_for(10, &mut world, &mut operator)), [Warning::RestoreNeedsApproval]);
+        assert_eq!(
+            warnings(&run_for(10, &mut world, &mut operator)),
+            [Warning::RestoreNeedsApproval]
+        );
         assert!(world.pods.is_empty());
         settle(&mut world, &mut operator);
         assert_eq!(world.newest_copy() / 1_000_000_000, restores);
@@ -148,7 +182,10 @@ fn a_member_that_fails_its_check_is_replaced_only_if_the_others_agree() {
     let (mut world, mut operator) = running(3, true, false);
     stop(&mut world, "db-2", Complaint::DataDiffers);
     operator.finds_differences = true;
-    assert_eq!(warnings(&run_for(30, &mut world, &mut operator)), [Warning::MemberCorrupted]);
+    assert_eq!(
+        warnings(&run_for(30, &mut world, &mut operator)),
+        [Warning::MemberCorrupted]
+    );
     assert_eq!(steps(&operator, DISRUPTIONS), "");
     operator.finds_differences = false;
     settle(&mut world, &mut operator);
@@ -161,7 +198,12 @@ fn a_full_disk_is_named_and_nobody_is_told_to_delete_the_only_copy() {
     stop(&mut world, "db-1", Complaint::DiskFull);
     let decision = run_for(10, &mut world, &mut operator);
     assert_eq!(warnings(&decision), [Warning::QuorumLost, Warning::DiskFull]);
-    assert!(decision.warnings.iter().all(|(_, message)| message.contains("is full") && !message.contains("delete")));
+    assert!(
+        decision
+            .warnings
+            .iter()
+            .all(|(_, message)| message.contains("is full") && !message.contains("delete"))
+    );
     assert_eq!(steps(&operator, DISRUPTIONS), "");
 }
 
@@ -183,10 +225,16 @@ fn where_only_root_can_write_the_members_stay_and_come_back_as_root() {
         let (mut world, mut operator) = running(size, true, false);
         world.backdate();
         world.spec.has_closed_storage = true;
-        assert_eq!(warnings(&run_for(30, &mut world, &mut operator)), [Warning::VolumeNotWritable]);
+        assert_eq!(
+            warnings(&run_for(30, &mut world, &mut operator)),
+            [Warning::VolumeNotWritable]
+        );
         world.pods.retain(|_, pod| pod.made_as.is_temporary);
         run_for(10, &mut world, &mut operator);
-        assert_eq!((world.up(0).len(), steps(&operator, &["Remove", "Delete"]).as_str()), (size, ""));
+        assert_eq!(
+            (world.up(0).len(), steps(&operator, &["Remove", "Delete"]).as_str()),
+            (size, "")
+        );
         world.spec.has_closed_storage = false;
         settle(&mut world, &mut operator);
     }

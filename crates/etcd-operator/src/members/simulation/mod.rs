@@ -11,8 +11,8 @@ use self::{
     operator::Operator,
     world::{UNPULLABLE, World},
 };
-use super::{Decision, Life, Memory, Step, Warning, observed::Process};
-use crate::{fixtures::version, report::Alarm};
+use super::{Decision, Life, Remembered, Step, Warning, facts::Process};
+use crate::{etcd::Alarm, fixtures::version};
 
 const PASSES_WITH_FAULTS: usize = 120;
 const PASSES_TO_CONVERGE: usize = 1500;
@@ -32,34 +32,55 @@ fn disturb(world: &mut World, operator: &mut Operator) {
         }
         (5, Some(pod)) => pod.is_cut_off = !pod.is_cut_off,
         (6, Some(pod)) => pod.is_hidden = !pod.is_hidden,
-        (7, _) => world.claims.get_mut(&name).into_iter().for_each(|claim| claim.is_leaving = true),
+        (7, _) => world
+            .claims
+            .get_mut(&name)
+            .into_iter()
+            .for_each(|claim| claim.is_leaving = true),
         (8, pod) => {
             pod.into_iter().for_each(|pod| pod.life = Life::Leaving);
-            world.claims.get_mut(&name).into_iter().for_each(|claim| claim.is_leaving = true);
+            world
+                .claims
+                .get_mut(&name)
+                .into_iter()
+                .for_each(|claim| claim.is_leaving = true);
         }
         (9, _) => world.pods.values_mut().for_each(|pod| pod.life = Life::Leaving),
-        (10, _) => world.backups.first_mut().into_iter().for_each(|(_, is_whole)| *is_whole = false),
+        (10, _) => world
+            .backups
+            .first_mut()
+            .into_iter()
+            .for_each(|(_, is_whole)| *is_whole = false),
         (11 | 12, _) => world.spec.size = world.rng.usize(1..=5),
         (13, _) => {
-            world.spec.version =
-                version(world.rng.choice(["v3.5.33", "v3.5.34", "v3.6.17", "v3.7.4", UNPULLABLE]).unwrap());
+            world.spec.version = version(
+                world
+                    .rng
+                    .choice(["v3.5.33", "v3.5.34", "v3.6.17", "v3.7.4", UNPULLABLE])
+                    .unwrap(),
+            );
         }
         (14, _) => world.spec.template += 1,
         (15, _) => world.spec.is_persistent = !world.spec.is_persistent,
         (16, _) => world.tick(360),
         (17, _) => {
             let culprit = world.disk(&name).map(|data| (data.raft, Alarm::NoSpace(data.id)));
-            culprit.into_iter().for_each(|(raft, alarm)| world.rafts[raft].alarms.push(alarm));
+            culprit
+                .into_iter()
+                .for_each(|(raft, alarm)| world.rafts[raft].alarms.push(alarm));
         }
         (18, _) => world.spec.has_bad_storage = !world.spec.has_bad_storage,
         (19, _) => {
             world.is_returning = true;
             world.pods.values_mut().for_each(|pod| pod.life = Life::Leaving);
         }
-        (20, _) => world.pods.values_mut().for_each(|pod| pod.lacks_safeguards = !pod.made_as.is_temporary),
+        (20, _) => world
+            .pods
+            .values_mut()
+            .for_each(|pod| pod.lacks_safeguards = !pod.made_as.is_temporary),
         (21, _) => world.spec.restores_need_approval = !world.spec.restores_need_approval,
         (22, _) => world.backdate(),
-        _ => operator.memory = Memory::default(),
+        _ => operator.remembered = Remembered::default(),
     }
     world.replicate();
 }
@@ -69,19 +90,33 @@ fn converge(world: &mut World, operator: &mut Operator) -> Decision {
     let mut stalled = 0;
     for _ in 0..PASSES_TO_CONVERGE {
         let decision = operator.pass(world);
-        let awaited = decision.warnings.iter().find(|(warning, _)| *warning == Warning::RestoreNeedsApproval);
-        world.approval =
-            awaited.and_then(|(_, message)| Some(message.rsplit_once('=')?.1.to_owned())).or(world.approval.take());
-        let lost = decision.warnings.iter().find(|(warning, _)| *warning == Warning::QuorumLost);
+        let awaited = decision
+            .warnings
+            .iter()
+            .find(|(warning, _)| *warning == Warning::RestoreNeedsApproval);
+        world.approval = awaited
+            .and_then(|(_, message)| Some(message.rsplit_once('=')?.1.to_owned()))
+            .or(world.approval.take());
+        let lost = decision
+            .warnings
+            .iter()
+            .find(|(warning, _)| *warning == Warning::QuorumLost);
         stalled = if lost.is_some() { stalled + 1 } else { 0 };
         if let Some((_, message)) = lost.filter(|_| stalled > 20) {
             // Someone saves its data, and gives it up.
-            let Some(name) = message.split(", which may hold").next().filter(|start| *start != message) else {
+            let Some(name) = message
+                .split(", which may hold")
+                .next()
+                .filter(|start| *start != message)
+            else {
                 return decision;
             };
             let name = name.rsplit(' ').next().unwrap();
             operator.log.push(format!("! gave up {name}"));
-            assert!((0..world.rafts.len()).all(|raft| !world.could_regain_quorum(raft)), "it asks for needless loss");
+            assert!(
+                (0..world.rafts.len()).all(|raft| !world.could_regain_quorum(raft)),
+                "it asks for needless loss"
+            );
             world.pods.remove(name);
             world.claims.remove(name);
             stalled = 0;
@@ -95,21 +130,37 @@ fn converge(world: &mut World, operator: &mut Operator) -> Decision {
 }
 
 fn assert_as_specified(world: &World, decision: &Decision) {
-    let (spec, raft) = (&world.spec, world.disk("db-1").unwrap().raft);
+    let spec = &world.spec;
+    let raft = world.disk("db-1").unwrap().raft;
     let wanted: Vec<String> = (1..=spec.size).map(|index| world.names.member(index)).collect();
     assert_eq!(
-        (world.up(raft).len(), world.voters(raft), world.rafts[raft].members.len()),
+        (
+            world.up(raft).len(),
+            world.voters(raft),
+            world.rafts[raft].members.len()
+        ),
         (spec.size, spec.size, spec.size)
     );
     assert!(
         world.pods.keys().eq(&wanted) && world.bootstraps.keys().eq(&wanted) && world.rafts[raft].alarms.is_empty()
     );
-    let claims = world.claims.iter().filter(|(_, claim)| !claim.is_legacy && !claim.is_leaving).map(|(name, _)| name);
+    let claims = world
+        .claims
+        .iter()
+        .filter(|(_, claim)| !claim.is_legacy && !claim.is_leaving)
+        .map(|(name, _)| name);
     assert!(claims.eq(wanted.iter().filter(|_| spec.is_persistent)));
-    let is_held = decision.warnings.iter().any(|(warning, _)| *warning == Warning::UnsupportedUpgrade);
+    let is_held = decision
+        .warnings
+        .iter()
+        .any(|(warning, _)| *warning == Warning::UnsupportedUpgrade);
     for (name, member) in world.up(raft) {
-        let (pod, made_as) = (&world.pods[&name], &world.pods[&name].made_as);
-        assert_eq!((pod.template, made_as.is_persistent), (spec.template, spec.is_persistent));
+        let pod = &world.pods[&name];
+        let made_as = &world.pods[&name].made_as;
+        assert_eq!(
+            (pod.template, made_as.is_persistent),
+            (spec.template, spec.is_persistent)
+        );
         assert!(
             pod.is_let_in
                 && !pod.is_legacy
@@ -141,7 +192,10 @@ fn history(world: &mut World, operator: &mut Operator) -> (bool, bool) {
 
     (operator.is_flaky, world.spec.has_bad_storage) = (false, false);
     operator.log.push("! the faults stop".to_owned());
-    world.pods.values_mut().for_each(|pod| (pod.is_cut_off, pod.is_hidden) = (false, false));
+    world
+        .pods
+        .values_mut()
+        .for_each(|pod| (pod.is_cut_off, pod.is_hidden) = (false, false));
     if world.spec.version == version(UNPULLABLE) {
         world.spec.version = version("v3.5.34");
     }
@@ -150,19 +204,29 @@ fn history(world: &mut World, operator: &mut Operator) -> (bool, bool) {
     if decision.step == Step::Rest {
         assert_as_specified(world, &decision);
     } else {
-        assert_eq!(world.newest_copy(), 0, "it gives up though there is something to restore from");
+        assert_eq!(
+            world.newest_copy(),
+            0,
+            "it gives up though there is something to restore from"
+        );
         assert!((0..world.rafts.len()).all(|raft| !world.could_regain_quorum(raft)));
     }
-    (operator.log.iter().any(|line| line == "RecordRestore"), decision.step != Step::Rest)
+    (
+        operator.log.iter().any(|line| line == "RecordRestore"),
+        decision.step != Step::Rest,
+    )
 }
 
 fn simulate(seeds: std::ops::Range<u64>) {
-    let (count, mut restored, mut lost) = (seeds.end - seeds.start, 0, 0);
+    let count = seeds.end - seeds.start;
+    let mut restored = 0;
+    let mut lost = 0;
     let mut failed = Vec::new();
     for seed in seeds {
         let mut rng = fastrand::Rng::with_seed(seed);
         let size = rng.choice([1, 2, 3, 3, 3, 4, 5]).unwrap();
-        let (mut world, mut operator) = (World::new(seed, size, rng.bool(), rng.u8(..4) > 0), Operator::default());
+        let mut world = World::new(seed, size, rng.bool(), rng.u8(..4) > 0);
+        let mut operator = Operator::default();
         let (was_restored, is_lost) = catch_unwind(AssertUnwindSafe(|| history(&mut world, &mut operator)))
             .unwrap_or_else(|_| {
                 let tail = &operator.log[operator.log.len().saturating_sub(45)..];
@@ -189,12 +253,21 @@ fn simulate(seeds: std::ops::Range<u64>) {
     }
     assert!(failed.is_empty(), "seeds {failed:?} fail");
     println!("of {count} histories, {restored} had a restore and {lost} ended with nothing to restore from");
-    assert!(restored > count / 10 && lost < count / 3, "the histories no longer try what they should");
+    assert!(
+        restored > count / 10 && lost < count / 3,
+        "the histories no longer try what they should"
+    );
 }
 
 #[test]
 fn no_step_breaks_quorum_or_loses_data_and_every_history_converges() {
-    simulate(0..2_000);
+    simulate(0..1_000);
+}
+
+/// A test of its own, so that two threads share the work.
+#[test]
+fn nor_in_as_many_others() {
+    simulate(1_000..2_000);
 }
 
 #[test]

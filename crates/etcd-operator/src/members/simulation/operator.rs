@@ -8,18 +8,18 @@ use super::world::{Claim, World};
 use crate::{
     Cluster, EtcdClusterStatus,
     children::bootstrap::Standing,
-    cluster::quorum,
+    etcd::{Change, Member},
     fixtures::cluster,
-    members::{Decision, Found, Life, Memory, Roster, Source, Step, decide},
+    members::{Decision, Found, Life, Membership, Remembered, Source, Step, decide},
     record::Record,
-    report::{Change, Member},
+    spec::quorum,
 };
 
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| cluster(json!({})));
 
 #[derive(Default)]
 pub(super) struct Operator {
-    pub(super) memory: Memory,
+    pub(super) remembered: Remembered,
     /// Whether calls may fail, or succeed without saying so.
     pub(super) is_flaky: bool,
     /// Whether a comparison would find that the members differ.
@@ -29,20 +29,21 @@ pub(super) struct Operator {
 
 impl Operator {
     pub(super) fn pass(&mut self, world: &mut World) -> Decision {
-        let observed = world.observe();
-        self.memory.see(&observed);
-        let roster = Roster::new(&observed, &self.memory);
-        let decision = decide(&roster);
-        if roster.leader.is_some() && roster.healthy_voters() >= quorum(observed.size) {
+        let facts = world.observe();
+        self.remembered.see(&facts);
+        let membership = Membership::new(&facts, &self.remembered);
+        let decision = decide(&membership);
+        if membership.leader.is_some() && membership.healthy_voters() >= quorum(facts.size) {
             world.was_ready = true;
         }
-        world.is_returning &= roster.leader.is_none();
-        world.record.learn(&CLUSTER, &roster, &EtcdClusterStatus::default());
-        let wants_backup = roster.awaits_backup() || (world.was_ready && world.rng.u8(..8) == 0);
-        if let Some(seat) =
-            roster.backup_source(&decision.step).filter(|_| wants_backup && observed.has_store && roster.can_back_up())
+        world.is_returning &= membership.leader.is_none();
+        world.record.learn(&CLUSTER, &membership, &EtcdClusterStatus::default());
+        let wants_backup = membership.awaits_backup() || (world.was_ready && world.rng.u8(..8) == 0);
+        if let Some(peer) = membership
+            .backup_source(&decision.step)
+            .filter(|_| wants_backup && facts.has_store && membership.can_back_up())
         {
-            world.back_up(seat.report.unwrap().health.revision);
+            world.back_up(peer.report.unwrap().health.revision);
         }
         let line = describe(&decision.step);
         if self.log.last() != Some(&line) {
@@ -50,7 +51,7 @@ impl Operator {
         }
         let luck = if self.is_flaky { world.rng.u8(..10) } else { u8::MAX };
         let has_worked = luck != 0 && self.take_safely(&decision.step, world);
-        self.memory.tried(&decision.step, has_worked && luck != 1, &observed);
+        self.remembered.tried(&decision.step, has_worked && luck != 1, &facts);
         decision
     }
 
@@ -60,15 +61,24 @@ impl Operator {
         }
         let newest = world.newest_copy();
         let serving = (0..world.rafts.len()).find(|raft| world.has_lasting_quorum(*raft) && world.is_in_use(*raft));
-        let is_unasked = step.subject().and_then(|name| world.pods.get(name)).is_some_and(|pod| pod.lacks_safeguards);
+        let is_unasked = step
+            .subject()
+            .and_then(|name| world.pods.get(name))
+            .is_some_and(|pod| pod.lacks_safeguards);
         let has_worked = self.take(step, world);
         if let Some(raft) = serving.filter(|_| world.was_ready) {
             // Restarting one of two members is an outage, which someone has to have asked for.
             let is_excused = matches!(step, Step::DeletePod(name) if world.claims.contains_key(name))
                 && world.voters(raft) <= 2
                 && !is_unasked;
-            assert!(world.has_lasting_quorum(raft) || is_excused, "{step:?} broke the quorum");
-            assert!(!matches!(step, Step::RecordRestore(_)), "a cluster with a quorum is restored");
+            assert!(
+                world.has_lasting_quorum(raft) || is_excused,
+                "{step:?} broke the quorum"
+            );
+            assert!(
+                !matches!(step, Step::RecordRestore(_)),
+                "a cluster with a quorum is restored"
+            );
         }
         assert!(
             world.newest_copy() >= newest || !world.was_ready,
@@ -83,7 +93,19 @@ impl Operator {
             Step::CreateClaim(name) => {
                 let unbound_since = world.spec.has_bad_storage.then_some(world.now);
                 let is_closed = world.spec.has_closed_storage;
-                assert!(world.claims.insert(name, Claim { is_closed, unbound_since, ..Claim::default() }).is_none());
+                assert!(
+                    world
+                        .claims
+                        .insert(
+                            name,
+                            Claim {
+                                is_closed,
+                                unbound_since,
+                                ..Claim::default()
+                            }
+                        )
+                        .is_none()
+                );
             }
             Step::CreatePod(pod) => world.add_pod(pod),
             Step::WriteBootstrap(name, bootstrap) => {
@@ -102,11 +124,14 @@ impl Operator {
                     .as_ref()
                     .filter(|source| source.member().is_some() && world.spec.has_store && world.rng.bool());
                 let found = stored.map(|source| world.back_up(source.revision)).or(usable);
-                let found = found.map(|source| Found { last_write: world.read(&source), source });
-                self.memory.found = Some((world.now, found.ok_or_else(String::new)));
+                let found = found.map(|source| Found {
+                    last_write: world.read(&source),
+                    source,
+                });
+                self.remembered.found = Some((world.now, found.ok_or_else(String::new)));
             }
-            Step::CompareData => self.memory.compared = Some((world.now, !self.finds_differences)),
-            Step::ListBackups => self.memory.listed = Some((world.now, Ok(world.namesakes.clone()))),
+            Step::CompareData => self.remembered.compared = Some((world.now, !self.finds_differences)),
+            Step::ListBackups => self.remembered.listed = Some((world.now, Ok(world.namesakes.clone()))),
             Step::StartOver => {
                 assert_eq!(world.newest_copy(), 0, "it starts over beside data");
                 (world.record, world.was_ready, world.is_returning) = (Record::default(), false, false);
@@ -114,7 +139,10 @@ impl Operator {
             }
             Step::RecordRestore(restoration) => {
                 let is_approved = world.approval.as_ref() == Some(&restoration.id);
-                assert!(is_approved || !world.spec.restores_need_approval || !world.was_ready, "nobody has approved");
+                assert!(
+                    is_approved || !world.spec.restores_need_approval || !world.was_ready,
+                    "nobody has approved"
+                );
                 world.record.restoring = Some(restoration);
             }
             Step::SendSnapshot { to, source } => match world.read(&source) {
@@ -123,10 +151,10 @@ impl Operator {
                         revision >= world.newest_copy(),
                         "revision {revision} is restored though there is a newer one"
                     );
-                    self.memory.delivered_to = world.observe().slot(&to).live_pod().unwrap().listener();
+                    self.remembered.delivered_to = world.observe().slot(&to).live_pod().unwrap().listener();
                     world.pods.get_mut(&to).unwrap().snapshot = Some(revision);
                 }
-                None => self.memory.found = None,
+                None => self.remembered.found = None,
             },
         }
         true
@@ -136,7 +164,10 @@ impl Operator {
 impl World {
     pub(super) fn back_up(&mut self, revision: i64) -> Source {
         self.serial += 1;
-        let source = Source { revision, ..Source::named(format!("db_{}", self.serial), self.now) };
+        let source = Source {
+            revision,
+            ..Source::named(format!("db_{}", self.serial), self.now)
+        };
         self.backups.insert(0, (source.clone(), true));
         self.backups.truncate(3);
         self.was_ready = true;
@@ -147,9 +178,11 @@ impl World {
         match source.member() {
             Some(name) => self.report(name).map(|report| report.health.revision),
             None if self.namesakes.contains(source) => Some(source.revision),
-            None => {
-                self.backups.iter().find(|(backup, is_whole)| backup == source && *is_whole).map(|_| source.revision)
-            }
+            None => self
+                .backups
+                .iter()
+                .find(|(backup, is_whole)| backup == source && *is_whole)
+                .map(|_| source.revision),
         }
     }
 
@@ -161,18 +194,33 @@ impl World {
     /// The highest revision that a backup holds, or a voter's disk that is not on its way out.
     pub(super) fn newest_copy(&self) -> i64 {
         let counts = |name: &&String| {
-            let (pod, claim) = (self.pods.get(*name), self.claims.get(*name));
-            let is_restoring =
-                self.bootstraps.get(*name).is_some_and(|(bootstrap, _)| bootstrap.standing == Standing::Restoring);
+            let pod = self.pods.get(*name);
+            let claim = self.claims.get(*name);
+            let is_restoring = self
+                .bootstraps
+                .get(*name)
+                .is_some_and(|(bootstrap, _)| bootstrap.standing == Standing::Restoring);
             let lasts = claim.is_some_and(|claim| !claim.is_leaving && !claim.is_legacy)
                 && pod.is_none_or(|pod| pod.made_as.is_persistent);
             !is_restoring && (lasts || pod.is_some_and(|pod| pod.life == Life::Live))
         };
-        let disks = self.pods.keys().chain(self.claims.keys()).filter(counts).filter_map(|name| self.disk(name));
+        let disks = self
+            .pods
+            .keys()
+            .chain(self.claims.keys())
+            .filter(counts)
+            .filter_map(|name| self.disk(name));
         let voting = disks.filter(|data| {
-            self.rafts[data.raft].members.iter().any(|member| member.id == data.id && !member.is_learner)
+            self.rafts[data.raft]
+                .members
+                .iter()
+                .any(|member| member.id == data.id && !member.is_learner)
         });
-        let backups = self.backups.iter().filter(|(_, is_whole)| *is_whole).map(|(backup, _)| backup.revision);
+        let backups = self
+            .backups
+            .iter()
+            .filter(|(_, is_whole)| *is_whole)
+            .map(|(backup, _)| backup.revision);
         voting.map(|data| data.revision).chain(backups).max().unwrap_or(0)
     }
 
@@ -182,7 +230,11 @@ impl World {
         let raft = &mut self.rafts[id];
         match change {
             Change::AddLearner(url) => {
-                assert!(raft.members.iter().all(|member| !member.is_learner && member.peer_urls[0] != url));
+                assert!(
+                    raft.members
+                        .iter()
+                        .all(|member| !member.is_learner && member.peer_urls[0] != url)
+                );
                 self.serial += 1;
                 raft.members.push(Member {
                     id: self.serial,
@@ -193,11 +245,18 @@ impl World {
             }
             Change::Promote(id) if up.iter().all(|(_, member)| member.id != id) => return false,
             Change::Promote(id) => {
-                raft.members.iter_mut().filter(|member| member.id == id).for_each(|member| member.is_learner = false);
+                raft.members
+                    .iter_mut()
+                    .filter(|member| member.id == id)
+                    .for_each(|member| member.is_learner = false);
             }
             Change::Remove(id) => raft.members.retain(|member| member.id != id),
             Change::SetPeerUrl(id, url) => {
-                raft.members.iter_mut().find(|member| member.id == id).unwrap().peer_urls = vec![url];
+                raft.members
+                    .iter_mut()
+                    .find(|member| member.id == id)
+                    .unwrap()
+                    .peer_urls = vec![url];
             }
             Change::MoveLeader(id) => raft.leader = Some(id),
             Change::Disarm(alarm) => raft.alarms.retain(|other| *other != alarm),
@@ -205,7 +264,8 @@ impl World {
         }
         // A change is committed by the members that were up when it was proposed.
         raft.index += 1;
-        let (members, index) = (raft.members.clone(), raft.index);
+        let members = raft.members.clone();
+        let index = raft.index;
         for (name, _) in up {
             let data = self.disk_mut(&name).unwrap().as_mut().unwrap();
             (data.members, data.index) = (members.clone(), index);
@@ -221,5 +281,11 @@ fn describe(step: &Step) -> String {
         Step::Tell { change, .. } => format!("{change:?}"),
         step => format!("{step:?}"),
     };
-    format!("{} {}", text.split(['(', ' ']).next().unwrap(), step.subject().unwrap_or_default()).trim().to_owned()
+    format!(
+        "{} {}",
+        text.split(['(', ' ']).next().unwrap(),
+        step.subject().unwrap_or_default()
+    )
+    .trim()
+    .to_owned()
 }

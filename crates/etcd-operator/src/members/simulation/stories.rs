@@ -6,22 +6,26 @@ use serde_json::json;
 use super::{Operator, UNPULLABLE, World, assert_as_specified, converge};
 use crate::{
     EtcdClusterStatus, Phase,
+    clusters::status::updated,
+    etcd::{Alarm, Change, QUOTA_BYTES},
     fixtures::{cluster, version},
-    members::{Decision, Life, Roster, Step, Warning, decide},
-    report::{Alarm, Change, QUOTA_BYTES},
-    status::updated,
+    members::{Decision, Life, Membership, Step, Warning, decide},
 };
 
 /// A cluster at rest, led by `db-1`.
 pub(super) fn running(size: usize, is_persistent: bool, has_store: bool) -> (World, Operator) {
-    let (mut world, mut operator) = (World::new(1, size, is_persistent, has_store), Operator::default());
+    let mut world = World::new(1, size, is_persistent, has_store);
+    let mut operator = Operator::default();
     converge(&mut world, &mut operator);
     operator.log.clear();
     (world, operator)
 }
 
 pub(super) fn steps(operator: &Operator, kinds: &[&str]) -> String {
-    let chosen = operator.log.iter().filter(|line| kinds.iter().any(|kind| line.starts_with(kind)));
+    let chosen = operator
+        .log
+        .iter()
+        .filter(|line| kinds.iter().any(|kind| line.starts_with(kind)));
     chosen.cloned().collect::<Vec<_>>().join(", ")
 }
 
@@ -52,7 +56,14 @@ fn a_member_joins_as_a_learner_once_its_pod_is_in_dns() {
     assert_eq!(
         steps(
             &operator,
-            &["Create", "(waiting for db-2 to appear", "AddLearner", "WriteBootstrap db-2", "Promote", "OpenGate"]
+            &[
+                "Create",
+                "(waiting for db-2 to appear",
+                "AddLearner",
+                "WriteBootstrap db-2",
+                "Promote",
+                "OpenGate"
+            ]
         ),
         "CreateClaim db-2, CreatePod db-2, (waiting for db-2 to appear in DNS), AddLearner db-2, WriteBootstrap db-2, \
          Promote db-2, WriteBootstrap db-2, OpenGate db-2"
@@ -64,7 +75,10 @@ fn members_on_claims_are_restarted_with_the_leader_last() {
     let (mut world, mut operator) = running(3, true, false);
     world.spec.template += 1;
     settle(&mut world, &mut operator);
-    assert_eq!(steps(&operator, DISRUPTIONS), "DeletePod db-2, DeletePod db-3, MoveLeader db-2, DeletePod db-1");
+    assert_eq!(
+        steps(&operator, DISRUPTIONS),
+        "DeletePod db-2, DeletePod db-3, MoveLeader db-2, DeletePod db-1"
+    );
 }
 
 #[test]
@@ -74,7 +88,11 @@ fn only_a_small_cluster_without_claims_gets_a_temporary_member() {
         let (mut world, mut operator) = running(size, false, false);
         world.spec.version = version("v3.5.34");
         settle(&mut world, &mut operator);
-        assert!(steps(&operator, &["Remove", "AddLearner"]).starts_with(start), "{:?}", operator.log);
+        assert!(
+            steps(&operator, &["Remove", "AddLearner"]).starts_with(start),
+            "{:?}",
+            operator.log
+        );
     }
 }
 
@@ -97,12 +115,15 @@ fn an_update_ends_at_its_old_size_before_the_cluster_is_scaled() {
 /// The phases that the status goes through until the cluster is at rest.
 fn phases(world: &mut World, operator: &mut Operator) -> Vec<Phase> {
     let cluster = cluster(json!({"members": world.spec.size}));
-    let mut status = EtcdClusterStatus { phase: Some(Phase::Running), ..EtcdClusterStatus::default() };
+    let mut status = EtcdClusterStatus {
+        phase: Some(Phase::Running),
+        ..EtcdClusterStatus::default()
+    };
     (status.creating_completed, status.last_ready_transition_time) = (true, Some(stored(world.now)));
     let mut phases = Vec::new();
     while operator.log.last().is_none_or(|step| step != "Rest") {
-        let observed = world.observe();
-        status = updated(&status, &cluster, &Roster::new(&observed, &operator.memory), &Step::Rest.into());
+        let facts = world.observe();
+        status = updated(&status, &cluster, &Membership::new(&facts, &operator.remembered));
         phases.extend(status.phase);
         operator.pass(world);
         world.tick(1);
@@ -116,7 +137,11 @@ fn a_roll_is_updating_throughout_and_a_repair_is_degrading() {
     for (size, is_persistent) in [(1, true), (1, false), (3, true), (3, false), (5, false)] {
         let (mut world, mut operator) = running(size, is_persistent, false);
         world.spec.template += 1;
-        assert_eq!(phases(&mut world, &mut operator), [Phase::Updating, Phase::Running], "{size} {is_persistent}");
+        assert_eq!(
+            phases(&mut world, &mut operator),
+            [Phase::Updating, Phase::Running],
+            "{size} {is_persistent}"
+        );
     }
     let (mut world, mut operator) = running(3, false, false);
     world.pods.remove("db-2");
@@ -129,9 +154,14 @@ fn scaling_down_takes_the_highest_first() {
     world.spec.size = 3;
     settle(&mut world, &mut operator);
     let each = |name| {
-        ["Remove", "DeletePod", "DeleteClaim", "DeleteBootstrap"].map(|step| format!("{step} {name}")).join(", ")
+        ["Remove", "DeletePod", "DeleteClaim", "DeleteBootstrap"]
+            .map(|step| format!("{step} {name}"))
+            .join(", ")
     };
-    assert_eq!(steps(&operator, DISRUPTIONS), format!("{}, {}", each("db-5"), each("db-4")));
+    assert_eq!(
+        steps(&operator, DISRUPTIONS),
+        format!("{}, {}", each("db-5"), each("db-4"))
+    );
 }
 
 #[test]
@@ -174,14 +204,18 @@ fn a_learner_that_never_catches_up_starts_over() {
 #[test]
 fn a_claim_that_gets_no_volume_is_reported_and_made_anew_from_a_corrected_template() {
     let founding = (World::new(1, 3, true, false), Operator::default());
-    let (mut joining, mut restoring) = (running(1, true, false), running(1, true, true));
+    let mut joining = running(1, true, false);
+    let mut restoring = running(1, true, true);
     joining.0.spec.size = 3;
     restoring.0.back_up(restoring.0.newest_copy());
     (restoring.0.pods, restoring.0.claims) = Default::default();
     for ((mut world, mut operator), name) in [(founding, "db-1"), (joining, "db-2"), (restoring, "db-1")] {
         world.spec.has_bad_storage = true;
         assert_eq!(warnings(&run_for(1, &mut world, &mut operator)), []);
-        assert_eq!(warnings(&run_for(2, &mut world, &mut operator)), [Warning::MemberJoinFailed]);
+        assert_eq!(
+            warnings(&run_for(2, &mut world, &mut operator)),
+            [Warning::MemberJoinFailed]
+        );
         assert_eq!(steps(&operator, &["Delete"]), "");
         world.spec.has_bad_storage = false;
         settle(&mut world, &mut operator);
@@ -195,7 +229,10 @@ fn a_member_is_not_replaced_while_another_is_down() {
     world.pods.remove("db-2");
     world.pods.get_mut("db-3").unwrap().is_cut_off = true;
     let (warning, message) = run_for(2, &mut world, &mut operator).warnings.remove(0);
-    assert_eq!((warning, &*message), (Warning::CantRepairMember, "db-2 cannot join while db-3 is down"));
+    assert_eq!(
+        (warning, &*message),
+        (Warning::CantRepairMember, "db-2 cannot join while db-3 is down")
+    );
     world.pods.get_mut("db-3").unwrap().is_cut_off = false;
     world.replicate();
     settle(&mut world, &mut operator);
@@ -206,7 +243,10 @@ fn a_member_on_a_gone_node_is_removed_and_comes_back_once_its_name_is_free() {
     let (mut world, mut operator) = running(3, false, false);
     let pod = world.pods.get_mut("db-2").unwrap();
     (pod.life, pod.is_cut_off) = (Life::Stuck, true);
-    assert_eq!(warnings(&run_for(10, &mut world, &mut operator)), [Warning::CantRepairMember]);
+    assert_eq!(
+        warnings(&run_for(10, &mut world, &mut operator)),
+        [Warning::CantRepairMember]
+    );
     assert_eq!(steps(&operator, &["Remove", "Create"]), "Remove db-2");
     world.pods.remove("db-2");
     settle(&mut world, &mut operator);
@@ -226,14 +266,20 @@ fn a_receiver_that_runs_again_gets_the_snapshot_again() {
     assert!(run_for(1, &mut world, &mut operator).step.is_idle());
     world.pods.get_mut("db-1").unwrap().booted_at = world.now;
     settle(&mut world, &mut operator);
-    assert_eq!(steps(&operator, &["SendSnapshot"]), "SendSnapshot db-1, SendSnapshot db-1");
+    assert_eq!(
+        steps(&operator, &["SendSnapshot"]),
+        "SendSnapshot db-1, SendSnapshot db-1"
+    );
 }
 
 #[test]
 fn an_unsupported_upgrade_changes_nothing_and_repairs_go_on() {
     let (mut world, mut operator) = running(3, false, false);
     world.spec.version = version("v3.7.4");
-    assert_eq!(warnings(&run_for(1, &mut world, &mut operator)), [Warning::UnsupportedUpgrade]);
+    assert_eq!(
+        warnings(&run_for(1, &mut world, &mut operator)),
+        [Warning::UnsupportedUpgrade]
+    );
     assert_eq!(operator.log, ["Rest"]);
     world.pods.remove("db-2");
     settle(&mut world, &mut operator);
@@ -242,13 +288,17 @@ fn an_unsupported_upgrade_changes_nothing_and_repairs_go_on() {
 
 #[test]
 fn a_log_with_entries_of_3_4_holds_back_3_6_until_a_raft_snapshot_is_certain() {
-    let (mut world, mut operator) = (World::new(1, 3, true, false), Operator::default());
+    let mut world = World::new(1, 3, true, false);
+    let mut operator = Operator::default();
     for tag in ["v3.4.16", "v3.5.33", "v3.6.17"] {
         world.spec.version = version(tag);
         settle(&mut world, &mut operator);
     }
     world.rafts[0].index += 99_000;
-    assert_eq!(warnings(&run_for(1, &mut world, &mut operator)), [Warning::UnsupportedUpgrade]);
+    assert_eq!(
+        warnings(&run_for(1, &mut world, &mut operator)),
+        [Warning::UnsupportedUpgrade]
+    );
     assert!(world.pods.values().all(|pod| pod.made_as.version == version("v3.5.33")));
     world.rafts[0].index += 1_000;
     world.replicate();
@@ -262,7 +312,10 @@ fn a_minor_upgrade_waits_for_a_backup() {
     world.tick(5);
     world.spec.version = version("v3.6.17");
     settle(&mut world, &mut operator);
-    assert_eq!(operator.log[..2], ["(waiting for a backup before the upgrade)", "DeletePod db-2"]);
+    assert_eq!(
+        operator.log[..2],
+        ["(waiting for a backup before the upgrade)", "DeletePod db-2"]
+    );
 }
 
 #[test]
@@ -296,7 +349,10 @@ fn nobody_is_told_to_delete_a_ready_member_that_only_the_operator_cannot_reach()
     let (mut world, mut operator) = running(3, true, false);
     world.pods.values_mut().for_each(|pod| pod.is_hidden = true);
     let (_, message) = run_for(6, &mut world, &mut operator).warnings.remove(0);
-    assert!(message.ends_with("check that the operator can reach its port 2379"), "{message}");
+    assert!(
+        message.ends_with("check that the operator can reach its port 2379"),
+        "{message}"
+    );
 }
 
 #[test]
@@ -305,7 +361,9 @@ fn a_survivor_that_is_as_new_as_the_backup_is_tried_first() {
     world.pods.retain(|name, _| name == "db-3");
     world.replicate();
     world.back_up(world.newest_copy());
-    let Step::FindSource(search) = operator.pass(&mut world).step else { panic!("no search") };
+    let Step::FindSource(search) = operator.pass(&mut world).step else {
+        panic!("no search")
+    };
     assert_eq!(search.0[0].path, "member:db-3");
 }
 
@@ -315,7 +373,9 @@ fn a_backup_that_is_ahead_of_the_survivor_is_tried_first() {
     world.pods.retain(|name, _| name == "db-3");
     world.replicate();
     let backup = world.back_up(world.newest_copy() + 1);
-    let Step::FindSource(search) = operator.pass(&mut world).step else { panic!("no search") };
+    let Step::FindSource(search) = operator.pass(&mut world).step else {
+        panic!("no search")
+    };
     assert_eq!([&search.0[0].path, &search.0[1].path], [&backup.path, "member:db-3"]);
 }
 
@@ -323,10 +383,16 @@ fn a_backup_that_is_ahead_of_the_survivor_is_tried_first() {
 fn a_leader_that_fails_to_hand_over_is_restarted_all_the_same() {
     let (mut world, mut operator) = running(3, true, false);
     world.pods.get_mut("db-1").unwrap().template += 1;
-    let observed = world.observe();
-    let handover = decide(&Roster::new(&observed, &operator.memory)).step;
-    assert!(matches!(handover, Step::Tell { change: Change::MoveLeader(_), .. }));
-    operator.memory.tried(&handover, false, &observed);
+    let facts = world.observe();
+    let handover = decide(&Membership::new(&facts, &operator.remembered)).step;
+    assert!(matches!(
+        handover,
+        Step::Tell {
+            change: Change::MoveLeader(_),
+            ..
+        }
+    ));
+    operator.remembered.tried(&handover, false, &facts);
     assert_eq!(operator.pass(&mut world).step, Step::DeletePod("db-1".to_owned()));
 }
 
@@ -340,14 +406,21 @@ fn without_a_backup_a_lost_cluster_stays_lost() {
 
 #[test]
 fn a_corrupt_member_is_replaced_only_if_it_is_the_only_one() {
-    for (culprits, disruptions) in
-        [(&["db-1"][..], "MoveLeader db-2, Remove db-1, Disarm db-2"), (&["db-1", "db-2"], ""), (&["unknown"], "")]
-    {
+    for (culprits, disruptions) in [
+        (&["db-1"][..], "MoveLeader db-2, Remove db-1, Disarm db-2"),
+        (&["db-1", "db-2"], ""),
+        (&["unknown"], ""),
+    ] {
         let (mut world, mut operator) = running(3, true, false);
-        world.rafts[0].alarms =
-            culprits.iter().map(|name| Alarm::Corrupt(world.disk(name).map_or(0, |data| data.id))).collect();
+        world.rafts[0].alarms = culprits
+            .iter()
+            .map(|name| Alarm::Corrupt(world.disk(name).map_or(0, |data| data.id)))
+            .collect();
         run_for(10, &mut world, &mut operator);
-        assert_eq!(steps(&operator, &["MoveLeader", "Remove", "Disarm", "RecordRestore"]), disruptions);
+        assert_eq!(
+            steps(&operator, &["MoveLeader", "Remove", "Disarm", "RecordRestore"]),
+            disruptions
+        );
     }
 }
 
@@ -357,38 +430,67 @@ fn a_full_database_is_defragmented_with_the_leader_last_once_that_helps() {
     let alarm = Alarm::NoSpace(world.disk("db-1").unwrap().id);
     world.rafts[0].alarms.push(alarm);
     let mut next = |world: &World, db_size, in_use_size| {
-        let mut observed = world.observe();
-        for health in observed.slots.values_mut().map(|slot| &mut slot.report.as_mut().unwrap().health) {
+        let mut facts = world.observe();
+        for health in facts
+            .slots
+            .values_mut()
+            .map(|slot| &mut slot.report.as_mut().unwrap().health)
+        {
             (health.db_size, health.in_use_size) = (db_size, in_use_size);
         }
-        operator.memory.see(&observed);
-        let step = decide(&Roster::new(&observed, &operator.memory)).step;
-        operator.memory.tried(&step, true, &observed);
-        if let Step::Tell { via, change, .. } = step { Some((via, change)) } else { None }
+        operator.remembered.see(&facts);
+        let step = decide(&Membership::new(&facts, &operator.remembered)).step;
+        operator.remembered.tried(&step, true, &facts);
+        if let Step::Tell { via, change, .. } = step {
+            Some((via, change))
+        } else {
+            None
+        }
     };
     let recount = Change::SetPeerUrl(alarm.member(), world.names.peer_url("db-1"));
-    assert_eq!(next(&world, QUOTA_BYTES, QUOTA_BYTES), Some(("db-1".to_owned(), recount)));
+    assert_eq!(
+        next(&world, QUOTA_BYTES, QUOTA_BYTES),
+        Some(("db-1".to_owned(), recount))
+    );
     assert_eq!(next(&world, QUOTA_BYTES, QUOTA_BYTES), None);
     for member in ["db-2", "db-3", "db-1"] {
-        assert_eq!(next(&world, QUOTA_BYTES, 1), Some((member.to_owned(), Change::Defragment)));
+        assert_eq!(
+            next(&world, QUOTA_BYTES, 1),
+            Some((member.to_owned(), Change::Defragment))
+        );
     }
     assert_eq!(next(&world, QUOTA_BYTES, 1), None);
     world.tick(60);
-    assert_eq!(next(&world, QUOTA_BYTES, 1), Some(("db-2".to_owned(), Change::Defragment)));
+    assert_eq!(
+        next(&world, QUOTA_BYTES, 1),
+        Some(("db-2".to_owned(), Change::Defragment))
+    );
     assert_eq!(next(&world, 1, 1), Some(("db-1".to_owned(), Change::Disarm(alarm))));
     // It has helped, so there is no pause if the database fills up again.
-    assert_eq!(next(&world, QUOTA_BYTES, 1), Some(("db-2".to_owned(), Change::Defragment)));
+    assert_eq!(
+        next(&world, QUOTA_BYTES, 1),
+        Some(("db-2".to_owned(), Change::Defragment))
+    );
 }
 
 #[test]
 fn a_takeover_replaces_each_member_before_it_renames_or_upgrades_any() {
-    let (mut world, mut operator) = (World::new(1, 3, true, false), Operator::default());
+    let mut world = World::new(1, 3, true, false);
+    let mut operator = Operator::default();
     world.inherit(false);
     world.spec.version = version("v3.5.34");
     settle(&mut world, &mut operator);
     let log = steps(&operator, &["Remove", "SetPeerUrl", "DeletePod"]);
     let kinds: Vec<&str> = log.split(", ").map(|step| step.split(' ').next().unwrap()).collect();
-    assert_eq!(kinds, [&["Remove", "DeletePod"].repeat(4)[..], &["SetPeerUrl"; 2], &["DeletePod"; 3]].concat());
+    assert_eq!(
+        kinds,
+        [
+            &["Remove", "DeletePod"].repeat(4)[..],
+            &["SetPeerUrl"; 2],
+            &["DeletePod"; 3]
+        ]
+        .concat()
+    );
     assert_eq!(world.rafts.len(), 1);
 }
 
@@ -398,7 +500,10 @@ fn a_member_that_someone_else_set_up_stops_all_changes() {
     world.rafts[0].members[2].peer_urls = vec!["https://elsewhere.example:2380".to_owned()];
     world.spec.size = 1;
     world.replicate();
-    assert_eq!(warnings(&run_for(10, &mut world, &mut operator)), [Warning::UnknownMemberLayout]);
+    assert_eq!(
+        warnings(&run_for(10, &mut world, &mut operator)),
+        [Warning::UnknownMemberLayout]
+    );
     assert_eq!(steps(&operator, DISRUPTIONS), "");
 }
 
@@ -407,6 +512,9 @@ fn members_of_two_clusters_stop_all_changes() {
     let (mut world, mut operator) = running(3, true, false);
     world.bootstraps.get_mut("db-2").unwrap().0.cluster_id = Some(7);
     world.spec.size = 1;
-    assert_eq!(warnings(&run_for(10, &mut world, &mut operator)), [Warning::MembersDisagree]);
+    assert_eq!(
+        warnings(&run_for(10, &mut world, &mut operator)),
+        [Warning::MembersDisagree]
+    );
     assert_eq!(steps(&operator, DISRUPTIONS), "");
 }

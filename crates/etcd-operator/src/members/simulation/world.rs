@@ -8,14 +8,14 @@ use crate::{
     Names, Version,
     api::InitialData,
     children::{MemberPod, bootstrap::Bootstrap},
-    cluster::quorum,
+    etcd::{Alarm, Health, Member, Report},
     fixtures::{now, version},
     members::{
         Source,
-        observed::{ClaimFacts, Complaint, Gate, Life, Observed, PodFacts, Process, Restore, Slot},
+        facts::{ClaimFacts, Complaint, Facts, Gate, Life, PodFacts, Process, Restore, Slot},
     },
     record::Record,
-    report::{Alarm, Health, Member, Report},
+    spec::quorum,
 };
 
 pub(super) const UNPULLABLE: &str = "v3.5.99";
@@ -150,10 +150,18 @@ impl World {
 
     /// Fills the world with a running cluster as upstream leaves it.
     pub(super) fn inherit(&mut self, has_random_names: bool) {
-        let mut raft = Raft { series: self.spec.version.series(), ..Raft::default() };
+        let mut raft = Raft {
+            series: self.spec.version.series(),
+            ..Raft::default()
+        };
         for index in 1..=self.spec.size {
-            let name = if has_random_names { format!("db-x{index}") } else { self.names.member(index) };
-            let (version, is_persistent) = (self.spec.version.clone(), self.spec.is_persistent);
+            let name = if has_random_names {
+                format!("db-x{index}")
+            } else {
+                self.names.member(index)
+            };
+            let version = self.spec.version.clone();
+            let is_persistent = self.spec.is_persistent;
             self.add_pod(MemberPod {
                 name: name.clone(),
                 version,
@@ -164,14 +172,33 @@ impl World {
                 restores: false,
                 revision_bump: 0,
             });
-            self.claims.extend(
-                is_persistent.then(|| (name.clone(), Claim { is_legacy: true, is_roots: true, ..Claim::default() })),
-            );
+            self.claims.extend(is_persistent.then(|| {
+                (
+                    name.clone(),
+                    Claim {
+                        is_legacy: true,
+                        is_roots: true,
+                        ..Claim::default()
+                    },
+                )
+            }));
             let pod = self.pods.get_mut(&name).unwrap();
             (pod.is_legacy, pod.has_address, pod.etcd) = (true, true, Process::Running);
-            let (id, url) = (pod.uid, format!("https://10-0-0-{}.shop.pod.cluster.local:2380", pod.uid));
-            raft.members.push(Member { id, name: name.clone(), peer_urls: vec![url], is_learner: false });
-            *self.disk_mut(&name).unwrap() = Some(Data { raft: 0, id, revision: 0, index: 0, members: Vec::new() });
+            let id = pod.uid;
+            let url = format!("https://10-0-0-{}.shop.pod.cluster.local:2380", pod.uid);
+            raft.members.push(Member {
+                id,
+                name: name.clone(),
+                peer_urls: vec![url],
+                is_learner: false,
+            });
+            *self.disk_mut(&name).unwrap() = Some(Data {
+                raft: 0,
+                id,
+                revision: 0,
+                index: 0,
+                members: Vec::new(),
+            });
         }
         self.rafts.push(raft);
         (self.was_ready, self.record.is_on_empty_dir) = (true, !self.spec.is_persistent);
@@ -182,7 +209,10 @@ impl World {
     pub(super) fn backdate(&mut self) {
         for (name, pod) in self.pods.iter_mut().filter(|(_, pod)| pod.has_address) {
             (pod.lacks_safeguards, pod.made_as.is_confined) = (true, false);
-            self.claims.get_mut(name).into_iter().for_each(|claim| (claim.is_roots, claim.is_closed) = (true, true));
+            self.claims
+                .get_mut(name)
+                .into_iter()
+                .for_each(|claim| (claim.is_roots, claim.is_closed) = (true, true));
         }
     }
 
@@ -207,7 +237,10 @@ impl World {
             is_hidden: false,
             made_as,
         };
-        assert!(self.pods.insert(pod.made_as.name.clone(), pod).is_none(), "the Pod exists");
+        assert!(
+            self.pods.insert(pod.made_as.name.clone(), pod).is_none(),
+            "the Pod exists"
+        );
     }
 
     pub(super) fn disk(&self, name: &str) -> Option<&Data> {
@@ -232,19 +265,32 @@ impl World {
             .filter(|(_, pod)| matches!(pod.etcd, Process::Running | Process::Ready) && !pod.is_cut_off);
         let member = |(name, _): (&String, &Pod)| {
             let data = self.disk(name).filter(|data| data.raft == raft)?;
-            Some((name.clone(), self.rafts[raft].members.iter().find(|member| member.id == data.id)?.clone()))
+            Some((
+                name.clone(),
+                self.rafts[raft]
+                    .members
+                    .iter()
+                    .find(|member| member.id == data.id)?
+                    .clone(),
+            ))
         };
         running.filter_map(member).collect()
     }
 
     pub(super) fn voters(&self, raft: usize) -> usize {
-        self.rafts[raft].members.iter().filter(|member| !member.is_learner).count()
+        self.rafts[raft]
+            .members
+            .iter()
+            .filter(|member| !member.is_learner)
+            .count()
     }
 
     /// Whether it has a quorum that is not about to be stopped.
     pub(super) fn has_lasting_quorum(&self, raft: usize) -> bool {
-        let up =
-            self.up(raft).into_iter().filter(|(name, member)| !member.is_learner && self.pods[name].life == Life::Live);
+        let up = self
+            .up(raft)
+            .into_iter()
+            .filter(|(name, member)| !member.is_learner && self.pods[name].life == Life::Live);
         up.count() >= quorum(self.voters(raft))
     }
 
@@ -255,7 +301,10 @@ impl World {
                 .pods
                 .get(&member.name)
                 .is_some_and(|pod| pod.life == Life::Live && pod.etcd != Process::Unpullable)
-                || self.claims.get(&member.name).is_some_and(|claim| !claim.is_leaving && !claim.is_legacy);
+                || self
+                    .claims
+                    .get(&member.name)
+                    .is_some_and(|claim| !claim.is_leaving && !claim.is_legacy);
             is_kept && !member.is_learner && self.disk(&member.name).is_some_and(|data| data.id == member.id)
         };
         self.rafts[raft].members.iter().filter(has_data).count() >= quorum(self.voters(raft))
@@ -269,7 +318,8 @@ impl World {
                 self.advance(&name);
             }
         }
-        self.claims.retain(|name, claim| !claim.is_leaving || self.pods.get(name).is_some_and(|pod| pod.has_address));
+        self.claims
+            .retain(|name, claim| !claim.is_leaving || self.pods.get(name).is_some_and(|pod| pod.has_address));
         self.replicate();
     }
 
@@ -303,12 +353,14 @@ impl World {
     }
 
     fn is_listed(&self, name: &str) -> bool {
-        self.disk(name).is_some_and(|data| self.rafts[data.raft].members.iter().any(|member| member.id == data.id))
+        self.disk(name)
+            .is_some_and(|data| self.rafts[data.raft].members.iter().any(|member| member.id == data.id))
     }
 
     /// Whether etcd comes up.
     fn start(&mut self, name: &str, pod: &Pod) -> bool {
-        let (bootstrap, series) = (self.bootstraps[name].0.clone(), pod.made_as.version.series());
+        let bootstrap = self.bootstraps[name].0.clone();
+        let series = pod.made_as.version.series();
         let fits = |raft: &Raft| series == raft.series || series == (raft.series.0, raft.series.1 + 1);
         let restored = pod.snapshot.filter(|_| pod.etcd != Process::Stopped);
         if let Some(data) = self.disk(name).filter(|_| restored.is_none()) {
@@ -328,8 +380,16 @@ impl World {
             }];
             let revision = restored.map_or(0, |revision| revision + pod.made_as.revision_bump);
             let served = self.rafts.iter().filter(|raft| raft.has_served);
-            assert!(served.map(|raft| raft.revision).all(|highest| highest < revision), "the revision has gone back");
-            self.rafts.push(Raft { members, revision, series, ..Raft::default() });
+            assert!(
+                served.map(|raft| raft.revision).all(|highest| highest < revision),
+                "the revision has gone back"
+            );
+            self.rafts.push(Raft {
+                members,
+                revision,
+                series,
+                ..Raft::default()
+            });
             (self.rafts.len() - 1, self.serial)
         } else {
             let Some(raft) = self.rafts.iter().rposition(|raft| raft.leader.is_some() && fits(raft)) else {
@@ -337,49 +397,93 @@ impl World {
             };
             let members = &mut self.rafts[raft].members;
             let agrees = members.len() == bootstrap.members.split(',').count()
-                && members.iter().all(|member| bootstrap.members.contains(&member.peer_urls[0]));
+                && members
+                    .iter()
+                    .all(|member| bootstrap.members.contains(&member.peer_urls[0]));
             let is_ours =
                 |member: &&mut Member| agrees && member.name.is_empty() && member.peer_urls[0] == bootstrap.peer_url;
-            let Some(member) = members.iter_mut().find(is_ours) else { return false };
+            let Some(member) = members.iter_mut().find(is_ours) else {
+                return false;
+            };
             name.clone_into(&mut member.name);
             (raft, member.id)
         };
-        let Raft { revision, index, members, .. } = self.rafts[raft].clone();
-        self.disk_mut(name).map(|disk| *disk = Some(Data { raft, id, revision, index, members })).is_some()
+        let Raft {
+            revision,
+            index,
+            members,
+            ..
+        } = self.rafts[raft].clone();
+        self.disk_mut(name)
+            .map(|disk| {
+                *disk = Some(Data {
+                    raft,
+                    id,
+                    revision,
+                    index,
+                    members,
+                });
+            })
+            .is_some()
     }
 
     /// Elects, takes a write if clients can get in, and copies the log to whoever is up.
     pub(super) fn replicate(&mut self) {
-        self.pods.values_mut().filter(|pod| pod.etcd == Process::Ready).for_each(|pod| pod.etcd = Process::Running);
+        self.pods
+            .values_mut()
+            .filter(|pod| pod.etcd == Process::Ready)
+            .for_each(|pod| pod.etcd = Process::Running);
         for id in 0..self.rafts.len() {
             let up = self.up(id);
-            let voters: Vec<u64> =
-                up.iter().filter(|(_, member)| !member.is_learner).map(|(_, member)| member.id).collect();
+            let voters: Vec<u64> = up
+                .iter()
+                .filter(|(_, member)| !member.is_learner)
+                .map(|(_, member)| member.id)
+                .collect();
             if voters.len() < quorum(self.voters(id)) {
                 self.rafts[id].leader = None;
                 continue;
             }
-            let is_open = up.iter().any(|(name, member)| !member.is_learner && self.pods[name].is_let_in);
+            let is_open = up
+                .iter()
+                .any(|(name, member)| !member.is_learner && self.pods[name].is_let_in);
             let raft = &mut self.rafts[id];
-            raft.leader = raft.leader.filter(|leader| voters.contains(leader)).or(self.rng.choice(voters));
+            raft.leader = raft
+                .leader
+                .filter(|leader| voters.contains(leader))
+                .or(self.rng.choice(voters));
             (raft.revision, raft.index) = (raft.revision + i64::from(is_open), raft.index + 1);
             raft.has_served |= is_open && self.was_ready;
             if up.len() == raft.members.len() {
-                raft.series = up.iter().map(|(name, _)| self.pods[name].made_as.version.series()).min().unwrap();
+                raft.series = up
+                    .iter()
+                    .map(|(name, _)| self.pods[name].made_as.version.series())
+                    .min()
+                    .unwrap();
             }
-            let Raft { revision, index, members, .. } = raft.clone();
+            let Raft {
+                revision,
+                index,
+                members,
+                ..
+            } = raft.clone();
             for (name, member) in up {
-                *self.disk_mut(&name).unwrap() =
-                    Some(Data { raft: id, id: member.id, revision, index, members: members.clone() });
+                *self.disk_mut(&name).unwrap() = Some(Data {
+                    raft: id,
+                    id: member.id,
+                    revision,
+                    index,
+                    members: members.clone(),
+                });
                 let pod = self.pods.get_mut(&name).unwrap();
                 (pod.etcd, pod.is_serving) = (Process::Ready, true);
             }
         }
     }
 
-    pub(super) fn observe(&self) -> Observed {
+    pub(super) fn observe(&self) -> Facts {
         let names = self.pods.keys().chain(self.claims.keys()).chain(self.bootstraps.keys());
-        Observed {
+        Facts {
             now: self.now,
             names: self.names.clone(),
             size: self.spec.size,
@@ -394,9 +498,15 @@ impl World {
             was_ready: self.was_ready || self.record.restoring.is_some() || self.record.restored.is_some(),
             has_authority: true,
             backups: self.backups.iter().map(|(source, _)| source.clone()).collect(),
+            earlier_mark: self.is_returning.then(|| "0a".to_owned()),
             highest_revision: self.record.highest_revision,
             restoring: self.record.restoring.clone(),
-            restore_seed: self.record.restored.as_ref().map(|restored| restored.id.clone()).unwrap_or_default(),
+            restore_seed: self
+                .record
+                .restored
+                .as_ref()
+                .map(|restored| restored.id.clone())
+                .unwrap_or_default(),
             restores_need_approval: self.spec.restores_need_approval,
             approval: self.approval.clone(),
             new_token: self.now.to_string(),
@@ -409,7 +519,7 @@ impl World {
     }
 
     fn slot(&self, name: &str) -> Slot {
-        let facts = |pod: &Pod| PodFacts {
+        let pod_facts = |pod: &Pod| PodFacts {
             uid: pod.uid.to_string(),
             life: pod.life,
             address: pod.has_address.then(|| format!("10.0.0.{}", pod.uid)),
@@ -440,7 +550,7 @@ impl World {
             needs_repair: pod.life == Life::Ended || pod.etcd == Process::Stopped,
         };
         Slot {
-            pod: self.pods.get(name).map(facts),
+            pod: self.pods.get(name).map(pod_facts),
             claim: self.claims.get(name).map(|claim| ClaimFacts {
                 is_leaving: claim.is_leaving,
                 is_legacy: claim.is_legacy,
@@ -462,9 +572,14 @@ impl World {
             .pods
             .get(name)
             .filter(|pod| pod.life == Life::Live && pod.is_serving && !pod.is_cut_off && !pod.is_hidden)?;
-        let data = self.disk(name).filter(|_| matches!(pod.etcd, Process::Running | Process::Ready))?;
+        let data = self
+            .disk(name)
+            .filter(|_| matches!(pod.etcd, Process::Running | Process::Ready))?;
         let raft = &self.rafts[data.raft];
-        let is_learner = data.members.iter().any(|member| member.id == data.id && member.is_learner);
+        let is_learner = data
+            .members
+            .iter()
+            .any(|member| member.id == data.id && member.is_learner);
         let health = Health {
             member_id: data.id,
             cluster_id: data.raft as u64,
@@ -475,6 +590,10 @@ impl World {
             ..Health::default()
         };
         let alarms = (health.leader == data.id).then(|| raft.alarms.clone());
-        Some(Report { health, members: (!is_learner).then(|| data.members.clone()), alarms })
+        Some(Report {
+            health,
+            members: (!is_learner).then(|| data.members.clone()),
+            alarms,
+        })
     }
 }

@@ -1,3 +1,6 @@
+use std::collections::BTreeMap;
+
+use kube_utils::{Key, meta::name};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -6,11 +9,13 @@ use super::{
     *,
 };
 use crate::{
-    api::ALLOW_FROM_ANNOTATION,
-    fixtures::{example, objects, proxy},
+    api::{ALLOW_FROM_ANNOTATION, Proxy},
+    tests::fixtures::{example, objects, proxy},
 };
 
 mod holders;
+mod sizes;
+mod spellings;
 mod tenants;
 
 /// An object that the Proxy's selectors match. It is younger than the example's, which have no age.
@@ -30,15 +35,26 @@ fn backend(key: &str, spec: Value) -> Value {
 #[expect(clippy::needless_pass_by_value, reason = "reads better at the call")]
 fn binding(key: &str, role: &str, subject: Value) -> Value {
     let (namespace, name) = role.split_once('/').unwrap();
-    object("RoleBinding", key, json!({"roleRef": {"namespace": namespace, "name": name}, "subjects": [subject]}))
+    object(
+        "RoleBinding",
+        key,
+        json!({"roleRef": {"namespace": namespace, "name": name}, "subjects": [subject]}),
+    )
 }
 
 fn trusting_edge(mode: CrossNamespace) -> Trust {
-    Trust { namespaces: vec!["edge".to_owned()], ..mode.into() }
+    Trust {
+        namespaces: vec!["edge".to_owned()],
+        ..mode.into()
+    }
 }
 
 fn compile_for(proxy: &Proxy, manifests: &[Value], mode: CrossNamespace) -> Access {
-    Access::compile(proxy, &objects(manifests).selected_by(proxy).unwrap(), trusting_edge(mode))
+    Access::compile(
+        proxy,
+        &objects(manifests).selected_by(proxy).unwrap(),
+        trusting_edge(mode),
+    )
 }
 
 /// The example, and `more`.
@@ -52,12 +68,16 @@ fn entries(file: &File) -> Vec<Value> {
 }
 
 fn entry(file: &File, name: &str) -> Value {
-    entries(file).into_iter().find(|entry| entry["name"] == name).unwrap_or_default()
+    entries(file)
+        .into_iter()
+        .find(|entry| entry["name"] == name)
+        .unwrap_or_default()
 }
 
 fn problems(access: &Access) -> Vec<String> {
     let all = access.files().into_iter().flat_map(|(_, file)| &file.problems);
-    all.map(|problem| format!("{} {} {}", problem.kind, problem.object, problem.reason.as_str())).collect()
+    all.map(|problem| format!("{} {} {}", problem.kind, problem.object, problem.reason.as_str()))
+        .collect()
 }
 
 fn texts(access: &Access) -> [String; 3] {
@@ -111,7 +131,10 @@ fn the_examples_files() {
 "#;
     let rpc = "# edge/gate-admin\n- allow:\n  - proxy.rpc.admin.*\n  - proxy.rpc.certificateauthority.*\n  name: gate-admin\n";
     let access = compile(&[], Allow);
-    assert_eq!((texts(&access), problems(&access)), ([backends, roles, rpc].map(str::to_owned), vec![]));
+    assert_eq!(
+        (texts(&access), problems(&access)),
+        ([backends, roles, rpc].map(str::to_owned), vec![])
+    );
     assert_eq!(texts(&compile_for(&Proxy::default(), &example(), Allow)), ["[]\n"; 3]);
 }
 
@@ -121,7 +144,11 @@ fn selection() {
     let all = [
         object("Backend", "a/one", json!({})),
         object("Backend", "b/two", json!({"metadata": {"labels": {"tier": "x"}}})),
-        object("Backend", "a/going", json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}})),
+        object(
+            "Backend",
+            "a/going",
+            json!({"metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}}),
+        ),
         object("Backend", "edge/own", own.clone()),
         object("Backend", "a/copied", own),
     ];
@@ -136,41 +163,93 @@ fn selection() {
         (expression("DoesNotExist", &[]), "one own"),
     ] {
         let served = entries(&compile_for(&proxy(&json!({"backendSelector": selector})), &all, Allow).backends);
-        assert_eq!(served.iter().map(|entry| entry["name"].as_str().unwrap()).collect::<Vec<_>>().join(" "), expected);
+        assert_eq!(
+            served
+                .iter()
+                .map(|entry| entry["name"].as_str().unwrap())
+                .collect::<Vec<_>>()
+                .join(" "),
+            expected
+        );
     }
 }
 
 #[test]
 fn an_object_that_is_left_out_changes_nothing_else() {
     let wiki = json!({"kind": "Backend", "namespace": "edge", "name": "wiki", "permission": "all"});
-    let older = |kind, key| object(kind, key, json!({"metadata": {"creationTimestamp": "1960-01-01T00:00:00Z"}}));
+    let older = |kind, key| {
+        object(
+            kind,
+            key,
+            json!({"metadata": {"creationTimestamp": "1960-01-01T00:00:00Z"}}),
+        )
+    };
     for (more, expected) in [
-        (vec![backend("a/wiki", json!({"fqdn": "other.org"}))], vec!["Backend a/wiki Conflict"]),
-        (vec![backend("a/thief", json!({"fqdn": "WIKI.example.com"}))], vec!["Backend a/thief Conflict"]),
-        (vec![backend("a/db.ssh", json!({}))], vec!["Backend a/db.ssh Conflict"]),
-        (vec![older("Backend", "a/gate-dashboard")], vec!["Backend a/gate-dashboard Conflict"]),
-        (vec![older("RpcPermission", "a/gate-admin")], vec!["RpcPermission a/gate-admin Conflict"]),
         (
-            vec![older("Role", "a/gate-admin"), binding("a/b", "a/gate-admin", wiki.clone())],
+            vec![backend("a/wiki", json!({"fqdn": "other.org"}))],
+            vec!["Backend a/wiki Conflict"],
+        ),
+        (
+            vec![backend("a/thief", json!({"fqdn": "WIKI.example.com"}))],
+            vec!["Backend a/thief Conflict"],
+        ),
+        (vec![backend("a/db.ssh", json!({}))], vec!["Backend a/db.ssh Conflict"]),
+        (
+            vec![older("Backend", "a/gate-dashboard")],
+            vec!["Backend a/gate-dashboard Conflict"],
+        ),
+        (
+            vec![older("RpcPermission", "a/gate-admin")],
+            vec!["RpcPermission a/gate-admin Conflict"],
+        ),
+        (
+            vec![
+                older("Role", "a/gate-admin"),
+                binding("a/b", "a/gate-admin", wiki.clone()),
+            ],
             vec!["Role a/gate-admin Conflict", "RoleBinding a/b Conflict"],
         ),
         (
             vec![
                 backend("a/wiki", json!({})),
-                binding("a/b", "edge/staff", json!({"kind": "Backend", "namespace": "a", "name": "wiki"})),
+                binding(
+                    "a/b",
+                    "edge/staff",
+                    json!({"kind": "Backend", "namespace": "a", "name": "wiki"}),
+                ),
             ],
             vec!["Backend a/wiki Conflict", "RoleBinding a/b Conflict"],
         ),
-        (vec![backend("a/b", json!({"maxSessionDuration": "1d"}))], vec!["Backend a/b InvalidSpec"]),
-        (vec![backend("a/b", json!({"socket": {"agent": true, "timeout": "5"}}))], vec!["Backend a/b InvalidSpec"]),
-        (vec![backend("a/b", json!({"fqdn": "*.example.org"}))], vec!["Backend a/b InvalidSpec"]),
-        (vec![backend("a/b", json!({"layer": "my_layer"}))], vec!["Backend a/b InvalidSpec"]),
         (
-            vec![binding("a/b", "edge/staff", json!({"kind": "RpcPermission", "name": "x"}))],
+            vec![backend("a/b", json!({"maxSessionDuration": "1d"}))],
+            vec!["Backend a/b InvalidSpec"],
+        ),
+        (
+            vec![backend("a/b", json!({"socket": {"agent": true, "timeout": "5"}}))],
+            vec!["Backend a/b InvalidSpec"],
+        ),
+        (
+            vec![backend("a/b", json!({"fqdn": "*.example.org"}))],
+            vec!["Backend a/b InvalidSpec"],
+        ),
+        (
+            vec![backend("a/b", json!({"layer": "my_layer"}))],
+            vec!["Backend a/b InvalidSpec"],
+        ),
+        (
+            vec![binding(
+                "a/b",
+                "edge/staff",
+                json!({"kind": "RpcPermission", "name": "x"}),
+            )],
             vec!["RoleBinding a/b UnresolvedSubject"],
         ),
         (
-            vec![binding("data/b", "edge/staff", json!({"kind": "Backend", "name": "db"}))],
+            vec![binding(
+                "data/b",
+                "edge/staff",
+                json!({"kind": "Backend", "name": "db"}),
+            )],
             vec!["RoleBinding data/b UnresolvedSubject"],
         ),
         (
@@ -179,10 +258,34 @@ fn an_object_that_is_left_out_changes_nothing_else() {
         ),
         (vec![binding("edge/b", "/staff", wiki)], vec![]),
     ] {
-        let (access, clean) = (compile(&more, Allow), compile(&[], Allow));
-        assert_eq!((texts(&access), &access.dns_names), (texts(&clean), &clean.dns_names), "{more:?}");
+        let access = compile(&more, Allow);
+        let clean = compile(&[], Allow);
+        assert_eq!(
+            (texts(&access), &access.dns_names),
+            (texts(&clean), &clean.dns_names),
+            "{more:?}"
+        );
         assert_eq!(problems(&access), expected);
     }
+}
+
+#[test]
+fn a_permission_that_the_backend_lacks_is_reported_unless_it_has_a_socket() {
+    let subject =
+        |namespace, name| json!({"kind": "Backend", "namespace": namespace, "name": name, "permission": "typo"});
+    let more = [
+        binding("edge/a", "edge/staff", subject("edge", "wiki")),
+        binding("edge/b", "edge/staff", subject("data", "db")),
+    ];
+    let access = compile(&more, Allow);
+    assert_eq!(problems(&access), ["RoleBinding edge/a UnresolvedSubject"]);
+    assert_eq!(texts(&access)[1].matches("permission: typo").count(), 2);
+}
+
+#[test]
+fn a_negative_duration_is_refused() {
+    let access = compile(&[backend("a/x", json!({"maxSessionDuration": "-1h"}))], Allow);
+    assert_eq!(problems(&access), ["Backend a/x InvalidSpec"]);
 }
 
 #[test]
@@ -194,14 +297,21 @@ fn of_equals_in_age_the_lowest_key_wins() {
 #[test]
 fn a_binding_to_a_losing_rpc_permission_does_not_get_the_winners() {
     let more = [
-        object("RpcPermission", "a/ops", json!({"spec": {"allow": ["proxy.rpc.admin.*"]}})),
+        object(
+            "RpcPermission",
+            "a/ops",
+            json!({"spec": {"allow": ["proxy.rpc.admin.*"]}}),
+        ),
         object("RpcPermission", "b/ops", json!({"spec": {"allow": ["harmless"]}})),
         object("Role", "b/team", json!({"spec": {"title": "team"}})),
         binding("b/ops", "b/team", json!({"kind": "RpcPermission", "name": "ops"})),
     ];
     let access = compile(&more, Allow);
     assert_eq!(entry(&access.roles, "team")["bindings"], json!([]));
-    assert_eq!(problems(&access), ["RoleBinding b/ops Conflict", "RpcPermission b/ops Conflict"]);
+    assert_eq!(
+        problems(&access),
+        ["RoleBinding b/ops Conflict", "RpcPermission b/ops Conflict"]
+    );
 }
 
 fn services() -> Vec<Value> {
@@ -216,8 +326,16 @@ fn services() -> Vec<Value> {
             json!({"metadata": {"labels": {"app": "one"}}, "spec": {"selector": {"a": "b"}, "ports": ports}}),
         ),
         object("Service", "a/manual", json!({"spec": {"ports": [{"port": 4}]}})),
-        object("Service", "a/headless", json!({"spec": {"clusterIP": "None", "selector": {"a": "b"}}})),
-        object("Service", "a/alias", json!({"spec": {"type": "ExternalName", "externalName": "pg.data.svc"}})),
+        object(
+            "Service",
+            "a/headless",
+            json!({"spec": {"clusterIP": "None", "selector": {"a": "b"}}}),
+        ),
+        object(
+            "Service",
+            "a/alias",
+            json!({"spec": {"type": "ExternalName", "externalName": "pg.data.svc"}}),
+        ),
         object(
             "Service",
             "edge/alias",
@@ -245,32 +363,63 @@ fn outcome(field: &str, part: &Value, mode: CrossNamespace) -> String {
         return problem.strip_prefix("Backend a/b ").unwrap().to_owned();
     }
     let entry = entry(&with.backends, "b");
-    let compiled = if field == "http" { &entry["http"][0] } else { &entry[field] };
-    compiled["upstream"].as_str().unwrap_or(if compiled["agent"] == true { "agent" } else { "nothing" }).to_owned()
+    let compiled = if field == "http" {
+        &entry["http"][0]
+    } else {
+        &entry[field]
+    };
+    compiled["upstream"]
+        .as_str()
+        .unwrap_or(if compiled["agent"] == true { "agent" } else { "nothing" })
+        .to_owned()
 }
 
 #[test]
 fn routes() {
     let to = |selector: Value| json!({"path": "/", "serviceSelector": selector});
     for (route, expected) in [
-        (json!({"path": "/", "upstream": "http://x", "serviceSelector": {"name": "missing"}}), "http://x"),
-        (to(json!({"name": "app", "port": "https", "matchLabels": {"app": "other"}})), "https://app.a.svc:1"),
-        (to(json!({"matchLabels": {"app": "one"}, "port": "tls"})), "https://app.a.svc:2"),
+        (
+            json!({"path": "/", "upstream": "http://x", "serviceSelector": {"name": "missing"}}),
+            "http://x",
+        ),
+        (
+            to(json!({"name": "app", "port": "https", "matchLabels": {"app": "other"}})),
+            "https://app.a.svc:1",
+        ),
+        (
+            to(json!({"matchLabels": {"app": "one"}, "port": "tls"})),
+            "https://app.a.svc:2",
+        ),
         (to(json!({"name": "app", "port": "web"})), "http://app.a.svc:3"),
-        (to(json!({"name": "app", "port": "3", "scheme": "https"})), "https://app.a.svc:3"),
+        (
+            to(json!({"name": "app", "port": "3", "scheme": "https"})),
+            "https://app.a.svc:3",
+        ),
         (to(json!({"namespace": "c"})), "http://open.c.svc:4"),
-        (json!({"path": "/", "agent": true, "serviceSelector": {"name": "app"}}), "agent"),
-        (json!({"path": "/", "agent": true, "serviceSelector": {"name": "missing"}}), "FindServiceError"),
+        (
+            json!({"path": "/", "agent": true, "serviceSelector": {"name": "app"}}),
+            "agent",
+        ),
+        (
+            json!({"path": "/", "agent": true, "serviceSelector": {"name": "missing"}}),
+            "FindServiceError",
+        ),
         (to(json!({"matchLabels": {"proxy": "gate"}})), "FindServiceError"),
         (to(json!({"matchLabels": {"app": "none"}})), "FindServiceError"),
         (to(json!({"name": "app", "port": "9"})), "PortNotFound"),
         (to(json!({"name": "app"})), "PortNotFound"),
-        (to(json!({"name": "app", "port": "web", "scheme": "http://pg.data.svc/#"})), "InvalidRoute"),
+        (
+            to(json!({"name": "app", "port": "web", "scheme": "http://pg.data.svc/#"})),
+            "InvalidRoute",
+        ),
         (json!({"path": "", "agent": true}), "InvalidRoute"),
         (json!({"path": "api", "agent": true}), "InvalidRoute"),
         (json!({"path": "//api", "agent": true}), "InvalidRoute"),
         (json!({"path": "/a".repeat(513), "agent": true}), "InvalidRoute"),
-        (json!({"path": "/", "upstream": "http://user:secret@x/?a"}), "http://x/?a"),
+        (
+            json!({"path": "/", "upstream": "http://user:secret@x/?a"}),
+            "http://x/?a",
+        ),
         (json!({"path": "/", "upstream": "wiki:8080"}), "InvalidRoute"),
         (json!({"path": "/"}), "InvalidRoute"),
     ] {
@@ -285,9 +434,18 @@ fn routes() {
 fn sockets_and_locations() {
     let to = |name, port| json!({"name": name, "port": port});
     for (socket, expected) in [
-        (json!({"upstream": "tcp://x:1", "serviceSelector": to("app", "web")}), "tcp://app.a.svc:3"),
-        (json!({"upstream": "tcp://x:1", "serviceSelector": to("app", "none")}), "tcp://x:1"),
-        (json!({"upstream": "tcp://x:1", "serviceSelector": to("missing", "web")}), "FindServiceError"),
+        (
+            json!({"upstream": "tcp://x:1", "serviceSelector": to("app", "web")}),
+            "tcp://app.a.svc:3",
+        ),
+        (
+            json!({"upstream": "tcp://x:1", "serviceSelector": to("app", "none")}),
+            "tcp://x:1",
+        ),
+        (
+            json!({"upstream": "tcp://x:1", "serviceSelector": to("missing", "web")}),
+            "FindServiceError",
+        ),
         (json!({"serviceSelector": to("app", "none")}), "PortNotFound"),
         (json!({"upstream": "x:22"}), "InvalidRoute"),
         (json!({"agent": true}), "agent"),
@@ -295,7 +453,11 @@ fn sockets_and_locations() {
         assert_eq!(outcome("socket", &socket, Allow), expected, "{socket}");
     }
     for pattern in ["api", "/a*", "/*/b", "/{id", "/{id}/{id}", "/{id:[}"] {
-        assert_eq!(outcome("location", &pattern.into(), Allow), "InvalidLocation", "{pattern}");
+        assert_eq!(
+            outcome("location", &pattern.into(), Allow),
+            "InvalidLocation",
+            "{pattern}"
+        );
     }
 }
 
@@ -351,8 +513,16 @@ fn grant_refuses_a_binding_to_anothers_backend() {
     let to = |name| json!({"kind": "Backend", "namespace": "b", "name": name, "permission": "all"});
     let more = [
         backend("b/closed", json!({})),
-        object("Backend", "b/open", json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "a"}}})),
-        object("Role", "a/team", json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "b"}}})),
+        object(
+            "Backend",
+            "b/open",
+            json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "a"}}}),
+        ),
+        object(
+            "Role",
+            "a/team",
+            json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "b"}}}),
+        ),
         binding("a/1", "a/team", to("closed")),
         binding("a/2", "a/team", to("open")),
         binding("edge/3", "a/team", to("closed")),
@@ -366,11 +536,17 @@ fn grant_refuses_a_binding_to_anothers_backend() {
             .map(|grant| grant["backend"].clone())
             .collect::<Value>()
     };
-    assert_eq!(reached(&compile(&more, Allow)), json!(["closed", "open", "open", "closed"]));
+    assert_eq!(
+        reached(&compile(&more, Allow)),
+        json!(["closed", "open", "open", "closed"])
+    );
     let access = compile(&more, Grant);
     assert_eq!(
         (reached(&access), problems(&access)),
-        (json!(["open", "open", "closed"]), vec!["RoleBinding a/1 RefNotPermitted".into()])
+        (
+            json!(["open", "open", "closed"]),
+            vec!["RoleBinding a/1 RefNotPermitted".into()]
+        )
     );
 }
 
@@ -378,20 +554,33 @@ fn grant_refuses_a_binding_to_anothers_backend() {
 fn allow_dashboard_means_the_real_one_only_on_request() {
     let all = [
         example(),
-        vec![object("Role", "a/team", json!({"spec": {"allowDashboard": true}})), backend("a/dashboard", json!({}))],
+        vec![
+            object("Role", "a/team", json!({"spec": {"allowDashboard": true}})),
+            backend("a/dashboard", json!({})),
+        ],
     ]
     .concat();
     let mut proxy = proxy(&json!({}));
     let bound = |proxy: &Proxy, mode| entry(&compile_for(proxy, &all, mode).roles, "team")["bindings"].take();
-    assert_eq!(bound(&proxy, Grant), json!([{"backend": "dashboard", "permission": "all"}]));
+    assert_eq!(
+        bound(&proxy, Grant),
+        json!([{"backend": "dashboard", "permission": "all"}])
+    );
     proxy.metadata.annotations = Some([(crate::api::BIND_DASHBOARD_ANNOTATION.into(), "true".into())].into());
-    assert_eq!(bound(&proxy, Allow), json!([{"backend": "gate-dashboard", "permission": "all"}]));
+    assert_eq!(
+        bound(&proxy, Allow),
+        json!([{"backend": "gate-dashboard", "permission": "all"}])
+    );
     assert_eq!(bound(&proxy, Grant), json!([]));
 }
 
 #[test]
 fn unselected_a_role_ref_without_a_namespace_means_the_bindings() {
-    let all = [example(), vec![binding("edge/z", "/staff", json!({"kind": "Backend", "name": "wiki"}))]].concat();
+    let all = [
+        example(),
+        vec![binding("edge/z", "/staff", json!({"kind": "Backend", "name": "wiki"}))],
+    ]
+    .concat();
     let objects = objects(&all).with_bindings_where(|binding| name(binding) == "z");
     assert_eq!(
         entry(&Access::compile(&proxy(&json!({})), &objects, Allow).roles, "staff")["bindings"],
@@ -425,9 +614,16 @@ fn a_bad_repository_is_reported_and_costs_nothing() {
             json!({"webhook": "github", "webhookConfiguration": {"github": {"repositories": repositories}}});
         compile(&[backend("a/b", json!({"permissions": [permission]}))], Allow)
     };
-    let (bad, good) = (with(&["acme/app", "app"]), with(&["acme/app"]));
-    assert_eq!((texts(&bad), problems(&bad)), (texts(&good), vec!["Backend a/b InvalidSpec".to_owned()]));
-    assert_eq!(bad.backends.problems[0].message, "repository \"app\" is dropped: it must be owner/repo");
+    let bad = with(&["acme/app", "app"]);
+    let good = with(&["acme/app"]);
+    assert_eq!(
+        (texts(&bad), problems(&bad)),
+        (texts(&good), vec!["Backend a/b InvalidSpec".to_owned()])
+    );
+    assert_eq!(
+        bad.backends.problems[0].message,
+        "repository \"app\" is dropped: it must be owner/repo"
+    );
 }
 
 /// Text that tries to end its scalar, or to pass for another type.
@@ -502,8 +698,10 @@ fn manifest() -> impl Strategy<Value = Value> {
 /// A cluster has one object of each kind and name.
 fn cluster() -> impl Strategy<Value = Vec<Value>> {
     proptest::collection::vec(manifest(), 0..24).prop_map(|all| {
-        let by_key: BTreeMap<_, _> =
-            all.into_iter().map(|object| (format!("{}{}", object["kind"], testkit::key_of(&object)), object)).collect();
+        let by_key: BTreeMap<_, _> = all
+            .into_iter()
+            .map(|object| (format!("{}{}", object["kind"], testkit::key_of(&object)), object))
+            .collect();
         by_key.into_values().collect()
     })
 }
@@ -519,7 +717,8 @@ proptest! {
         let access = compile(&all, mode);
         prop_assert_eq!(&access, &compile(&shuffled, mode));
 
-        let (clean, left_out) = (compile(&[], mode), problems(&access));
+        let clean = compile(&[], mode);
+        let left_out = problems(&access);
         for (kind, file, before) in [
             ("Backend", &access.backends, &clean.backends),
             ("Role", &access.roles, &clean.roles),
@@ -574,8 +773,13 @@ proptest! {
 fn a_reader_of_yaml_1_1_gets_the_same_text() {
     use proptest::strategy::ValueTree;
     let mut runner = proptest::test_runner::TestRunner::new(testkit::seeded(0));
-    let allow: Vec<String> = (0..3_000).map(|_| text().new_tree(&mut runner).unwrap().current()).collect();
-    let access = compile(&[object("RpcPermission", "a/z", json!({"spec": {"allow": allow}}))], Allow);
+    let allow: Vec<String> = (0..3_000)
+        .map(|_| text().new_tree(&mut runner).unwrap().current())
+        .collect();
+    let access = compile(
+        &[object("RpcPermission", "a/z", json!({"spec": {"allow": allow}}))],
+        Allow,
+    );
     let scratch = testkit::Scratch::new();
     let script = "import json, sys, yaml; print(json.dumps(yaml.safe_load(open(sys.argv[1], 'rb'))))";
     let output = testkit::python()
@@ -585,5 +789,8 @@ fn a_reader_of_yaml_1_1_gets_the_same_text() {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let read: Value = serde_json::from_slice(&output.stdout).unwrap();
-    allow.iter().enumerate().for_each(|(index, text)| assert_eq!(read[1]["allow"][index], *text));
+    allow
+        .iter()
+        .enumerate()
+        .for_each(|(index, text)| assert_eq!(read[1]["allow"][index], *text));
 }

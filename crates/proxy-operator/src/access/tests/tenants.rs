@@ -5,7 +5,7 @@ use crate::api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION};
 
 pub(super) fn gate(annotations: &Value) -> Proxy {
     let mut proxy = proxy(&json!({"version": "v0.15.0", "rpcPermissionSelector": {"matchLabels": {"proxy": "gate"}}}));
-    proxy.metadata.annotations = Some(crate::fixtures::decode(annotations));
+    proxy.metadata.annotations = Some(crate::tests::fixtures::decode(annotations));
     proxy
 }
 
@@ -13,7 +13,11 @@ pub(super) fn gate(annotations: &Value) -> Proxy {
 pub(super) fn after(earlier: &Access, more: &[Value]) -> Access {
     let proxy = gate(&json!({}));
     let mut objects = objects(&[&example(), more].concat()).selected_by(&proxy).unwrap();
-    objects.served = earlier.files().into_iter().map(|(name, file)| (name.to_owned(), file.text.clone())).collect();
+    objects.served = earlier
+        .files()
+        .into_iter()
+        .map(|(name, file)| (name.to_owned(), file.text.clone()))
+        .collect();
     let access = Access::compile(&proxy, &objects, trusting_edge(Grant));
     assert!(texts(&access).concat().len() <= 1 << 20);
     access
@@ -29,7 +33,11 @@ pub(super) fn aged(mut object: Value) -> Value {
 }
 
 pub(super) fn role(key: &str, kibibytes: usize) -> Value {
-    object("Role", key, json!({"spec": {"description": "x".repeat(kibibytes << 10)}}))
+    object(
+        "Role",
+        key,
+        json!({"spec": {"description": "x".repeat(kibibytes << 10)}}),
+    )
 }
 
 #[test]
@@ -42,8 +50,16 @@ fn roles_and_rpc_permissions_need_leave_too() {
         object("Role", "edge/guests", open.clone()),
         object("RpcPermission", "a/mine", json!({"spec": {"allow": ["*"]}})),
         object("RpcPermission", "edge/lent", open),
-        binding("a/1", "edge/staff", json!({"kind": "Backend", "namespace": "a", "name": "app"})),
-        binding("a/2", "edge/guests", json!({"kind": "Backend", "namespace": "a", "name": "app"})),
+        binding(
+            "a/1",
+            "edge/staff",
+            json!({"kind": "Backend", "namespace": "a", "name": "app"}),
+        ),
+        binding(
+            "a/2",
+            "edge/guests",
+            json!({"kind": "Backend", "namespace": "a", "name": "app"}),
+        ),
         binding("a/3", "a/team", rpc("gate-admin")),
         binding("a/4", "a/team", rpc("mine")),
         binding("a/5", "a/team", rpc("lent")),
@@ -53,7 +69,14 @@ fn roles_and_rpc_permissions_need_leave_too() {
     let refused = ["RoleBinding a/1 RefNotPermitted", "RoleBinding a/3 RefNotPermitted"];
     assert_eq!(
         problems(&access),
-        [&refused[..], &["RoleBinding a/4 UnresolvedSubject", "RpcPermission a/mine RefNotPermitted"]].concat()
+        [
+            &refused[..],
+            &[
+                "RoleBinding a/4 UnresolvedSubject",
+                "RpcPermission a/mine RefNotPermitted"
+            ]
+        ]
+        .concat()
     );
     assert_eq!(entry(&access.roles, "team")["bindings"], json!([{"rpc": "lent"}]));
     assert_eq!(entry(&access.roles, "guests")["bindings"], json!([{"backend": "app"}]));
@@ -72,7 +95,12 @@ fn the_owner_lists_other_upstreams_and_hosts() {
         backend("edge/6", json!({"fqdn": "any.example.net"})),
     ];
     let refused = |annotations| {
-        problems(&compile_for(&gate(&annotations), &[&example(), &services(), &more[..]].concat(), Grant)).join(", ")
+        problems(&compile_for(
+            &gate(&annotations),
+            &[&example(), &services(), &more[..]].concat(),
+            Grant,
+        ))
+        .join(", ")
     };
     let upstreams = "a=*.example.org, a=pg.data.svc, a=manual.a.svc";
     assert_eq!(
@@ -91,9 +119,21 @@ fn the_owner_lists_other_upstreams_and_hosts() {
 fn a_proxy_in_a_namespace_that_is_not_trusted_has_only_that_namespace() {
     let proxy = gate(&json!({ALLOW_UPSTREAMS_ANNOTATION: "*=*"}));
     let more = [
-        object("Backend", "a/offered", json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "edge"}}})),
-        object("Role", "a/team", json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "*"}}})),
-        object("Role", "a/lent", json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "b, edge"}}})),
+        object(
+            "Backend",
+            "a/offered",
+            json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "edge"}}}),
+        ),
+        object(
+            "Role",
+            "a/team",
+            json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "*"}}}),
+        ),
+        object(
+            "Role",
+            "a/lent",
+            json!({"metadata": {"annotations": {ALLOW_FROM_ANNOTATION: "b, edge"}}}),
+        ),
         binding("b/third", "a/lent", json!({"kind": "Backend", "name": "offered"})),
         backend(
             "edge/far",
@@ -110,7 +150,11 @@ fn a_proxy_in_a_namespace_that_is_not_trusted_has_only_that_namespace() {
         ["a/offered", "edge/far", "edge/gate-dashboard", "edge/wiki"]
     );
     assert_eq!(
-        access.withheld.iter().map(|problem| problem.object.to_string()).collect::<Vec<_>>(),
+        access
+            .withheld
+            .iter()
+            .map(|problem| problem.object.to_string())
+            .collect::<Vec<_>>(),
         ["data/db", "a/team", "b/third"]
     );
     assert_eq!(problems(&access), ["Backend edge/far RefNotPermitted"; 2]);
@@ -121,12 +165,20 @@ fn a_proxy_in_a_namespace_that_is_not_trusted_has_only_that_namespace() {
 fn a_refusal_does_not_tell_whether_the_service_exists() {
     let message = |services: &[Value], selector: &Value| {
         let peeking = backend("a/b", json!({"http": [{"path": "/", "serviceSelector": selector}]}));
-        compile(&[services, &[peeking]].concat(), Grant).backends.problems.remove(0).message
+        compile(&[services, &[peeking]].concat(), Grant)
+            .backends
+            .problems
+            .remove(0)
+            .message
     };
-    for selector in
-        [json!({"namespace": "b", "name": "hidden"}), json!({"namespace": "b", "matchLabels": {"proxy": "gate"}})]
-    {
-        assert_eq!(message(&[], &selector), message(&[object("Service", "b/hidden", json!({}))], &selector));
+    for selector in [
+        json!({"namespace": "b", "name": "hidden"}),
+        json!({"namespace": "b", "matchLabels": {"proxy": "gate"}}),
+    ] {
+        assert_eq!(
+            message(&[], &selector),
+            message(&[object("Service", "b/hidden", json!({}))], &selector)
+        );
     }
 }
 
@@ -135,28 +187,47 @@ fn whoever_is_served_keeps_the_name_and_the_host() {
     let holders = [backend("b/shop", json!({})), object("Role", "b/team", json!({}))];
     let served = first(&holders);
     for (rival, expected) in [
-        (backend("a/old", json!({"fqdn": "shop.example.com"})), "Backend a/old Conflict"),
+        (
+            backend("a/old", json!({"fqdn": "shop.example.com"})),
+            "Backend a/old Conflict",
+        ),
         (backend("a/shop", json!({})), "Backend a/shop Conflict"),
-        (backend("a/shop", json!({"fqdn": "other.example.com"})), "Backend a/shop Conflict"),
+        (
+            backend("a/shop", json!({"fqdn": "other.example.com"})),
+            "Backend a/shop Conflict",
+        ),
         (object("Role", "a/team", json!({})), "Role a/team Conflict"),
     ] {
         let access = after(&served, &[&holders[..], &[aged(rival)]].concat());
-        assert_eq!((texts(&access), problems(&access)), (texts(&served), vec![expected.to_owned()]));
+        assert_eq!(
+            (texts(&access), problems(&access)),
+            (texts(&served), vec![expected.to_owned()])
+        );
     }
 
     let rival = aged(backend("a/old", json!({"fqdn": "shop.example.com"})));
     let holder = |access: &Access| {
-        access.served.iter().find(|(_, served)| served.host == "shop.example.com").map(|(key, _)| key.to_string())
+        access
+            .served
+            .iter()
+            .find(|(_, served)| served.host == "shop.example.com")
+            .map(|(key, _)| key.to_string())
     };
     let slipped = after(
         &served,
-        &[backend("b/shop", json!({"maxSessionDuration": "soon", "disableAuthn": true})), rival.clone()],
+        &[
+            backend("b/shop", json!({"maxSessionDuration": "soon", "disableAuthn": true})),
+            rival.clone(),
+        ],
     );
     assert_eq!(
         (entry(&slipped.backends, "shop"), holder(&slipped)),
         (json!({"name": "shop", "permissions": []}), None)
     );
-    assert_eq!(holder(&after(&slipped, &[holders[0].clone(), rival.clone()])).unwrap(), "b/shop");
+    assert_eq!(
+        holder(&after(&slipped, &[holders[0].clone(), rival.clone()])).unwrap(),
+        "b/shop"
+    );
     let successor = backend("b/next", json!({"fqdn": "shop.example.com"}));
     assert_eq!(holder(&after(&served, &[successor, rival.clone()])).unwrap(), "b/next");
     assert_eq!(holder(&after(&served, &[rival])).unwrap(), "a/old");
@@ -194,7 +265,12 @@ fn the_defaults_names_are_not_to_be_had_while_they_are_absent() {
 
 #[test]
 fn what_does_not_fit_is_the_newcomers_loss_alone() {
-    let mut all = vec![role("a/1", 450), role("b/2", 430), role("c/3", 10), backend("c/app", json!({}))];
+    let mut all = vec![
+        role("a/1", 450),
+        role("b/2", 430),
+        role("c/3", 10),
+        backend("c/app", json!({})),
+    ];
     let full = first(&all);
     assert_eq!(problems(&full), [""; 0]);
 
@@ -212,17 +288,24 @@ fn what_does_not_fit_is_the_newcomers_loss_alone() {
     }
 
     // One that outgrows its place keeps only its name, since the edit may have taken something away.
-    all[3] = aged(backend("c/app", json!({"permissions": [{"name": "x".repeat(20 << 10)}]})));
+    all[3] = aged(backend(
+        "c/app",
+        json!({"permissions": [{"name": "x".repeat(20 << 10)}]}),
+    ));
     let access = after(&full, &all);
-    assert_eq!((problems(&access), texts(&access)), (vec!["Backend c/app ConfigTooLarge".to_owned()], texts(&full)));
+    assert_eq!(
+        (problems(&access), texts(&access)),
+        (vec!["Backend c/app ConfigTooLarge".to_owned()], texts(&full))
+    );
 }
 
 #[test]
 fn one_tenant_gets_at_most_half_the_room_and_of_the_memory() {
     let locations =
         |pattern: &str, count| json!({"permissions": [{"locations": vec![json!({"any": pattern}); count]}]});
-    let routes: Vec<Value> =
-        (0..80).map(|number| json!({"path": format!("/{number}{}", "/a".repeat(500)), "agent": true})).collect();
+    let routes: Vec<Value> = (0..80)
+        .map(|number| json!({"path": format!("/{number}{}", "/a".repeat(500)), "agent": true}))
+        .collect();
     for greedy in [
         role("a/b", 513),
         backend("a/b", locations(r"/{a:\pL{900}}", 2)),
@@ -231,7 +314,10 @@ fn one_tenant_gets_at_most_half_the_room_and_of_the_memory() {
         backend("a/b", json!({"http": routes})),
     ] {
         let access = first(&[greedy.clone(), role("c/d", 400)]);
-        assert_eq!(problems(&access), [format!("{} a/b ConfigTooLarge", greedy["kind"].as_str().unwrap())]);
+        assert_eq!(
+            problems(&access),
+            [format!("{} a/b ConfigTooLarge", greedy["kind"].as_str().unwrap())]
+        );
     }
     assert_eq!(problems(&first(&[role("edge/own", 900)])), [""; 0]);
 }
@@ -239,14 +325,25 @@ fn one_tenant_gets_at_most_half_the_room_and_of_the_memory() {
 #[test]
 fn no_tenant_spoils_the_certificate() {
     let layers: Vec<Value> = (0..100)
-        .map(|number| backend(&format!("t{}/app-{number:02}", number % 3), json!({"layer": format!("l{number}")})))
+        .map(|number| {
+            backend(
+                &format!("t{}/app-{number:02}", number % 3),
+                json!({"layer": format!("l{number}")}),
+            )
+        })
         .collect();
     let access = first(&layers);
     assert_eq!((access.dns_names.len(), problems(&access).len()), (92, 11));
     let older = aged(backend("b/old", json!({"layer": "old"})));
-    assert_eq!(after(&access, &[&layers[..], &[older]].concat()).dns_names, access.dns_names);
-    for spec in [json!({"layer": "ab--c"}), json!({"fqdn": "a.xn--0.example.com"}), json!({"fqdn": "bank.example.org"})]
-    {
+    assert_eq!(
+        after(&access, &[&layers[..], &[older]].concat()).dns_names,
+        access.dns_names
+    );
+    for spec in [
+        json!({"layer": "ab--c"}),
+        json!({"fqdn": "a.xn--0.example.com"}),
+        json!({"fqdn": "bank.example.org"}),
+    ] {
         assert_eq!(first(&[backend("a/b", spec)]).dns_names, first(&[]).dns_names);
     }
 }
@@ -255,9 +352,20 @@ fn no_tenant_spoils_the_certificate() {
 fn a_dropped_route_leads_nowhere_and_a_gap_to_the_root() {
     let routes = |paths: &[&str]| {
         let route = |path: &&str| json!({"path": path, "agent": !path.contains("dropped")});
-        entry(&first(&[backend("a/b", json!({"http": paths.iter().map(route).collect::<Value>()}))]).backends, "b")["http"].take()
+        entry(
+            &first(&[backend(
+                "a/b",
+                json!({"http": paths.iter().map(route).collect::<Value>()}),
+            )])
+            .backends,
+            "b",
+        )["http"]
+            .take()
     };
-    assert_eq!(routes(&["/", "/dropped"]), json!([{"path": "/", "agent": true}, {"path": "/dropped"}]));
+    assert_eq!(
+        routes(&["/", "/dropped"]),
+        json!([{"path": "/", "agent": true}, {"path": "/dropped"}])
+    );
     assert_eq!(routes(&["/a", "/dropped"]), json!([{"path": "/a", "agent": true}]));
     assert_eq!(routes(&["/", "/a/b"])[0]["default"], true);
     assert_eq!(routes(&["/", "/a", "/a/b/c"])[0]["default"], Value::Null);

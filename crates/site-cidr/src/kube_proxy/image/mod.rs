@@ -1,5 +1,7 @@
 //! Which kube-proxy image to run.
 
+#[cfg(feature = "controller")]
+pub(crate) mod error;
 pub(crate) mod reference;
 pub(crate) mod registry;
 #[cfg(feature = "controller")]
@@ -37,8 +39,9 @@ impl Configured {
 
     /// `provider` is the DaemonSet `kube-system/kube-proxy`, if there is one.
     pub(crate) fn choose(&self, provider: Option<&DaemonSet>) -> Choice {
-        let container =
-            provider.and_then(pod_spec).and_then(|pod| pod.containers.iter().find(|it| it.name == CONTAINER));
+        let container = provider
+            .and_then(pod_spec)
+            .and_then(|pod| pod.containers.iter().find(|it| it.name == CONTAINER));
         let text = container.and_then(|container| container.image.as_deref());
         let provided = text.and_then(|text| text.parse::<ImageReference>().ok());
         match (&self.0, text) {
@@ -63,13 +66,17 @@ mod tests {
 
     fn provider(container: &str, image: &str) -> DaemonSet {
         let pod = json!({"containers": [{"name": container, "image": image}]});
-        object("kube-proxy", &json!({"spec": {"selector": {}, "template": {"spec": pod}}}))
+        object(
+            "kube-proxy",
+            &json!({"spec": {"selector": {}, "template": {"spec": pod}}}),
+        )
     }
 
     #[test]
     fn the_users_wish_is_completed_from_the_provider() {
         let digest = format!("sha256:{}", "0".repeat(64));
-        let (pinned, both) = (format!("theirs@{digest}"), format!("theirs:v1@{digest}"));
+        let pinned = format!("theirs@{digest}");
+        let both = format!("theirs:v1@{digest}");
         for (configured, provided, expected) in [
             ("ours:latest", Some("theirs:v1"), Image("ours:latest".into())),
             (&pinned, None, Image(pinned.clone())),
@@ -85,13 +92,18 @@ mod tests {
             ("ours", None, Search("ours".into())),
         ] {
             let provider = provided.map(|image| provider("kube-proxy", image));
-            assert_eq!(Configured::parse(configured).unwrap().choose(provider.as_ref()), expected);
+            assert_eq!(
+                Configured::parse(configured).unwrap().choose(provider.as_ref()),
+                expected
+            );
         }
     }
 
     #[test]
     fn only_the_container_named_kube_proxy_counts() {
-        let choice = Configured::parse("ours").unwrap().choose(Some(&provider("sidecar", "theirs:v1")));
+        let choice = Configured::parse("ours")
+            .unwrap()
+            .choose(Some(&provider("sidecar", "theirs:v1")));
         assert_eq!(choice, Search("ours".into()));
     }
 

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::Ipv6Addr, str::FromStr};
 
-use crate::text::quoted;
+use crate::input::text::quoted;
 
 const LONGEST_NAME: usize = 255;
 const LONGEST_TAG: usize = 128;
@@ -55,23 +55,41 @@ impl FromStr for ImageReference {
     type Err = ParseImageError;
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (named, digest) = text.split_once('@').map_or((text, None), |(named, digest)| (named, Some(digest)));
+        let (named, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(named, digest)| (named, Some(digest)));
         // A colon before the last slash is a port's.
         let tagged = named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
         let (repository, tag) = tagged.map_or((named, None), |(repository, tag)| (repository, Some(tag)));
-        let path =
-            repository.split_once('/').filter(|(first, _)| is_registry(first)).map_or(repository, |(_, path)| path);
+        let path = repository
+            .split_once('/')
+            .filter(|(first, _)| is_registry(first))
+            .map_or(repository, |(_, path)| path);
         let rules = [
             (repository.len() <= LONGEST_NAME, "a name has at most 255 characters"),
-            (path.split('/').all(is_path_part), "a name is an optional host, then lower-case words between slashes"),
-            (tag.is_none_or(is_tag), "a tag is 1 to 128 letters, digits, _, . or -, and starts with neither . nor -"),
-            (digest.is_none_or(is_digest), "a digest is an algorithm, a colon and at least 32 hexadecimal digits"),
+            (
+                path.split('/').all(is_path_part),
+                "a name is an optional host, then lower-case words between slashes",
+            ),
+            (
+                tag.is_none_or(is_tag),
+                "a tag is 1 to 128 letters, digits, _, . or -, and starts with neither . nor -",
+            ),
+            (
+                digest.is_none_or(is_digest),
+                "a digest is an algorithm, a colon and at least 32 hexadecimal digits",
+            ),
         ];
         match rules.into_iter().find(|(holds, _)| !holds) {
-            Some((_, rule)) => Err(ParseImageError { text: text.into(), rule }),
-            None => {
-                Ok(Self { repository: repository.into(), tag: tag.map(Into::into), digest: digest.map(Into::into) })
-            }
+            Some((_, rule)) => Err(ParseImageError {
+                text: text.into(),
+                rule,
+            }),
+            None => Ok(Self {
+                repository: repository.into(),
+                tag: tag.map(Into::into),
+                digest: digest.map(Into::into),
+            }),
         }
     }
 }
@@ -119,7 +137,9 @@ fn is_tag(tag: &str) -> bool {
 }
 
 fn is_digest(digest: &str) -> bool {
-    let Some((algorithm, digits)) = digest.split_once(':') else { return false };
+    let Some((algorithm, digits)) = digest.split_once(':') else {
+        return false;
+    };
     let is_word = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphabetic()) && consists_of(word, |c| c.is_ascii_alphanumeric())
     };
@@ -136,39 +156,89 @@ mod tests {
 
     #[test]
     fn a_reference_splits_into_its_parts_and_prints_as_it_was() {
-        let (long_name, long_tag) = ("a".repeat(255), "_".repeat(128));
+        let long_name = "a".repeat(255);
+        let long_tag = "_".repeat(128);
         for (text, repository, tag, digest) in [
             ("proxy", "proxy", None, None),
             ("localhost:5000", "localhost", Some("5000"), None),
             ("localhost:5000/proxy", "localhost:5000/proxy", None, None),
-            ("Mirror.Example:443/a__b/c--d.e:V1.2-x", "Mirror.Example:443/a__b/c--d.e", Some("V1.2-x"), None),
+            (
+                "Mirror.Example:443/a__b/c--d.e:V1.2-x",
+                "Mirror.Example:443/a__b/c--d.e",
+                Some("V1.2-x"),
+                None,
+            ),
             ("my_team/proxy", "my_team/proxy", None, None),
             ("[fd00::1]/proxy", "[fd00::1]/proxy", None, None),
-            (&format!("[::1]:5000/proxy@{DIGEST}"), "[::1]:5000/proxy", None, Some(DIGEST)),
-            (&format!("{long_name}:{long_tag}@{DIGEST}"), &long_name, Some(long_tag.as_str()), Some(DIGEST)),
+            (
+                &format!("[::1]:5000/proxy@{DIGEST}"),
+                "[::1]:5000/proxy",
+                None,
+                Some(DIGEST),
+            ),
+            (
+                &format!("{long_name}:{long_tag}@{DIGEST}"),
+                &long_name,
+                Some(long_tag.as_str()),
+                Some(DIGEST),
+            ),
         ] {
             let image: ImageReference = text.parse().unwrap();
-            assert_eq!((image.repository(), image.tag(), image.digest()), (repository, tag, digest));
+            assert_eq!(
+                (image.repository(), image.tag(), image.digest()),
+                (repository, tag, digest)
+            );
             assert_eq!(image.to_string(), text);
         }
     }
 
     #[test]
     fn a_refusal_names_the_part_at_fault() {
-        let (long_name, long_tag) = ("a".repeat(256), format!("a:{}", "b".repeat(129)));
-        let (twice, short) = (format!("a@{DIGEST}@{DIGEST}"), format!("a@{}", &DIGEST[..DIGEST.len() - 1]));
+        let long_name = "a".repeat(256);
+        let long_tag = format!("a:{}", "b".repeat(129));
+        let twice = format!("a@{DIGEST}@{DIGEST}");
+        let short = format!("a@{}", &DIGEST[..DIGEST.len() - 1]);
         for (part, texts) in [
             (
                 "name",
-                &["", "Proxy", "host/Proxy", "/a", "a/", "a//b", "a..b", "a___b", "-a", " a", ":v1", &long_name][..],
+                &[
+                    "",
+                    "Proxy",
+                    "host/Proxy",
+                    "/a",
+                    "a/",
+                    "a//b",
+                    "a..b",
+                    "a___b",
+                    "-a",
+                    " a",
+                    ":v1",
+                    &long_name,
+                ][..],
             ),
-            ("name", &["https://host/a", "host:port/a", "-host/a", "[::1/a", "host/a?x=1", "host/../a"]),
+            (
+                "name",
+                &[
+                    "https://host/a",
+                    "host:port/a",
+                    "-host/a",
+                    "[::1/a",
+                    "host/a?x=1",
+                    "host/../a",
+                ],
+            ),
             ("tag", &["a:", "a:.b", "a:-b", "a:b+c", &long_tag]),
-            ("digest", &["a@", "a@sha256", "a@:0123456789abcdef0123456789abcdef", &twice, &short]),
+            (
+                "digest",
+                &["a@", "a@sha256", "a@:0123456789abcdef0123456789abcdef", &twice, &short],
+            ),
         ] {
             for text in texts {
                 let message = text.parse::<ImageReference>().unwrap_err().to_string();
-                assert!(message.contains(&format!("is not an image reference: a {part} ")), "{message}");
+                assert!(
+                    message.contains(&format!("is not an image reference: a {part} ")),
+                    "{message}"
+                );
             }
         }
     }

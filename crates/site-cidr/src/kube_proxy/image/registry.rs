@@ -16,12 +16,20 @@ pub(crate) fn tags_url(repository: &str) -> String {
         _ => (DOCKER_HUB, repository),
     };
     let scheme = if is_local(host(registry)) { "http" } else { "https" };
-    let library = if registry == DOCKER_HUB && !path.contains('/') { "library/" } else { "" };
+    let library = if registry == DOCKER_HUB && !path.contains('/') {
+        "library/"
+    } else {
+        ""
+    };
     format!("{scheme}://{registry}/v2/{library}{path}/tags/list?n=1000")
 }
 
 pub(super) fn is_local(host: &str) -> bool {
-    match host.trim_matches(['[', ']']).parse().map(|address: IpAddr| address.to_canonical()) {
+    match host
+        .trim_matches(['[', ']'])
+        .parse()
+        .map(|address: IpAddr| address.to_canonical())
+    {
         Ok(IpAddr::V4(four)) => four.is_loopback() || four.is_private(),
         Ok(IpAddr::V6(six)) => six.is_loopback() || six.is_unique_local(),
         Err(_) => host == "localhost",
@@ -38,7 +46,10 @@ mod tests {
             ("proxy", "https://registry-1.docker.io/v2/library/proxy"),
             ("team/proxy", "https://registry-1.docker.io/v2/team/proxy"),
             ("docker.io/proxy", "https://registry-1.docker.io/v2/library/proxy"),
-            ("index.docker.io/team/proxy", "https://registry-1.docker.io/v2/team/proxy"),
+            (
+                "index.docker.io/team/proxy",
+                "https://registry-1.docker.io/v2/team/proxy",
+            ),
             ("Mirror/proxy", "https://Mirror/v2/proxy"),
             ("mirror:5000/a/b", "https://mirror:5000/v2/a/b"),
             ("localhost.example/proxy", "https://localhost.example/v2/proxy"),

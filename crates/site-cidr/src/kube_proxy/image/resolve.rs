@@ -8,44 +8,14 @@ use parking_lot::Mutex;
 
 use super::{
     Choice, Configured,
+    error::ImageError,
     reference::ParseImageError,
     search::{Limits, search},
-    tag::TagError,
 };
 
 pub(crate) const PROVIDER_RETRY: Backoff = Backoff::new(Duration::from_secs(10), Duration::from_mins(5));
 /// A provider's DaemonSet that cannot be read for this long is taken not to exist.
 const PROVIDER_PATIENCE: Duration = Duration::from_hours(12);
-
-/// Why there is no image for kube-proxy.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImageError {
-    /// The configured image is not a reference.
-    #[error(transparent)]
-    Malformed(#[from] ParseImageError),
-    /// The provider's DaemonSet cannot be read.
-    #[error("cannot read DaemonSet kube-system/kube-proxy: {0}")]
-    Provider(#[source] ApiError),
-    /// The API server does not tell its version.
-    #[error("cannot read the API server's version: {0}")]
-    Version(#[source] ApiError),
-    /// The registry did not give a whole list of tags.
-    #[error("cannot list the tags of {repository}: {cause}")]
-    #[non_exhaustive]
-    Search {
-        /// The repository, as it was spelled.
-        repository: String,
-        /// What went wrong.
-        cause: String,
-    },
-    /// No tag fits the API server's version.
-    #[error(transparent)]
-    Tag(#[from] TagError),
-    /// The caller gave up.
-    #[error("cancelled")]
-    Cancelled,
-}
 
 /// The image that managed kube-proxy would run. `configured` may be empty, or a repository without a tag.
 ///
@@ -57,7 +27,8 @@ pub async fn resolve_kube_proxy_image(
     stop: &CancellationToken,
 ) -> Result<String, ImageError> {
     let attempts = async {
-        let (resolution, mut failures) = (Resolution::new(configured), 0);
+        let resolution = Resolution::new(configured);
+        let mut failures = 0;
         loop {
             match resolution.attempt(client).await {
                 Err(ImageError::Provider(_)) => failures += 1,
@@ -66,7 +37,9 @@ pub async fn resolve_kube_proxy_image(
             tokio::time::sleep(PROVIDER_RETRY.after(failures)).await;
         }
     };
-    stop.run_until_cancelled(attempts).await.unwrap_or(Err(ImageError::Cancelled))
+    stop.run_until_cancelled(attempts)
+        .await
+        .unwrap_or(Err(ImageError::Cancelled))
 }
 
 pub(crate) struct Resolution {
@@ -77,7 +50,10 @@ pub(crate) struct Resolution {
 
 impl Resolution {
     pub(crate) fn new(configured: &str) -> Self {
-        Self { configured: Configured::parse(configured), failing_since: Mutex::default() }
+        Self {
+            configured: Configured::parse(configured),
+            failing_since: Mutex::default(),
+        }
     }
 
     pub(crate) async fn attempt(&self, client: &Client) -> Result<String, ImageError> {
@@ -90,7 +66,10 @@ impl Resolution {
             Choice::Image(image) => Ok(image),
             Choice::Search(repository) => {
                 let version = client.version().await.map_err(ImageError::Version)?;
-                Ok(format!("{repository}:{}", search(&repository, &version, Limits::default()).await?))
+                Ok(format!(
+                    "{repository}:{}",
+                    search(&repository, &version, Limits::default()).await?
+                ))
             }
         }
     }
@@ -114,9 +93,14 @@ mod tests {
 
     #[test]
     fn an_unreadable_provider_counts_as_none_after_twelve_hours_in_a_row() {
-        let (resolution, start) = (Resolution::new(""), Instant::now());
+        let resolution = Resolution::new("");
+        let start = Instant::now();
         let at = |hours| start + Duration::from_hours(hours);
-        let gives_up = |hours| resolution.judge(Err(ApiError::Unreachable("down".into())), at(hours)).is_ok();
+        let gives_up = |hours| {
+            resolution
+                .judge(Err(ApiError::Unreachable("down".into())), at(hours))
+                .is_ok()
+        };
         assert_eq!([0, 11, 12, 13].map(gives_up), [false, false, true, true]);
         assert!(resolution.judge(Ok(None), at(14)).is_ok());
         assert_eq!([15, 26, 27].map(gives_up), [false, false, true]);

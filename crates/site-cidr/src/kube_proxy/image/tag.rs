@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::reference::consists_of;
-use crate::text::quoted;
+use crate::input::text::quoted;
 
 /// Why no tag can be chosen.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,11 +31,21 @@ pub fn choose_tag<'a>(git_version: &str, tags: impl IntoIterator<Item = &'a str>
     let rank = |tag: &'a str| {
         let build: Option<u64> = match without_v(tag).strip_prefix(release)? {
             "" => None,
-            suffix => Some(suffix.strip_prefix('-').filter(|digits| is_digits(digits))?.parse().ok()?),
+            suffix => Some(
+                suffix
+                    .strip_prefix('-')
+                    .filter(|digits| is_digits(digits))?
+                    .parse()
+                    .ok()?,
+            ),
         };
         Some((build, tag.starts_with('v'), Reverse(tag)))
     };
-    tags.into_iter().filter_map(rank).max().map(|(.., Reverse(tag))| tag).ok_or_else(|| TagError::NoTag(release.into()))
+    tags.into_iter()
+        .filter_map(rank)
+        .max()
+        .map(|(.., Reverse(tag))| tag)
+        .ok_or_else(|| TagError::NoTag(release.into()))
 }
 
 /// The `major.minor.patch` of a semantic version.
@@ -44,7 +54,9 @@ fn release(version: &str) -> Option<&str> {
     let (release, labels) = version.split_at(version.find(['-', '+']).unwrap_or(version.len()));
     let is_number = |part: &str| is_digits(part) && (part == "0" || !part.starts_with('0'));
     let is_label = |label: &str| consists_of(label, |c| c.is_ascii_alphanumeric() || c == '-');
-    let has_sound_labels = labels.get(1..).is_none_or(|labels| labels.split(['.', '+']).all(is_label));
+    let has_sound_labels = labels
+        .get(1..)
+        .is_none_or(|labels| labels.split(['.', '+']).all(is_label));
     (release.split('.').map(is_number).eq([true; 3]) && has_sound_labels).then_some(release)
 }
 
@@ -67,7 +79,10 @@ mod tests {
             (["v1.36.2", "1.36.2-0"], "1.36.2-0"),
             (["1.36.2", "v1.36.2"], "v1.36.2"),
             (["v1.36.2-7", "v1.36.2-07"], "v1.36.2-07"),
-            (["v1.36.2-18446744073709551615", "v1.36.2-18446744073709551616"], "v1.36.2-18446744073709551615"),
+            (
+                ["v1.36.2-18446744073709551615", "v1.36.2-18446744073709551616"],
+                "v1.36.2-18446744073709551615",
+            ),
         ] {
             assert_eq!(choose_tag("v1.36.2", tags), Ok(expected));
             assert_eq!(choose_tag("v1.36.2", tags.into_iter().rev()), Ok(expected));
@@ -76,7 +91,16 @@ mod tests {
 
     #[test]
     fn nothing_else_qualifies() {
-        let tags = ["latest", "v1.36", "v1.36.20", "v1.36.2-rc.1", "v1.36.2-", "v1.36.2-+1", "vv1.36.2", "v1.36.2.1"];
+        let tags = [
+            "latest",
+            "v1.36",
+            "v1.36.20",
+            "v1.36.2-rc.1",
+            "v1.36.2-",
+            "v1.36.2-+1",
+            "vv1.36.2",
+            "v1.36.2.1",
+        ];
         assert_eq!(choose_tag("v1.36.2", tags), Err(TagError::NoTag("1.36.2".into())));
     }
 
@@ -85,7 +109,15 @@ mod tests {
         for version in ["1.36.2", "v1.36.2+k3s1", "v1.36.2-eks-4f5a", "v1.36.2-alpha.0.12+0a1b"] {
             assert_eq!(release(version), Some("1.36.2"));
         }
-        for version in ["", "v1.36", "v1.36.2.1", "v1.036.2", "v1.36.x", "v1.36.2-", "v1.36.2-a..b"] {
+        for version in [
+            "",
+            "v1.36",
+            "v1.36.2.1",
+            "v1.036.2",
+            "v1.36.x",
+            "v1.36.2-",
+            "v1.36.2-a..b",
+        ] {
             assert_eq!(choose_tag(version, [version]), Err(TagError::Version(version.into())));
         }
     }

@@ -18,15 +18,21 @@ pub(super) struct Activity {
 
 impl Activity {
     pub(super) async fn watch(api: &Api, kinds: &[&str]) -> Self {
-        let (latest, mut watches) = (watch::Sender::new((0, Instant::now())), Vec::new());
+        let latest = watch::Sender::new((0, Instant::now()));
+        let mut watches = Vec::new();
         for kind in kinds {
-            let (objects, latest) = (api.collection(kind, None).await, latest.clone());
+            let objects = api.collection(kind, None).await;
+            let latest = latest.clone();
             let listed = objects.list_metadata(&ListParams::default().limit(1)).await.unwrap();
             let mut version = listed.metadata.resource_version.unwrap();
             watches.push(Task::spawn(async move {
                 // The API server ends a watch that falls behind for a moment.
                 loop {
-                    let mut events = objects.watch_metadata(&WatchParams::default(), &version).await.unwrap().boxed();
+                    let mut events = objects
+                        .watch_metadata(&WatchParams::default(), &version)
+                        .await
+                        .unwrap()
+                        .boxed();
                     while let Some(event) = events.try_next().await.unwrap() {
                         match event {
                             WatchEvent::Added(it) | WatchEvent::Modified(it) | WatchEvent::Deleted(it) => {
@@ -49,7 +55,10 @@ impl Activity {
 
     pub(super) async fn exceeds(&self, changes: usize) {
         let mut latest = self.latest.subscribe();
-        timeout(PATIENCE, latest.wait_for(|latest| latest.0 > changes)).await.expect("nothing was written").unwrap();
+        timeout(PATIENCE, latest.wait_for(|latest| latest.0 > changes))
+            .await
+            .expect("nothing was written")
+            .unwrap();
     }
 
     /// Waits until nothing has changed for `calm`, and returns the time of the last change.

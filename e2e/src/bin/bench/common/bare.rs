@@ -14,7 +14,8 @@ pub(super) struct Script(Vec<Vec<Request>>);
 
 impl Script {
     pub(super) fn from(requests: Vec<Request>) -> Self {
-        let (mut groups, mut places) = (Vec::<Vec<Request>>::new(), HashMap::new());
+        let mut groups = Vec::<Vec<Request>>::new();
+        let mut places = HashMap::new();
         let is_needed = |request: &Request| request.changes_state() && request.code().is_some_and(|code| code < 300);
         for mut request in requests.into_iter().filter(is_needed) {
             if let Some(metadata) = request.body.get_mut("metadata").and_then(Value::as_object_mut) {
@@ -45,9 +46,16 @@ impl Script {
                     "patch" => "PATCH",
                     _ => panic!("a cold start should not {write}"),
                 };
-                let request = http::Request::builder().method(method).uri(format!("{}?{}", write.path, write.query));
-                let request = request.header("content-type", &write.content_type).body(write.body.to_string().into());
-                client.request_text(request.unwrap()).await.unwrap_or_else(|error| panic!("{write}: {error}"));
+                let request = http::Request::builder()
+                    .method(method)
+                    .uri(format!("{}?{}", write.path, write.query));
+                let request = request
+                    .header("content-type", &write.content_type)
+                    .body(write.body.to_string().into());
+                client
+                    .request_text(request.unwrap())
+                    .await
+                    .unwrap_or_else(|error| panic!("{write}: {error}"));
             }
         };
         stream::iter(&self.0).for_each_concurrent(AT_ONCE, send).await;
@@ -58,7 +66,9 @@ impl Script {
 fn fold(patch: &mut Value, later: Value) {
     match later {
         Value::Object(fields) if patch.is_object() => {
-            fields.into_iter().for_each(|(name, value)| fold(&mut patch[name], value));
+            fields
+                .into_iter()
+                .for_each(|(name, value)| fold(&mut patch[name], value));
         }
         later => *patch = later,
     }
@@ -68,7 +78,13 @@ fn fold(patch: &mut Value, later: Value) {
 pub(super) fn summary(requests: &[Request]) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
     for request in requests.iter().filter(|request| request.resource != "leases") {
-        *counts.entry(if request.resource == "events" { "Events" } else { request.verb }).or_default() += 1;
+        *counts
+            .entry(if request.resource == "events" {
+                "Events"
+            } else {
+                request.verb
+            })
+            .or_default() += 1;
     }
     let conflicts = requests.iter().filter(|request| request.code() == Some(409)).count();
     let counts: Vec<String> = counts.iter().map(|(verb, count)| format!("{count} {verb}")).collect();

@@ -45,9 +45,17 @@ pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize, plot: Op
     let mut all = Vec::new();
     for &load in loads {
         println!("{}: at rest, and from a cold start at two sizes", load.name());
-        let (idle, size) = (idle(load).await, load.usual().0);
-        let (usual, large) = (at_size(load, size, rounds).await, at_size(load, 10 * size, rounds).await);
-        all.push(Figures { load, idle, usual, large, crowded: 0 });
+        let idle = idle(load).await;
+        let size = load.usual().0;
+        let usual = at_size(load, size, rounds).await;
+        let large = at_size(load, 10 * size, rounds).await;
+        all.push(Figures {
+            load,
+            idle,
+            usual,
+            large,
+            crowded: 0,
+        });
     }
     println!("each at its usual size, among {UNRELATED_OF_EACH} Secrets, as many ConfigMaps and {UNRELATED_PODS} Pods");
     let cluster = Cluster::private().await;
@@ -77,14 +85,21 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
         let cluster = Cluster::private().await;
         let stage = Stage::set(&cluster, load, size).await;
         let link = Link::to(&stage.installed.account.client).await;
-        let _running = stage.cold_start(stage.installed.command().env("KUBECONFIG", link.kubeconfig())).await;
+        let _running = stage
+            .cold_start(stage.installed.command().env("KUBECONFIG", link.kubeconfig()))
+            .await;
         let requests = link.requests();
         tokio::time::sleep(REST).await;
-        let at_rest = link.requests()[requests.len()..].iter().filter(|request| request.changes_state()).count();
+        let at_rest = link.requests()[requests.len()..]
+            .iter()
+            .filter(|request| request.changes_state())
+            .count();
         let summary = bare::summary(&requests);
         (bare::Script::from(requests), summary, at_rest)
     };
-    let (mut starts, mut bare, mut edits) = (Vec::new(), Vec::new(), None);
+    let mut starts = Vec::new();
+    let mut bare = Vec::new();
+    let mut edits = None;
     for _ in 0..rounds {
         // Each on a new control plane, so that no run pays for what an earlier one left behind.
         let cluster = Cluster::private().await;
@@ -103,9 +118,21 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
     }
     let start = Cost::median(starts.iter());
     let requests = format!("{requests}; the bare client: {} writes", script.len());
-    let (bare, bare_server_cpu) = (median(bare.iter().map(|run| run.0)), median(bare.iter().map(|run| run.1)));
-    println!("  {size}: {:.2?} against {bare:.2?}, {}; {requests}", start.time, mebibytes(start.memory));
-    Sized { size, start, bare, bare_server_cpu, writes_at_rest, edits: edits.unwrap() }
+    let bare_server_cpu = median(bare.iter().map(|run| run.1));
+    let bare = median(bare.iter().map(|run| run.0));
+    println!(
+        "  {size}: {:.2?} against {bare:.2?}, {}; {requests}",
+        start.time,
+        mebibytes(start.memory)
+    );
+    Sized {
+        size,
+        start,
+        bare,
+        bare_server_cpu,
+        writes_at_rest,
+        edits: edits.unwrap(),
+    }
 }
 
 fn unrelated() -> Vec<Value> {
@@ -115,20 +142,32 @@ fn unrelated() -> Vec<Value> {
     };
     let data = json!({"file": "A".repeat(1_024)});
     let pod = json!({"nodeName": "elsewhere", "containers": [{"name": "main", "image": Kubelet::UNPULLABLE}]});
-    let files =
-        ["Secret", "ConfigMap"].into_iter().flat_map(|kind| (0..UNRELATED_OF_EACH).map(move |number| (kind, number)));
+    let files = ["Secret", "ConfigMap"]
+        .into_iter()
+        .flat_map(|kind| (0..UNRELATED_OF_EACH).map(move |number| (kind, number)));
     let files = files.map(|(kind, number)| object(kind, number, "data", &data));
-    files.chain((0..UNRELATED_PODS).map(|number| object("Pod", number, "spec", &pod))).collect()
+    files
+        .chain((0..UNRELATED_PODS).map(|number| object("Pod", number, "spec", &pod)))
+        .collect()
 }
 
 fn print(all: &[Figures], rounds: usize) {
-    let sizes = || all.iter().flat_map(|figures| [(figures.load, &figures.usual), (figures.load, &figures.large)]);
+    let sizes = || {
+        all.iter()
+            .flat_map(|figures| [(figures.load, &figures.usual), (figures.load, &figures.large)])
+    };
     let label = |load: &dyn Load, sized: &Sized| format!("{}, {} {}", load.name(), sized.size, load.usual().1);
     let times = |a: f64, b: f64| format!("{:.2}", a / b);
 
     println!("\nFrom a cold start, medians of {rounds}:");
     let row = |(load, sized): (&dyn Load, &Sized)| {
-        let (Cost { time, cpu, server_cpu, memory }, bare) = (sized.start, sized.bare);
+        let Cost {
+            time,
+            cpu,
+            server_cpu,
+            memory,
+        } = sized.start;
+        let bare = sized.bare;
         let ratio = times(time.as_secs_f64(), bare.as_secs_f64());
         [
             label(load, sized),
@@ -142,11 +181,29 @@ fn print(all: &[Figures], rounds: usize) {
         ]
     };
     let rows: Vec<_> = sizes().map(|(load, sized)| row((load, sized))).collect();
-    print_table(["", "TIME", "BARE CLIENT", "RATIO", "CPU", "PEAK MEMORY", "SERVER CPU", "FOR THE BARE CLIENT"], &rows);
+    print_table(
+        [
+            "",
+            "TIME",
+            "BARE CLIENT",
+            "RATIO",
+            "CPU",
+            "PEAK MEMORY",
+            "SERVER CPU",
+            "FOR THE BARE CLIENT",
+        ],
+        &rows,
+    );
 
     println!("\nOne change at a time:");
     let rows = sizes().map(|(load, sized)| {
-        let Edits { median, slowest, cpu, cpu_at_rest, writes } = sized.edits;
+        let Edits {
+            median,
+            slowest,
+            cpu,
+            cpu_at_rest,
+            writes,
+        } = sized.edits;
         [
             label(load, sized),
             format!("{median:.1?}"),
@@ -156,21 +213,43 @@ fn print(all: &[Figures], rounds: usize) {
             format!("{writes:.1}"),
         ]
     });
-    print_table(["", "MEDIAN", "SLOWEST", "CPU", "CPU AT REST", "WRITES"], &rows.collect::<Vec<_>>());
+    print_table(
+        ["", "MEDIAN", "SLOWEST", "CPU", "CPU AT REST", "WRITES"],
+        &rows.collect::<Vec<_>>(),
+    );
 
-    let rows = all.iter().map(|Figures { load, idle, usual, large, crowded }| {
-        let growth = |of: fn(&Cost) -> f64| times(of(&large.start), of(&usual.start));
-        [
-            load.name().to_owned(),
-            mebibytes(*idle),
-            (usual.writes_at_rest + large.writes_at_rest).to_string(),
-            growth(|start| start.time.as_secs_f64()),
-            growth(|start| start.cpu.as_secs_f64()),
-            growth(|start| start.memory as f64),
-            format!("{}: {}", mebibytes(*crowded), times(*crowded as f64, usual.start.memory as f64)),
-        ]
-    });
-    let header =
-        ["", "IDLE", "WRITES AT REST", "TIME AT 10x", "CPU AT 10x", "MEMORY AT 10x", "AMONG UNRELATED OBJECTS"];
+    let rows = all.iter().map(
+        |Figures {
+             load,
+             idle,
+             usual,
+             large,
+             crowded,
+         }| {
+            let growth = |of: fn(&Cost) -> f64| times(of(&large.start), of(&usual.start));
+            [
+                load.name().to_owned(),
+                mebibytes(*idle),
+                (usual.writes_at_rest + large.writes_at_rest).to_string(),
+                growth(|start| start.time.as_secs_f64()),
+                growth(|start| start.cpu.as_secs_f64()),
+                growth(|start| start.memory as f64),
+                format!(
+                    "{}: {}",
+                    mebibytes(*crowded),
+                    times(*crowded as f64, usual.start.memory as f64)
+                ),
+            ]
+        },
+    );
+    let header = [
+        "",
+        "IDLE",
+        "WRITES AT REST",
+        "TIME AT 10x",
+        "CPU AT 10x",
+        "MEMORY AT 10x",
+        "AMONG UNRELATED OBJECTS",
+    ];
     print_table(header, &rows.collect::<Vec<_>>());
 }

@@ -20,13 +20,28 @@ pub(super) fn memory(all: &[Figures]) -> String {
         r#"<rect width="100%" height="100%" fill="white"/>"#.to_owned(),
         r#"<text x="10" y="22" font-size="15">Peak resident memory</text>"#.to_owned(),
     ];
-    for (row, Figures { load, idle, usual, large, .. }) in all.iter().enumerate() {
+    for (
+        row,
+        Figures {
+            load,
+            idle,
+            usual,
+            large,
+            ..
+        },
+    ) in all.iter().enumerate()
+    {
         let top = TOP + row * GROUP;
-        shapes.push(format!(r#"<text x="10" y="{}" font-size="14">{}</text>"#, top + 2 * BAR - 4, load.name()));
+        shapes.push(format!(
+            r#"<text x="10" y="{}" font-size="14">{}</text>"#,
+            top + 2 * BAR - 4,
+            load.name()
+        ));
         let [usual, large] =
             [usual, large].map(|sized| (sized.start.memory, format!("{} {}", sized.size, load.usual().1)));
         for (line, (memory, label)) in [(*idle, "idle".to_owned()), usual, large].into_iter().enumerate() {
-            let (y, width) = (top + line * BAR, memory as f64 / largest * LONGEST_BAR);
+            let y = top + line * BAR;
+            let width = memory as f64 / largest * LONGEST_BAR;
             shapes.push(format!(
                 r#"<rect x="{LEFT}" y="{y}" width="{width:.0}" height="{}" fill="{}"/>"#,
                 BAR - 2,

@@ -41,28 +41,44 @@ impl<'a> Stage<'a> {
         create_all(cluster, load.objects(size)).await;
         let activity = Activity::watch(cluster, load.kinds()).await;
         tokio::time::sleep(load.calm()).await;
-        Self { cluster, installed, activity, _kubelet: kubelet }
+        Self {
+            cluster,
+            installed,
+            activity,
+            _kubelet: kubelet,
+        }
     }
 
     pub(super) async fn cold_start(&self, command: &mut Command) -> (Cost, Program) {
-        let (started, server_before, load) = (Instant::now(), self.server_cpu(), self.installed.load);
+        let started = Instant::now();
+        let server_before = self.server_cpu();
+        let load = self.installed.load;
         let program = Program::spawn(command);
         self.activity.exceeds(0).await;
         loop {
             let last = self.activity.calm(load.calm()).await;
             let server_cpu = self.server_cpu().saturating_sub(server_before);
-            let start =
-                Cost { time: last - started, cpu: program.cpu_time(), server_cpu, memory: program.peak_memory() };
+            let start = Cost {
+                time: last - started,
+                cpu: program.cpu_time(),
+                server_cpu,
+                memory: program.peak_memory(),
+            };
             match load.converged(&World::read(self.cluster, load.kinds()).await) {
                 Ok(()) if self.activity.calm(Duration::ZERO).await == last => return (start, program),
-                outcome => assert!(started.elapsed() < PATIENCE, "{} never converged: {outcome:?}", load.name()),
+                outcome => assert!(
+                    started.elapsed() < PATIENCE,
+                    "{} never converged: {outcome:?}",
+                    load.name()
+                ),
             }
         }
     }
 
     /// The time from now until the last change that `work` leads to, and the control plane's CPU.
     pub(super) async fn time(&self, work: impl Future<Output = ()>) -> (Duration, Duration) {
-        let (started, server_before) = (Instant::now(), self.server_cpu());
+        let started = Instant::now();
+        let server_before = self.server_cpu();
         work.await;
         let last = self.activity.calm(self.installed.load.calm()).await;
         (last - started, self.server_cpu().saturating_sub(server_before))
@@ -70,15 +86,19 @@ impl<'a> Stage<'a> {
 
     pub(super) async fn edit(&self, program: &Program) -> Edits {
         settle(program).await;
-        let (writes_before, mut times) = (writes(program).await, Vec::new());
-        let (began, cpu_before) = (Instant::now(), program.cpu_time());
+        let writes_before = writes(program).await;
+        let mut times = Vec::new();
+        let began = Instant::now();
+        let cpu_before = program.cpu_time();
         for round in 0..EDITS as usize {
-            let (changes, started) = (self.activity.changes(), Instant::now());
+            let changes = self.activity.changes();
+            let started = Instant::now();
             assert!(self.installed.load.edit(round).take(self.cluster).await);
             self.activity.exceeds(changes + 1).await;
             times.push(self.activity.calm(EDIT_CALM).await - started);
         }
-        let (cpu_after, writes_after) = (program.cpu_time(), writes(program).await);
+        let cpu_after = program.cpu_time();
+        let writes_after = writes(program).await;
         tokio::time::sleep(began.elapsed()).await;
         times.sort();
         Edits {
@@ -108,8 +128,13 @@ async fn settle(program: &Program) {
 
 /// How many writes the API server has accepted, apart from the Lease's and Events.
 async fn writes(program: &Program) -> f64 {
-    let text = http_get(&format!("{}/metrics", program.admin_url())).await.unwrap().text;
-    let sent = text.lines().filter(|line| line.starts_with("sextet_writes_total") && line.contains(r#""sent""#));
+    let text = http_get(&format!("{}/metrics", program.admin_url()))
+        .await
+        .unwrap()
+        .text;
+    let sent = text
+        .lines()
+        .filter(|line| line.starts_with("sextet_writes_total") && line.contains(r#""sent""#));
     sent.filter(|line| !line.contains(r#""Event""#))
         .map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap())
         .sum()

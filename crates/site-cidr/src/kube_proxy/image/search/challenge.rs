@@ -21,14 +21,18 @@ pub(super) fn bearer_challenge<'a>(values: impl Iterator<Item = &'a str>) -> Opt
         if scheme.is_some_and(|scheme| scheme.eq_ignore_ascii_case("bearer")) {
             challenge = Some(HashMap::new());
         }
-        challenge.iter_mut().for_each(|all| _ = all.insert(name.to_ascii_lowercase(), value.trim().to_owned()));
+        challenge
+            .iter_mut()
+            .for_each(|all| _ = all.insert(name.to_ascii_lowercase(), value.trim().to_owned()));
     }
     challenge
 }
 
 /// Splits at the commas that are outside quotes, and takes the quoting away.
 fn items(value: &str) -> Vec<String> {
-    let (mut items, mut item, mut is_quoted) = (Vec::new(), String::new(), false);
+    let mut items = Vec::new();
+    let mut item = String::new();
+    let mut is_quoted = false;
     let mut characters = value.chars();
     while let Some(character) = characters.next() {
         match character {
@@ -50,14 +54,21 @@ mod tests {
     fn the_bearer_challenge_is_found_among_others() {
         let fields = |values: &[&str]| {
             let challenge = bearer_challenge(values.iter().copied())?;
-            Some(["realm", "scope"].map(|name| challenge.get(name).cloned().unwrap_or_default()).join(" "))
+            Some(
+                ["realm", "scope"]
+                    .map(|name| challenge.get(name).cloned().unwrap_or_default())
+                    .join(" "),
+            )
         };
         for (values, expected) in [
             (
                 &[r#"Bearer realm="https://a/t?x=1",service="s",scope="repository:a:pull,push""#][..],
                 "https://a/t?x=1 repository:a:pull,push",
             ),
-            (&[r#"Basic realm="no", bearer Realm = "a\"b", scope=s, Other realm="no""#], "a\"b s"),
+            (
+                &[r#"Basic realm="no", bearer Realm = "a\"b", scope=s, Other realm="no""#],
+                "a\"b s",
+            ),
             (&[r#"Basic realm="no", scope="no""#, "Bearer realm=r"], "r "),
         ] {
             assert_eq!(fields(values).as_deref(), Some(expected), "{values:?}");

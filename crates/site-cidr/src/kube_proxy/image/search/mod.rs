@@ -20,8 +20,8 @@ use url::{Origin, Url};
 
 use self::challenge::bearer_challenge;
 use super::{
+    error::ImageError,
     registry::{is_local, tags_url},
-    resolve::ImageError,
     tag::{TagError, choose_tag},
 };
 
@@ -40,7 +40,10 @@ pub(super) struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { bytes: 32 << 20, time: Duration::from_secs(30) }
+        Self {
+            bytes: 32 << 20,
+            time: Duration::from_secs(30),
+        }
     }
 }
 
@@ -91,18 +94,28 @@ pub(super) async fn search(repository: &str, git_version: &str, limits: Limits) 
         return Err(error.into());
     }
     let best = tokio::time::timeout(limits.time, best_of_each_page(repository, git_version, limits)).await;
-    let best = (best.unwrap_or_else(|_| Err(SearchError::Time(limits.time.into()))))
-        .map_err(|error| ImageError::Search { repository: repository.to_owned(), cause: error.to_string() })?;
+    let best =
+        (best.unwrap_or_else(|_| Err(SearchError::Time(limits.time.into())))).map_err(|error| ImageError::Search {
+            repository: repository.to_owned(),
+            cause: error.to_string(),
+        })?;
     Ok(choose_tag(git_version, best.iter().map(String::as_str))?.to_owned())
 }
 
 async fn best_of_each_page(repository: &str, git_version: &str, limits: Limits) -> Result<Vec<String>, SearchError> {
     let mut url = Url::parse(&tags_url(repository)).or(Err(SearchError::Malformed("registry's name")))?;
-    let (mut session, mut best) = (Session::new(&url, limits)?, Vec::new());
+    let mut session = Session::new(&url, limits)?;
+    let mut best = Vec::new();
     for _ in 0..MOST_PAGES {
         let response = session.get(url).await?;
-        let next = next_page(values(&response, &LINK)).map(|target| follow(response.url(), target)).transpose()?;
-        let tags = session.read::<Page>(response, "list of tags").await?.tags.unwrap_or_default();
+        let next = next_page(values(&response, &LINK))
+            .map(|target| follow(response.url(), target))
+            .transpose()?;
+        let tags = session
+            .read::<Page>(response, "list of tags")
+            .await?
+            .tags
+            .unwrap_or_default();
         best.extend(choose_tag(git_version, tags.iter().map(String::as_str)).map(str::to_owned));
         let Some(next) = next else { return Ok(best) };
         url = next;
@@ -117,14 +130,23 @@ impl Session {
         let host = first.host_str().unwrap_or_default().trim_matches(['[', ']']);
         let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
         let client = if is_loopback { builder.no_proxy() } else { builder }.build()?;
-        let path = first.path().strip_prefix("/v2/").and_then(|path| path.strip_suffix("/tags/list"));
+        let path = first
+            .path()
+            .strip_prefix("/v2/")
+            .and_then(|path| path.strip_suffix("/tags/list"));
         let scope = format!("repository:{}:pull", path.unwrap_or_default());
-        Ok(Self { client, limits, scope, tokens: HashMap::new() })
+        Ok(Self {
+            client,
+            limits,
+            scope,
+            tokens: HashMap::new(),
+        })
     }
 
     /// Follows redirects, and answers one challenge of each origin on the way.
     async fn get(&mut self, url: Url) -> Result<Response, SearchError> {
-        let (mut challenged, mut redirects) = (Vec::new(), 0);
+        let mut challenged = Vec::new();
+        let mut redirects = 0;
         let mut response = self.send(url, &self.tokens, &mut redirects).await?;
         while response.status() == StatusCode::UNAUTHORIZED
             && let origin = response.url().origin()
@@ -146,9 +168,14 @@ impl Session {
     ) -> Result<Response, SearchError> {
         loop {
             let request = self.client.get(url.clone());
-            let request = tokens.get(&url.origin()).into_iter().fold(request, reqwest::RequestBuilder::bearer_auth);
+            let request = tokens
+                .get(&url.origin())
+                .into_iter()
+                .fold(request, reqwest::RequestBuilder::bearer_auth);
             let response = request.send().await?;
-            let target = values(&response, &LOCATION).next().filter(|_| response.status().is_redirection());
+            let target = values(&response, &LOCATION)
+                .next()
+                .filter(|_| response.status().is_redirection());
             let Some(target) = target else { return Ok(response) };
             *redirects += 1;
             if *redirects > MOST_REDIRECTS {
@@ -160,8 +187,13 @@ impl Session {
 
     /// `None` if the refusal offers no bearer token.
     async fn token_for(&self, refusal: &Response) -> Result<Option<String>, SearchError> {
-        let Some(challenge) = bearer_challenge(values(refusal, &WWW_AUTHENTICATE)) else { return Ok(None) };
-        let mut url = token_service(refusal.url(), challenge.get("realm").ok_or(SearchError::Malformed("challenge"))?)?;
+        let Some(challenge) = bearer_challenge(values(refusal, &WWW_AUTHENTICATE)) else {
+            return Ok(None);
+        };
+        let mut url = token_service(
+            refusal.url(),
+            challenge.get("realm").ok_or(SearchError::Malformed("challenge"))?,
+        )?;
         url.query_pairs_mut()
             .extend_pairs(challenge.get_key_value("service"))
             .append_pair("scope", challenge.get("scope").unwrap_or(&self.scope));
@@ -187,20 +219,32 @@ impl Session {
 }
 
 fn values<'a>(response: &'a Response, header: &reqwest::header::HeaderName) -> impl Iterator<Item = &'a str> + use<'a> {
-    response.headers().get_all(header).into_iter().filter_map(|value| value.to_str().ok())
+    response
+        .headers()
+        .get_all(header)
+        .into_iter()
+        .filter_map(|value| value.to_str().ok())
 }
 
 /// Where a reference in the response from `base` leads, unless that is from HTTPS to HTTP.
 fn follow(base: &Url, target: &str) -> Result<Url, SearchError> {
     let url = base.join(target).or(Err(SearchError::Malformed("URL to go on to")))?;
-    if ["https", base.scheme()].contains(&url.scheme()) { Ok(url) } else { Err(SearchError::Insecure(origin_of(&url))) }
+    if ["https", base.scheme()].contains(&url.scheme()) {
+        Ok(url)
+    } else {
+        Err(SearchError::Insecure(origin_of(&url)))
+    }
 }
 
 /// The registry gets to see what this URL answers, so plain HTTP is only for where a registry may use it.
 fn token_service(base: &Url, realm: &str) -> Result<Url, SearchError> {
     let url = follow(base, realm)?;
     let is_allowed = url.scheme() == "https" || url.host_str().is_some_and(is_local);
-    if is_allowed { Ok(url) } else { Err(SearchError::Insecure(origin_of(&url))) }
+    if is_allowed {
+        Ok(url)
+    } else {
+        Err(SearchError::Insecure(origin_of(&url)))
+    }
 }
 
 fn origin_of(url: &Url) -> String {

@@ -30,16 +30,24 @@ impl Server {
     /// `answer` gets a request as it is recorded.
     async fn start(answer: impl Fn(&str) -> Answer + Clone + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let (host, requests) = (listener.local_addr().unwrap().to_string(), Arc::<Mutex<Vec<String>>>::default());
+        let host = listener.local_addr().unwrap().to_string();
+        let requests = Arc::<Mutex<Vec<String>>>::default();
         let record = Arc::clone(&requests);
         let router = Router::new().fallback(async move |request: Request| {
             assert_eq!(request.headers()["user-agent"], "unbounded-net-controller");
-            let token = request.headers().get(AUTHORIZATION).map(|value| format!(" {}", value.to_str().unwrap()));
+            let token = request
+                .headers()
+                .get(AUTHORIZATION)
+                .map(|value| format!(" {}", value.to_str().unwrap()));
             let line = format!("{}{}", request.uri(), token.unwrap_or_default());
             record.lock().push(line.clone());
             answer(&line)
         });
-        Self { host, requests, _task: Task::spawn(async move { axum::serve(listener, router).await.unwrap() }) }
+        Self {
+            host,
+            requests,
+            _task: Task::spawn(async move { axum::serve(listener, router).await.unwrap() }),
+        }
     }
 
     async fn search(&self) -> Result<String, String> {
@@ -71,7 +79,10 @@ fn with(code: u16, header: HeaderName, value: &str) -> Answer {
 
 /// The number at the end of the request, or 1 for the first.
 fn number(request: &str) -> usize {
-    request.strip_prefix('/').and_then(|number| number.parse().ok()).unwrap_or(1)
+    request
+        .strip_prefix('/')
+        .and_then(|number| number.parse().ok())
+        .unwrap_or(1)
 }
 
 #[tokio::test]
@@ -88,7 +99,10 @@ async fn the_best_tag_of_all_pages_wins_and_one_token_serves_them_all() {
     .await;
     assert_eq!(registry.search().await.as_deref(), Ok("v1.36.2-10"));
     assert_eq!(registry.requests().len(), 5);
-    assert_eq!(tokens.requests(), ["/token?a=b&service=a+b%26c&scope=repository%3Ak8s%2Fproxy%3Apull"]);
+    assert_eq!(
+        tokens.requests(),
+        ["/token?a=b&service=a+b%26c&scope=repository%3Ak8s%2Fproxy%3Apull"]
+    );
 }
 
 #[tokio::test]
@@ -105,7 +119,10 @@ async fn a_token_stays_with_its_origin_and_a_mirror_gets_its_own() {
     let registry = guarded("first", Arc::new(move || with(307, LOCATION, &target))).await;
 
     assert_eq!(registry.search().await.as_deref(), Ok("v1.36.2"));
-    assert_eq!(registry.requests(), [FIRST, "/token?scope=s", &format!("{FIRST} Bearer first")]);
+    assert_eq!(
+        registry.requests(),
+        [FIRST, "/token?scope=s", &format!("{FIRST} Bearer first")]
+    );
     assert_eq!(mirror.requests(), ["/there", "/token?scope=s", "/there Bearer second"]);
 }
 
@@ -122,12 +139,18 @@ async fn a_refused_token_is_not_tried_again_and_is_not_quoted() {
 
 #[tokio::test]
 async fn pages_and_redirects_have_limits() {
-    for (pages, expected) in [(100, Ok("v1.36.2".to_owned())), (101, fails("there are more than 100 pages"))] {
+    for (pages, expected) in [
+        (100, Ok("v1.36.2".to_owned())),
+        (101, fails("there are more than 100 pages")),
+    ] {
         let next = move |request: &str| (number(request) < pages).then(|| format!("/{}", number(request) + 1));
         let registry = Server::start(move |request| page(&["v1.36.2"], next(request).as_deref())).await;
         assert_eq!((registry.search().await, registry.requests().len()), (expected, 100));
     }
-    for (redirects, expected) in [(10, Ok("v1.36.2".to_owned())), (11, fails("there are more than 10 redirects"))] {
+    for (redirects, expected) in [
+        (10, Ok("v1.36.2".to_owned())),
+        (11, fails("there are more than 10 redirects")),
+    ] {
         let registry = Server::start(move |request| match number(request) {
             number if number > redirects => page(&["v1.36.2"], None),
             number => with(302, LOCATION, &format!("/{}", number + 1)),
@@ -140,10 +163,16 @@ async fn pages_and_redirects_have_limits() {
 #[tokio::test]
 async fn size_and_time_have_limits() {
     let registry = Server::start(|_| " ".repeat((32 << 20) + 1).into_response()).await;
-    assert_eq!(registry.search().await, fails("a response is larger than 33554432 bytes"));
+    assert_eq!(
+        registry.search().await,
+        fails("a response is larger than 33554432 bytes")
+    );
 
     let silent = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let limits = Limits { time: Duration::from_millis(50), ..Limits::default() };
+    let limits = Limits {
+        time: Duration::from_millis(50),
+        ..Limits::default()
+    };
     assert_eq!(
         search_at(&silent.local_addr().unwrap().to_string(), limits).await,
         fails("no whole answer within 50ms")
@@ -153,15 +182,26 @@ async fn size_and_time_have_limits() {
 #[tokio::test]
 async fn nothing_is_picked_from_a_partial_list() {
     let cases: [(fn() -> Answer, _); 4] = [
-        (|| StatusCode::BAD_GATEWAY.into_response(), "http://HOST answered 502 Bad Gateway"),
+        (
+            || StatusCode::BAD_GATEWAY.into_response(),
+            "http://HOST answered 502 Bad Gateway",
+        ),
         (|| "<html>".into_response(), "the list of tags is malformed"),
-        (|| with(401, WWW_AUTHENTICATE, r#"Basic realm="r""#), "http://HOST answered 401 Unauthorized"),
+        (
+            || with(401, WWW_AUTHENTICATE, r#"Basic realm="r""#),
+            "http://HOST answered 401 Unauthorized",
+        ),
         (|| with(401, WWW_AUTHENTICATE, "Bearer"), "the challenge is malformed"),
     ];
     for (second, cause) in cases {
-        let registry =
-            Server::start(move |request| if request == FIRST { page(&["v1.36.2"], Some("/2")) } else { second() })
-                .await;
+        let registry = Server::start(move |request| {
+            if request == FIRST {
+                page(&["v1.36.2"], Some("/2"))
+            } else {
+                second()
+            }
+        })
+        .await;
         assert_eq!(registry.search().await, fails(cause));
     }
 }
@@ -171,7 +211,10 @@ async fn latest_is_no_fallback_and_an_odd_version_asks_no_registry() {
     let registry = Server::start(|_| page(&["latest", "v1.36.20"], None)).await;
     let odd = search(&format!("{}/k8s/proxy", registry.host), "main", Limits::default()).await;
     assert!(matches!(odd, Err(ImageError::Tag(TagError::Version(_)))) && registry.requests().is_empty());
-    assert_eq!(registry.search().await, Err("the repository has no tag for version 1.36.2".to_owned()));
+    assert_eq!(
+        registry.search().await,
+        Err("the repository has no tag for version 1.36.2".to_owned())
+    );
 }
 
 #[test]

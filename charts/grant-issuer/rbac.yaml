@@ -1,0 +1,75 @@
+# Written by hack/generate.
+base:
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants/status
+  verbs:
+  - patch
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+election:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  inOwnNamespace: true

@@ -1,0 +1,160 @@
+# Written by hack/generate.
+base:
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - servicecidrs
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - services
+  resourceNames:
+  - kubernetes
+  verbs:
+  - get
+election:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+  inOwnNamespace: true
+kubeProxy:
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - create
+  - patch
+  - delete
+  inOwnNamespace: true
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  resourceNames:
+  - antrea-config
+  - cilium-config
+  verbs:
+  - get
+- apiGroups:
+  - crd.projectcalico.org
+  resources:
+  - felixconfigurations
+  resourceNames:
+  - default
+  verbs:
+  - get
+sites:
+- apiGroups:
+  - unbounded-cloud.io
+  resources:
+  - sites
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - unbounded-cloud.io
+  resources:
+  - sites/status
+  verbs:
+  - patch
+- apiGroups:
+  - net.unbounded-cloud.io
+  resources:
+  - sites
+  verbs:
+  - get
+- apiGroups:
+  - net.unbounded-cloud.io
+  resources:
+  - gatewaypools
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - net.unbounded-cloud.io
+  resources:
+  - sitepeerings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - net.unbounded-cloud.io
+  resources:
+  - sitegatewaypoolassignments
+  - gatewaypoolpeerings
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - net.unbounded-cloud.io
+  resources:
+  - gatewaypools/status
+  - sitepeerings/status
+  verbs:
+  - patch
+- apiGroups:
+  - net.unbounded-cloud.io
+  resources:
+  - sitenodeslices
+  - gatewaypoolnodes
+  verbs:
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+  - delete
+  inOwnNamespace: true

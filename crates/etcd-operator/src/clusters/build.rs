@@ -1,0 +1,196 @@
+//! The children as they are declared: which of their fields are ours, and what may be adopted.
+
+use jiff::Timestamp;
+use k8s_openapi::api::{
+    core::v1::{Secret, Service},
+    rbac::v1::Role,
+};
+use kube::ResourceExt;
+use kube_utils::{
+    Key, Object,
+    children::{Adoption, Child},
+    meta, owner,
+};
+
+use super::{known::Known, observe::Caches, secrets::RENEWED_AT};
+use crate::{Cluster, Phase, api, certificates::Leaf, children, members::Membership};
+
+/// What members need in order to start.
+pub(super) struct Prerequisites {
+    pub(super) services: [Child; 2],
+    pub(super) account: Child,
+    pub(super) role: Child,
+    pub(super) binding: Child,
+}
+
+/// What follows from the state of the members.
+pub(super) struct Desired {
+    pub(super) budget: Option<Child>,
+    pub(super) cron_job: Option<Child>,
+    /// If not, a CronJob is suspended, and none is created.
+    pub(super) is_running: bool,
+}
+
+pub(super) fn prerequisites(cluster: &Cluster, caches: &Caches) -> Prerequisites {
+    let key = |name: String| Key::new(cluster.names().namespace(), &name);
+    let stored_service = caches.services.get(&key(cluster.names().client_service()));
+    let stored_role = caches.roles.get(&key(cluster.names().service_account()));
+    Prerequisites {
+        services: [
+            replaceable(&children::discovery_service(cluster)).immutable(&["/spec/clusterIP"]),
+            client_service(cluster, stored_service.as_deref()),
+        ],
+        account: replaceable(&children::service_account(cluster)),
+        role: role(cluster, stored_role.as_deref()),
+        binding: replaceable(&children::role_binding(cluster))
+            .exact(&["/subjects"])
+            .immutable(&["/roleRef"]),
+    }
+}
+
+/// A child that holds no data. Without an owner, as after a restore from a backup, its label says whose it is.
+fn replaceable<K: Object<Scope: 'static>>(object: &K) -> Child {
+    Child::new(object).adopting(Adoption::Labelled(api::NAME_LABEL))
+}
+
+/// Any address will do, but one that is headless has to be made again.
+fn client_service(cluster: &Cluster, stored: Option<&Service>) -> Child {
+    let child = replaceable(&children::client_service(cluster));
+    match stored.and_then(|service| service.spec.as_ref()?.cluster_ip.as_deref()) {
+        Some("None") => child.without("/spec/clusterIP").immutable(&["/spec/clusterIP"]),
+        _ => child,
+    }
+}
+
+/// Upstream's Role names every API group. That is no drift, but only who holds a wildcard may write it back.
+fn role(cluster: &Cluster, stored: Option<&Role>) -> Child {
+    let mut role = children::role(cluster);
+    let mut upstreams = role.rules.clone();
+    for rule in upstreams.iter_mut().flatten() {
+        rule.api_groups = Some(vec!["*".to_owned()]);
+    }
+    if stored.is_some_and(|stored| stored.rules == upstreams) {
+        role.rules = upstreams;
+    }
+    replaceable(&role)
+}
+
+pub(super) fn policies(known: &Known, membership: &Membership<'_>) -> Desired {
+    let cluster = &known.cluster;
+    let voters = membership.voter_count();
+    let budget = if membership.is_on_empty_dir() {
+        Some(children::quorum_budget(cluster, voters))
+    } else {
+        children::disruption_budget(cluster, voters)
+    };
+    let is_running = known.status.phase == Some(Phase::Running);
+    let cron_job = children::defragment_cron_job(cluster, membership.usable_version(), !is_running);
+    // Their own controllers keep writing their statuses.
+    Desired {
+        budget: budget.map(|budget| replaceable(&budget).any_version()),
+        cron_job: cron_job.map(|cron_job| replaceable(&cron_job).any_version()),
+        is_running,
+    }
+}
+
+/// The same CronJob, on whatever schedule it has.
+pub(super) fn on_old_schedule(cron_job: Child) -> Child {
+    const REST: &[&str] = &[
+        "/metadata",
+        "/spec/concurrencyPolicy",
+        "/spec/jobTemplate",
+        "/spec/suspend",
+    ];
+    cron_job.repairing_only(REST).unrecorded()
+}
+
+/// Puts a child that holds or unlocks the data under the deletion policy. The caller vouches that
+/// what has its name is the cluster's.
+pub(super) fn lasting(cluster: &Cluster, child: Child) -> Child {
+    let child = child.adopting(Adoption::Orphan).unrecorded();
+    if cluster.is_retained() { child.retained() } else { child }
+}
+
+/// Brings nothing but the ownership of `stored` in line with that policy.
+pub(super) fn retention<K: Object<Scope: 'static> + Default>(cluster: &Cluster, stored: &K) -> Child {
+    let mut object = K::default();
+    *object.meta_mut() = children::lasting_metadata(cluster, meta::name(stored));
+    lasting(cluster, Child::new(&object))
+}
+
+/// Gives `stored` its owner, and nothing else. The caller vouches that it is the cluster's.
+pub(super) fn adoption<K: Object<Scope: 'static> + Default>(stored: &K) -> Child {
+    let child = Child::new(&K::default()).named(meta::name(stored));
+    child.adopting(Adoption::Orphan).unrecorded()
+}
+
+/// Whether the operator has made the authority's Secret. Any other is never deleted.
+pub(super) fn is_own_authority(cluster: &Cluster, secret: &Secret) -> bool {
+    let has_identity = meta::annotation(secret, api::IDENTITY_ANNOTATION).is_some();
+    cluster.owns(secret) || (has_identity && owner::controller_of(secret).is_none())
+}
+
+/// A leaf's Secret. One that someone else has made gets the new files, and stays theirs.
+pub(super) fn leaf_secret(
+    cluster: &Cluster,
+    leaf: Leaf,
+    mut secret: Secret,
+    stored: Option<&Secret>,
+    now: Timestamp,
+) -> Child {
+    if leaf == Leaf::Server {
+        secret.annotations_mut().insert(RENEWED_AT.to_owned(), now.to_string());
+    }
+    let child = Child::new(&secret)
+        .repairing_only(&["/metadata", "/data"])
+        .unrecorded()
+        .as_repeat()
+        .adopting(Adoption::Any);
+    if stored.is_none_or(|stored| cluster.keeps(stored)) {
+        child.annotation(api::IDENTITY_ANNOTATION, cluster.identity())
+    } else {
+        child.retained()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kube_utils::children::Step;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixtures::cluster;
+
+    /// What is due for a child once it has been edited.
+    fn after<K: Object>(declare: fn(&Cluster, Option<&K>) -> Child, edit: &Value) -> Step {
+        let cluster = cluster(json!({}));
+        let mut stored = declare(&cluster, None).manifest(cluster.resource());
+        json_patch::merge(&mut stored, edit);
+        let stored: K = serde_json::from_value(stored).unwrap();
+        declare(&cluster, Some(&stored)).step(cluster.resource(), Some(&stored))
+    }
+
+    #[test]
+    fn additions_are_no_drift_except_in_a_selector() {
+        let defaults = json!({"metadata": {"labels": {"team": "a"}}, "spec": {"clusterIP": "10.0.0.9"}});
+        assert_eq!(after(client_service, &defaults), Step::Leave);
+        assert_eq!(
+            after(client_service, &json!({"spec": {"selector": {"team": "a"}}})),
+            Step::Patch(json!({"spec": {"selector": {"team": null}}}))
+        );
+        assert_eq!(
+            after(client_service, &json!({"spec": {"clusterIP": "None"}})),
+            Step::Recreate
+        );
+    }
+
+    #[test]
+    fn upstreams_wildcard_is_neither_drift_nor_written_back() {
+        let rules = |group, verbs| json!({"rules": [{"apiGroups": [group], "resources": ["pods"], "verbs": verbs}]});
+        assert_eq!(after(role, &rules("*", json!(["list", "watch"]))), Step::Leave);
+        assert_eq!(
+            after(role, &rules("*", json!(["list"]))),
+            Step::Patch(rules("", json!(["list", "watch"])))
+        );
+    }
+}

@@ -1,0 +1,10 @@
+//! Work that runs beside the passes, such as a backup, a defragmentation or a restore's transfers.
+
+mod fair_semaphore;
+mod running;
+mod work;
+
+pub(crate) use self::{
+    running::{JobWarning, Outcome, Running},
+    work::Jobs,
+};

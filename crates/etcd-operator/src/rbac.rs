@@ -1,0 +1,26 @@
+use kube_utils::rbac::{EVENTS, Rule, RuleSet};
+
+use crate::api::GROUP;
+
+const KEEP: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
+
+/// What the operator needs to be allowed, apart from the Lease.
+pub const RBAC: &[RuleSet] = &[RuleSet {
+    name: "base",
+    rules: &[
+        Rule::new(GROUP, &["etcdclusters"], &["get", "list", "watch", "patch"]),
+        Rule::new(GROUP, &["etcdclusters/status"], &["patch"]),
+        // Some clusters demand this of whoever sets blockOwnerDeletion.
+        Rule::new(GROUP, &["etcdclusters/finalizers"], &["update"]),
+        Rule::new("", &["configmaps", "persistentvolumeclaims", "pods", "services"], KEEP),
+        Rule::new("", &["pods/status"], &["patch"]),
+        Rule::new("", &["serviceaccounts"], &["get", "list", "watch", "create", "patch"]),
+        // No Secret is ever deleted. Some clusters demand that right of whoever changes the owner of the CA's.
+        Rule::new("", &["secrets"], &["get", "create", "patch", "delete"]),
+        Rule::new("rbac.authorization.k8s.io", &["roles", "rolebindings"], KEEP),
+        Rule::new("batch", &["cronjobs"], KEEP),
+        Rule::new("batch", &["jobs"], &["list", "watch"]),
+        Rule::new("policy", &["poddisruptionbudgets"], KEEP),
+        EVENTS,
+    ],
+}];

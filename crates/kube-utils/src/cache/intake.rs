@@ -1,0 +1,85 @@
+//! Decodes and stores what a [`Reader`](super::reader::Reader) brings.
+
+use std::collections::BTreeMap;
+
+use super::{
+    Cache,
+    entry::{Entry, Version},
+    held::Held,
+    sink::{Listing, Sink},
+    size,
+};
+use crate::{ApiError, Key, Object};
+
+struct Gathered<'a, K> {
+    cache: &'a Cache<K>,
+    entries: BTreeMap<Key, Held<K>>,
+}
+
+impl<K: Object> Cache<K> {
+    pub(super) fn entry_of(&self, json: &[u8]) -> Result<Entry<K>, ApiError> {
+        match self.0.watch.most_values.map(|most| size::check(json, most)) {
+            Some(Err(error)) => Entry::set_aside(json, error),
+            _ => Entry::decode(json),
+        }
+    }
+}
+
+impl<K: Object> Sink for Cache<K> {
+    fn begin_list(&self) {
+        self.0.store.write().begin_list();
+    }
+
+    fn listing(&self) -> Box<dyn Listing + '_> {
+        Box::new(Gathered {
+            cache: self,
+            entries: BTreeMap::new(),
+        })
+    }
+
+    fn watched(&self, json: &[u8], deleted: bool) -> Result<(Option<String>, usize), ApiError> {
+        let entry = self.entry_of(json)?;
+        Ok((
+            entry.meta().resource_version.clone(),
+            self.commit(|store| store.watched(entry, deleted)),
+        ))
+    }
+
+    fn abandon(&self) {
+        self.commit(|store| store.abandon().into_iter().map(|pending| pending.change()));
+    }
+}
+
+impl<K: Object> Listing for Gathered<'_, K> {
+    fn add(&mut self, json: &[u8]) -> Result<Option<String>, ApiError> {
+        let entry = self.cache.entry_of(json)?;
+        let cache = &self.cache.0;
+        let key = entry.key();
+        let version = entry.meta().resource_version.clone();
+        // Sharing what has not changed keeps a relist from doubling the memory.
+        let held = cache
+            .store
+            .read()
+            .entries
+            .get(&key)
+            .filter(|held| held.is(entry.uid(), entry.version()))
+            .cloned();
+        self.entries
+            .insert(key, held.unwrap_or_else(|| Held::new(entry, cache.watch.packed)));
+        Ok(version)
+    }
+
+    fn contradicts_cache(&self) -> bool {
+        self.cache.0.store.read().is_contradicted_by(&self.entries)
+    }
+
+    fn swap_in(self: Box<Self>, version: Version, while_locked: &dyn Fn()) -> usize {
+        self.cache.commit(|store| {
+            while_locked();
+            store
+                .listed(self.entries, version)
+                .into_iter()
+                .map(|pending| pending.change())
+        })
+    }
+}

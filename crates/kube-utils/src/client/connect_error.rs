@@ -1,0 +1,64 @@
+use std::{error::Error, iter};
+
+use kube::{
+    client::AuthError,
+    config::{InClusterError, KubeconfigError},
+};
+
+use crate::text::yaml_fault;
+
+/// Why there is no client.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ConnectError {
+    /// No usable kubeconfig was found.
+    #[error("{0}; pass --kubeconfig, set KUBECONFIG, or run in a Pod")]
+    Kubeconfig(#[source] KubeconfigError),
+    /// The kubeconfig does not parse. The text says where, and quotes none of it.
+    #[error("cannot parse the kubeconfig: {0}")]
+    Syntax(String),
+    /// The process runs in a Pod that has no usable service account.
+    #[error("{0}; mount the service account's token, or pass --kubeconfig")]
+    InCluster(#[from] InClusterError),
+    /// The configuration's certificates or credentials are unusable.
+    #[error("cannot set up the connection to the cluster: {0}")]
+    Client(#[source] Box<kube::Error>),
+    /// The same, where the cause would quote a credential and so is only described.
+    #[error("cannot set up the connection to the cluster: {0}")]
+    Credentials(String),
+}
+
+impl From<KubeconfigError> for ConnectError {
+    fn from(error: KubeconfigError) -> Self {
+        match error {
+            KubeconfigError::Parse(error) => Self::Syntax(yaml_fault(&error)),
+            error => Self::Kubeconfig(error),
+        }
+    }
+}
+
+impl From<kube::Error> for ConnectError {
+    fn from(error: kube::Error) -> Self {
+        credential_fault(&error).map_or_else(|| Self::Client(Box::new(error)), Self::Credentials)
+    }
+}
+
+/// Other words for an error whose own would quote a plugin's output or a proxy's password.
+pub(super) fn credential_fault(error: &(dyn Error + 'static)) -> Option<String> {
+    iter::successors(Some(error), |error| (*error).source()).find_map(|error| {
+        match (error.downcast_ref(), error.downcast_ref()) {
+            (Some(AuthError::AuthExecRun { out, .. }), _) => Some(format!(
+                "the kubeconfig's credential plugin ended with {}; run it by hand to see why",
+                out.status
+            )),
+            (Some(AuthError::AuthExecParse(error)), _) => Some(format!(
+                "cannot parse the output of the kubeconfig's credential plugin: {}",
+                yaml_fault(error)
+            )),
+            (_, Some(kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. })) => {
+                Some("the proxy's URL has a scheme that is not supported; use http".to_owned())
+            }
+            _ => None,
+        }
+    })
+}

@@ -1,0 +1,159 @@
+//! Rewrites owner references that name a version which is no longer served.
+
+use std::time::{Duration, Instant};
+
+use futures::future::{BoxFuture, join_all};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, ResourceExt};
+use parking_lot::Mutex;
+use serde_json::json;
+
+use crate::{
+    ApiError, Cache, Change, Failure, Key, Loop, Next, Object, Reconciler, Runtime, Write, Writer, meta::is_deleting,
+};
+
+/// An owner's first pass mends the reference along with whatever else is due, and should not be raced.
+const HEAD_START: Duration = Duration::from_secs(5);
+const WORKERS: usize = 4;
+
+/// A version of a kind that its CRD no longer serves.
+#[derive(Clone, Debug)]
+pub struct DroppedVersion {
+    kind: String,
+    dropped: String,
+    served: String,
+}
+
+impl DroppedVersion {
+    /// The `version` of `K`, such as `v1alpha1`.
+    pub fn of<K: Resource<DynamicType = ()>>(version: &str) -> Self {
+        Self {
+            kind: K::kind(&()).into_owned(),
+            dropped: format!("{}/{version}", K::group(&())),
+            served: K::api_version(&()).into_owned(),
+        }
+    }
+}
+
+/// A loop that rewrites references to [`DroppedVersion`]s. The garbage collector cannot look such an owner up, and
+/// so never deletes the child.
+///
+/// It goes by the child alone, since no owner's pass reaches one whose owner is paused, or already gone. The
+/// garbage collector then deletes the latter.
+#[must_use]
+pub struct OwnerVersions {
+    wakes: Loop,
+    versions: Vec<DroppedVersion>,
+    children: Vec<Box<dyn AnyChildren>>,
+}
+
+impl OwnerVersions {
+    /// The loop called `name`, for no kind of child yet.
+    pub fn new(name: &'static str, versions: impl Into<Vec<DroppedVersion>>) -> Self {
+        Self {
+            wakes: Loop::new(name).concurrency(WORKERS),
+            versions: versions.into(),
+            children: Vec::new(),
+        }
+    }
+
+    /// Adds a kind of child.
+    pub fn among<K: Object>(mut self, children: &Cache<K>) -> Self {
+        let versions = self.versions.clone();
+        self.wakes = self.wakes.on(children, move |change: &Change<K>| {
+            let references = change.after().and_then(|child| rewritten(&**child, &versions));
+            Vec::from_iter(references.map(|_| change.key().clone()))
+        });
+        self.children.push(Box::new(children.clone()));
+        self
+    }
+
+    /// Adds the loop to a runtime. It writes as the field manager `manager`.
+    pub fn install(self, runtime: &mut Runtime, manager: &'static str) {
+        let rewriter = Rewriter {
+            versions: self.versions,
+            children: self.children,
+            writer: runtime.writer(manager),
+            term_began: Mutex::default(),
+        };
+        runtime.reconcile(self.wakes, rewriter);
+    }
+}
+
+struct Rewriter {
+    versions: Vec<DroppedVersion>,
+    children: Vec<Box<dyn AnyChildren>>,
+    writer: Writer,
+    term_began: Mutex<Option<Instant>>,
+}
+
+impl Reconciler for Rewriter {
+    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
+        let wait = (self.term_began.lock()).and_then(|began| HEAD_START.checked_sub(began.elapsed()));
+        if let Some(wait) = wait.filter(|_| !self.writer.is_single_pass() && !self.writer.is_dry_run()) {
+            return Ok(Next::After(wait));
+        }
+        let outcomes = join_all(self.children.iter().map(|kind| kind.rewrite(key, self))).await;
+        outcomes.into_iter().collect::<Result<(), _>>()?;
+        Ok(Next::OnChange)
+    }
+
+    async fn begin_term(&self) {
+        *self.term_began.lock() = Some(Instant::now());
+    }
+}
+
+trait AnyChildren: Send + Sync {
+    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), ApiError>>;
+}
+
+impl<K: Object> AnyChildren for Cache<K> {
+    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), ApiError>> {
+        Box::pin(async move {
+            if let Some(child) = self.get(key)
+                && let Some(references) = rewritten(&*child, &by.versions)
+            {
+                let patch = json!({"metadata": {"ownerReferences": references}});
+                by.writer.send(Write::patch(&*child, patch).lenient()).await?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The child's references, if one of them names one of `versions`.
+fn rewritten(child: &impl Resource, versions: &[DroppedVersion]) -> Option<Vec<OwnerReference>> {
+    let served = |owner: &OwnerReference| {
+        let is_named = |it: &&DroppedVersion| it.kind == owner.kind && it.dropped == owner.api_version;
+        versions.iter().find(is_named).map(|it| &it.served)
+    };
+    let owners = child.owner_references();
+    let is_due = !is_deleting(child) && owners.iter().any(|owner| served(owner).is_some());
+    let rewrite = |owner: &OwnerReference| OwnerReference {
+        api_version: served(owner).unwrap_or(&owner.api_version).clone(),
+        ..owner.clone()
+    };
+    is_due.then(|| owners.iter().map(rewrite).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::{apps::v1::Deployment, core::v1::Pod};
+
+    use super::*;
+
+    #[test]
+    fn only_references_to_that_version_of_that_kind_are_rewritten() {
+        let run = |api_version: &str, kind: &str| {
+            let owners = json!([{"apiVersion": api_version, "kind": kind, "name": "a", "uid": "a"}]);
+            let child: Pod = serde_json::from_value(json!({"metadata": {"ownerReferences": owners}})).unwrap();
+            let references = rewritten(&child, &[DroppedVersion::of::<Deployment>("v1beta1")]);
+            references.map(|mut references| references.remove(0).api_version)
+        };
+        assert_eq!(run("apps/v1beta1", "Deployment").unwrap(), "apps/v1");
+        assert_eq!(run("apps/v1", "Deployment"), None);
+        assert_eq!(run("apps/v2", "Deployment"), None);
+        assert_eq!(run("apps/v1beta1", "StatefulSet"), None);
+        assert_eq!(run("example.com/v1beta1", "Deployment"), None);
+    }
+}

@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use kube_utils::{Cache, Key, Runtime, Watch, meta::is_deleting};
+
+use crate::{
+    access::{Objects, Service},
+    api::{Backend, Proxy, Role, RoleBinding, RpcPermission},
+    installation::{Component, Installation},
+    kinds::{ConfigMap, Deployment, bulky, limited},
+};
+
+pub(super) struct Caches {
+    pub(super) proxies: Cache<Proxy>,
+    pub(super) backends: Cache<Backend>,
+    pub(super) roles: Cache<Role>,
+    pub(super) role_bindings: Cache<RoleBinding>,
+    pub(super) rpc_permissions: Cache<RpcPermission>,
+    pub(super) services: Cache<Service>,
+    pub(super) config_maps: Cache<ConfigMap>,
+    pub(super) deployments: Cache<Deployment>,
+}
+
+pub(super) struct Observed {
+    pub(super) installation: Installation,
+    /// All in the cluster, selected or not.
+    pub(super) objects: Objects,
+    /// The one with the access files.
+    pub(super) config_map: Option<Arc<ConfigMap>>,
+    pub(super) proxy_deployment: Option<Arc<Deployment>>,
+    pub(super) rpc_server_deployment: Option<Arc<Deployment>>,
+}
+
+impl Caches {
+    pub(super) fn new(runtime: &mut Runtime) -> Self {
+        Self {
+            proxies: runtime.cache(limited()),
+            backends: runtime.cache(Watch::all()),
+            roles: runtime.cache(Watch::all()),
+            role_bindings: runtime.cache(Watch::all()),
+            rpc_permissions: runtime.cache(Watch::all()),
+            services: runtime.cache(Watch::all()),
+            config_maps: runtime.cache(bulky()),
+            deployments: runtime.cache(Watch::all()),
+        }
+    }
+
+    /// `None` if the Proxy is gone, or is being deleted.
+    pub(super) fn observe(&self, key: &Key) -> Option<Observed> {
+        let proxy = self.proxies.get(key).filter(|proxy| !is_deleting(&**proxy))?;
+        let installation = Installation::new(proxy);
+        let config_map = self
+            .config_maps
+            .get(&key.sibling(&installation.access_config_map_name()));
+        let deployment = |component| self.deployments.get(&key.sibling(&installation.name_of(component)));
+        Some(Observed {
+            objects: Objects {
+                backends: self.backends.list(),
+                roles: self.roles.list(),
+                role_bindings: self.role_bindings.list(),
+                rpc_permissions: self.rpc_permissions.list(),
+                services: self.services.list(),
+                served: config_map.as_ref().map(|map| map.data.clone()).unwrap_or_default(),
+            },
+            config_map,
+            proxy_deployment: deployment(Component::Proxy),
+            rpc_server_deployment: deployment(Component::RpcServer),
+            installation,
+        })
+    }
+}

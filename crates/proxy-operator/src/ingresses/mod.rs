@@ -1,0 +1,131 @@
+//! The reconciler of Ingresses, which turns them into public Backends.
+
+pub(crate) mod build;
+mod observe;
+mod status;
+
+use k8s_openapi::api::networking::v1::Ingress;
+use kube_utils::{
+    Failure, Key, Next, Reconciler, Runtime, Write,
+    status::{PAUSED, PAUSED_ANNOTATION, is_paused},
+};
+
+use self::{
+    build::Desired,
+    observe::{Caches, Observed, class_name},
+};
+use crate::{
+    access::Trust,
+    api::{INGRESS_FINALIZER, INGRESS_MANAGER},
+    options::Options,
+    routing::{self, Applier, Decision},
+};
+
+pub(crate) const LOOP: &str = "ingresses";
+
+struct IngressReconciler {
+    caches: Caches,
+    applier: Applier<Ingress>,
+    trust: Trust,
+}
+
+pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
+    let caches = Caches::new(runtime);
+    let applier = Applier::new(runtime, &caches.ingresses, INGRESS_MANAGER);
+    let by_class = caches
+        .ingresses
+        .index(|it| Vec::from_iter(class_name(it).map(str::to_owned)));
+    let all = caches.ingresses.clone();
+    let wakes = options
+        .worker_loop(LOOP)
+        .of(&caches.ingresses)
+        .events(applier.events.clone())
+        .on(&caches.classes, move |change| by_class.keys(change.key().name()))
+        .on(&caches.proxies, move |change| {
+            if change.is_status_only() {
+                Vec::new()
+            } else {
+                all.keys()
+            }
+        })
+        .on(&caches.backends, routing::owners::<Ingress>);
+    let trust = options.trust();
+    runtime.reconcile(wakes, IngressReconciler { caches, applier, trust });
+}
+
+impl Reconciler for IngressReconciler {
+    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
+        let ingress = self.caches.ingresses.get(key);
+        self.applier
+            .warn_of_leftovers(key, &self.caches.backends_of(key), ingress.is_none());
+        let Some(ingress) = ingress else {
+            return Ok(Next::OnChange);
+        };
+        let observed = self.caches.observe(ingress).await?;
+        let desired = match &observed.class {
+            Some(class) => build::desired(&observed.ingress, class, &observed.backends),
+            None => Desired::default(),
+        };
+        self.warn(&observed, &desired);
+        let mut ingress = Ingress::clone(&observed.ingress);
+        if !observed.is_handled() {
+            self.write_status(&mut ingress, &observed, None).await?;
+            return Ok(Next::OnChange);
+        }
+        let is_paused = is_paused(&ingress);
+        let is_taken = |key: &Key| self.applier.is_taken(key);
+        let decision = Decision::new(&desired.backends, &observed.backends, is_paused, is_taken);
+
+        if observed.class.is_some() && !is_paused {
+            let write = Write::add_finalizer(&ingress, INGRESS_FINALIZER);
+            ingress = self.send(write, "add finalizer").await?;
+        }
+        // Before the Backends go, since only they tell which hosts we have added. But a status that
+        // cannot be written must not keep a Backend public.
+        let reported = match self.write_status(&mut ingress, &observed, Some(&desired)).await {
+            Err(failure) if failure.is_waiting() => return Err(failure),
+            reported => reported,
+        };
+        let next = self.applier.apply(&ingress, &decision).await?;
+        if observed.class.is_none() {
+            let write = Write::remove_finalizer(&ingress, INGRESS_FINALIZER);
+            self.send(write, "remove finalizer").await?;
+        }
+        reported.map(|()| next)
+    }
+}
+
+impl IngressReconciler {
+    async fn write_status(
+        &self,
+        ingress: &mut Ingress,
+        observed: &Observed,
+        desired: Option<&Desired>,
+    ) -> Result<(), Failure> {
+        let backends = desired.map(|it| it.backends.as_slice());
+        if let Some(status) = status::changed(observed, backends, &self.trust) {
+            *ingress = self.send(Write::status(&*ingress, &status), "update status").await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&self, write: Write<'_, Ingress>, step: &str) -> Result<Ingress, Failure> {
+        let sent = self.applier.writer.send(write).await;
+        sent.map_err(|error| Failure::from(error).during(step))
+    }
+
+    /// An Ingress has no conditions to say these in.
+    fn warn(&self, observed: &Observed, desired: &Desired) {
+        let Applier { events, writer, .. } = &self.applier;
+        let ingress = &*observed.ingress;
+        let unmatched = routing::unmatched(&desired.backends, &observed.proxies, &self.trust);
+        let unsupported = desired.unsupported.iter().cloned().chain(unmatched);
+        events.standing(ingress, "Unsupported", unsupported);
+        let pause = (is_paused(ingress) && observed.class.is_some())
+            .then(|| format!("it has the annotation {PAUSED_ANNOTATION}, so only revocations are due"));
+        match pause {
+            Some(pause) if writer.is_dry_run() => writer.note::<Ingress>(&Key::of(ingress), &pause),
+            pause => events.standing(ingress, PAUSED, pause),
+        }
+    }
+}

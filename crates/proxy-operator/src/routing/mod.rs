@@ -1,0 +1,62 @@
+//! The Backends that stand for an Ingress or an HTTPRoute.
+
+mod apply;
+mod build;
+mod decide;
+mod paths;
+
+use k8s_openapi::api::networking::v1::Ingress;
+use kube_utils::{
+    Change, Key, Object,
+    meta::{annotation, namespace},
+    owner,
+};
+
+pub(crate) use self::{
+    apply::Applier,
+    build::{backend, check_size, closed, hashed_name},
+    decide::{Decision, Obstacle, complaint, is_rejection, unmatched},
+    paths::{Matching, Routing, Rule, is_plain},
+};
+use crate::{
+    api::{Backend, INGRESS_ANNOTATION, ROUTE_ANNOTATION},
+    kinds::gateway::HttpRoute,
+};
+
+/// A kind that Backends stand for.
+pub(crate) trait Source: Object {
+    /// The annotation by which a Backend names one, so that it is known without an owner reference.
+    const ANNOTATION: &'static str;
+    /// The warning on a Backend that has outlived one.
+    const GONE: &'static str;
+}
+
+impl Source for Ingress {
+    const ANNOTATION: &'static str = INGRESS_ANNOTATION;
+    const GONE: &'static str = "IngressGone";
+}
+
+impl Source for HttpRoute {
+    const ANNOTATION: &'static str = ROUTE_ANNOTATION;
+    const GONE: &'static str = "RouteGone";
+}
+
+/// The `K` that controls the Backend, or else the one beside it that its annotation names.
+pub(crate) fn source_of<K: Source>(backend: &Backend) -> Option<Key> {
+    if owner::controller_of(backend).is_some() {
+        return owner::controller_key::<K>(backend);
+    }
+    let (there, name) = annotation(backend, K::ANNOTATION)?.split_once('/')?;
+    (there == namespace(backend)).then(|| Key::new(there, name))
+}
+
+/// The `K`s that a change concerns: the Backend's owner, and any that may have waited for its name.
+pub(crate) fn owners<K: Source>(change: &Change<Backend>) -> Vec<Key> {
+    let key = change.key();
+    let mut owners: Vec<Key> = change.states().filter_map(source_of::<K>).collect();
+    if change.departed().is_some() {
+        owners.push(key.clone());
+        owners.extend(key.name().rsplit_once('-').map(|(stem, _)| key.sibling(stem)));
+    }
+    owners
+}

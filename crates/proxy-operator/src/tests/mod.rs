@@ -1,0 +1,3 @@
+#[cfg(feature = "controller")]
+mod confinement;
+pub(crate) mod fixtures;

@@ -1,0 +1,97 @@
+//! The parts of Pods, Services, PVCs and NetworkPolicies that are read, and so kept in memory.
+
+use k8s_openapi::{
+    api::{core::v1 as core, networking::v1 as networking},
+    apimachinery::pkg::apis::meta::v1::ObjectMeta,
+};
+use kube::Resource;
+use kube_utils::pod;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::api::metadata::Strings;
+
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = core::Pod)]
+pub(crate) struct Pod {
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(crate) spec: PodSpec,
+    #[serde(default)]
+    pub(crate) status: pod::Status,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct PodSpec {
+    pub(crate) node_name: String,
+}
+
+impl Pod {
+    pub(crate) fn is_ready(&self) -> bool {
+        self.status.holds("Ready")
+    }
+
+    pub(crate) fn has_node(&self) -> bool {
+        !self.spec.node_name.is_empty()
+    }
+
+    pub(crate) fn has_address(&self) -> bool {
+        self.status.ips().next().is_some()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = core::Service)]
+pub(crate) struct Service {
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(crate) spec: ServiceSpec,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct ServiceSpec {
+    #[serde(rename = "clusterIP")]
+    pub(crate) cluster_ip: String,
+    selector: Strings,
+    ports: Vec<ServicePort>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ServicePort {
+    name: String,
+    port: i64,
+    protocol: String,
+    target_port: Value,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = core::PersistentVolumeClaim)]
+pub(crate) struct Volume {
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    status: VolumeStatus,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct VolumeStatus {
+    phase: Box<str>,
+}
+
+impl Volume {
+    /// Whether the storage that it was bound to is gone, or has become another's.
+    pub(crate) fn has_lost_storage(&self) -> bool {
+        &*self.status.phase == "Lost"
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = networking::NetworkPolicy)]
+pub(crate) struct NetworkPolicy {
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(crate) spec: Value,
+}

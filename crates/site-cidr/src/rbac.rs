@@ -1,0 +1,50 @@
+use kube_utils::rbac::{EVENTS, Rule, RuleSet};
+
+const NET: &str = "net.unbounded-cloud.io";
+
+/// What the controller needs to be allowed, apart from the Lease. Plain mode needs only `base`.
+pub const RBAC: &[RuleSet] = &[
+    RuleSet {
+        name: "base",
+        rules: &[
+            Rule::new("", &["nodes"], &["get", "list", "watch", "patch"]),
+            EVENTS,
+            Rule::new("networking.k8s.io", &["servicecidrs"], &["list", "watch"]),
+            // Where there are none, this Service's address bounds the range.
+            Rule::new("", &["services"], &["get"]).named(&["kubernetes"]),
+        ],
+    },
+    RuleSet {
+        name: "sites",
+        rules: &[
+            Rule::new("unbounded-cloud.io", &["sites"], &["get", "list", "watch", "patch"]),
+            Rule::new("unbounded-cloud.io", &["sites/status"], &["patch"]),
+            // A slice is kept while its Site is still in this former group.
+            Rule::new(NET, &["sites"], &["get"]),
+            Rule::new(NET, &["gatewaypools"], &["get", "list", "watch", "patch"]),
+            Rule::new(NET, &["sitepeerings"], &["get", "list", "watch"]),
+            Rule::new(
+                NET,
+                &["sitegatewaypoolassignments", "gatewaypoolpeerings"],
+                &["list", "watch"],
+            ),
+            Rule::new(NET, &["gatewaypools/status", "sitepeerings/status"], &["patch"]),
+            Rule::new(
+                NET,
+                &["sitenodeslices", "gatewaypoolnodes"],
+                &["list", "watch", "create", "patch", "delete"],
+            ),
+            Rule::new("", &["pods"], &["get", "list", "watch", "delete"]).in_own_namespace(),
+        ],
+    },
+    RuleSet {
+        name: "kubeProxy",
+        rules: &[
+            Rule::new("apps", &["daemonsets"], &["get", "list", "watch"]),
+            Rule::new("apps", &["daemonsets"], &["create", "patch", "delete"]).in_own_namespace(),
+            // Whether a network plugin replaces kube-proxy.
+            Rule::new("", &["configmaps"], &["get"]).named(&["antrea-config", "cilium-config"]),
+            Rule::new("crd.projectcalico.org", &["felixconfigurations"], &["get"]).named(&["default"]),
+        ],
+    },
+];
