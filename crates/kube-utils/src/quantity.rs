@@ -52,6 +52,12 @@ impl Quantity {
         self.nanos
     }
 
+    /// The amount without its fraction, such as a number of bytes. It saturates.
+    pub fn whole(self) -> i64 {
+        let whole = self.nanos / NANO;
+        whole.try_into().unwrap_or(if whole < 0 { i64::MIN } else { i64::MAX })
+    }
+
     /// As Kubernetes writes it: a whole number with the largest suffix that loses nothing.
     pub fn canonical(self) -> String {
         let reduce = |mut amount: i128, base: i128, steps: usize| {

@@ -2,7 +2,7 @@ use aws_lc_rs::signature::{ECDSA_P521_SHA512_ASN1, UnparsedPublicKey};
 use jiff::Timestamp;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
-use super::{PkiError, encode, first_block};
+use super::{PkiError, blocks, encode, first_block};
 
 const LABEL: &str = "CERTIFICATE";
 
@@ -22,6 +22,12 @@ impl Certificate {
                 .ok_or(PkiError::UnreadableCertificate)?
                 .contents(),
         )
+    }
+
+    /// Reads every certificate in a PEM text, such as a chain or a bundle of authorities.
+    pub fn all_from_pem(text: &[u8]) -> Result<Vec<Self>, PkiError> {
+        let certificates = blocks(text, LABEL).map(|block| Self::from_der(block.contents()));
+        certificates.collect()
     }
 
     /// Reads a certificate in DER.
@@ -64,6 +70,13 @@ impl Certificate {
     /// Its DNS names, in their order.
     pub fn dns_names(&self) -> &[String] {
         &self.dns_names
+    }
+
+    /// The first common name in its subject.
+    pub fn common_name(&self) -> Option<String> {
+        let parsed = parse(&self.der).ok()?;
+        let name = parsed.subject().iter_common_name().next()?;
+        name.as_str().ok().map(str::to_owned)
     }
 
     /// Whether `authority` signed it and is named in it byte for byte, as Go's verifier demands.

@@ -61,20 +61,35 @@ pub struct Identity {
     key: pem::Pem,
 }
 
+/// An authority that is to take the place of another.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Successor {
+    /// The new authority, which is self-signed.
+    pub authority: Identity,
+    /// Its name and key, signed by the old one. With this in its chain, a leaf of the new authority passes
+    /// where only the old one is trusted.
+    pub bridge: Certificate,
+}
+
 impl Identity {
     /// Makes a self-signed authority that is valid for ten years from `now`.
     pub fn authority(subject: &Subject, now: Timestamp) -> Result<Self, PkiError> {
         let key = new_key()?;
-        let mut params = new_params(subject, now, AUTHORITY_YEARS)?;
-        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
-        params
-            .key_usages
-            .extend([KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign]);
-        let signed = params.self_signed(&signer(&key)?).map_err(PkiError::issue)?;
+        let signed = authority_params(subject, now)?.self_signed(&signer(&key)?);
+        let signed = signed.map_err(PkiError::issue)?;
         Ok(Self {
             certificate: Certificate::from_der(signed.der())?,
             key,
         })
+    }
+
+    /// Makes the next [authority](Self::authority). Give it another subject, or OpenSSL takes the bridge for
+    /// a self-signed certificate.
+    pub fn successor(&self, subject: &Subject, now: Timestamp) -> Result<Successor, PkiError> {
+        let authority = Self::authority(subject, now)?;
+        let bridge = self.sign(&authority_params(subject, now)?, &authority.key)?;
+        Ok(Successor { authority, bridge })
     }
 
     /// Issues a certificate for servers and clients alike, on a new key, valid for a year from `now`.
@@ -93,16 +108,19 @@ impl Identity {
             .extend(addresses.iter().copied().map(SanType::IpAddress));
         params.is_ca = IsCa::ExplicitNoCa;
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth, ExtendedKeyUsagePurpose::ClientAuth];
-
-        let issuer = Issuer::new(CertificateParams::default(), signer(&self.key)?);
-        let signed = params.signed_by(&signer(&key)?, &issuer).map_err(PkiError::issue)?;
-        let certificate = Certificate::from_der(&self.named_as_issuer(signed.der())?)?;
+        let certificate = self.sign(&params, &key)?;
         Ok(Self { certificate, key })
+    }
+
+    fn sign(&self, params: &CertificateParams, key: &pem::Pem) -> Result<Certificate, PkiError> {
+        let issuer = Issuer::new(CertificateParams::default(), signer(&self.key)?);
+        let signed = params.signed_by(&signer(key)?, &issuer).map_err(PkiError::issue)?;
+        Certificate::from_der(&self.named_as_issuer(signed.der(), issuer.key())?)
     }
 
     /// The certificate, signed again with our subject in it byte for byte. rcgen encodes the issuer's name
     /// anew, keeps only one attribute of each type, such as one of two `DC`s, and cannot read a part with two.
-    fn named_as_issuer(&self, certificate: &[u8]) -> Result<Vec<u8>, PkiError> {
+    fn named_as_issuer(&self, certificate: &[u8], key: &KeyPair) -> Result<Vec<u8>, PkiError> {
         let mut parts = elements(certificate)?;
         let [signed, _algorithm, signature] = &mut parts[..] else {
             return Err(PkiError::UnreadableCertificate);
@@ -113,7 +131,7 @@ impl Identity {
         };
         *issuer = parse(self.certificate.der())?.subject().as_raw().to_vec();
         *signed = sequence(&fields);
-        let bits = signer(&self.key)?.sign(signed).map_err(PkiError::issue)?;
+        let bits = key.sign(signed).map_err(PkiError::issue)?;
         *signature = yasna::construct_der(|writer| writer.write_bitvec_bytes(&bits, 8 * bits.len()));
         Ok(sequence(&parts))
     }
@@ -172,6 +190,15 @@ fn new_key() -> Result<pem::Pem, PkiError> {
 
 fn signer(key: &pem::Pem) -> Result<KeyPair, PkiError> {
     KeyPair::try_from(key.contents()).map_err(|_| PkiError::UnreadableKey)
+}
+
+fn authority_params(subject: &Subject, now: Timestamp) -> Result<CertificateParams, PkiError> {
+    let mut params = new_params(subject, now, AUTHORITY_YEARS)?;
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params
+        .key_usages
+        .extend([KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign]);
+    Ok(params)
 }
 
 fn new_params(subject: &Subject, now: Timestamp, years: i64) -> Result<CertificateParams, PkiError> {
@@ -244,6 +271,17 @@ mod tests {
         );
         assert!(leaf.is_issued_by(&ours.certificate) && !leaf.is_issued_by(&namesake.certificate));
         assert!(ours.issue(&["bücher".into()], &[], leap_day()).is_err());
+    }
+
+    #[test]
+    fn a_bridge_leads_from_a_successors_leaf_to_the_old_authority() {
+        let old = authority();
+        let Successor { authority, bridge } = old.successor(&Subject::named("next"), leap_day()).unwrap();
+        let leaf = authority.issue(&["a".into()], &[], leap_day()).unwrap().certificate;
+        assert!(leaf.is_issued_by(&bridge) && bridge.is_issued_by(&old.certificate));
+        assert!(parse(bridge.der()).unwrap().is_ca());
+        let chain = leaf.pem() + &bridge.pem();
+        assert_eq!(Certificate::all_from_pem(chain.as_bytes()), Ok(vec![leaf, bridge]));
     }
 
     #[test]

@@ -19,7 +19,7 @@ mod identity;
 
 pub use self::{
     certificate::Certificate,
-    identity::{Identity, Subject},
+    identity::{Identity, Subject, Successor},
 };
 
 /// Why a certificate or a key cannot be read or made. It never quotes a key.
@@ -48,10 +48,12 @@ impl PkiError {
 
 /// The first PEM block whose label ends in `label`. OpenSSL writes a key's parameters before it.
 fn first_block(text: &[u8], label: &str) -> Option<pem::Pem> {
-    pem::parse_many(text)
-        .ok()?
-        .into_iter()
-        .find(|block| block.tag().ends_with(label))
+    blocks(text, label).next()
+}
+
+fn blocks(text: &[u8], label: &str) -> impl Iterator<Item = pem::Pem> {
+    let all = pem::parse_many(text).unwrap_or_default();
+    all.into_iter().filter(move |block| block.tag().ends_with(label))
 }
 
 fn encode(block: &pem::Pem) -> String {

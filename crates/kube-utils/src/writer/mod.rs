@@ -94,6 +94,15 @@ impl Writer {
             .ok_or_else(|| ApiError::Malformed("no object".to_owned()))
     }
 
+    /// Asks the API server whether it would take `write`, which then changes nothing. It suits a write that
+    /// has to follow a step that cannot be undone. A plan does not ask.
+    pub async fn rehearse<K: Object>(&self, write: Write<'_, K>) -> Result<(), ApiError> {
+        if self.is_dry_run() {
+            return Ok(());
+        }
+        self.shared.client.call(write.rehearsal(&self.manager)?).await.map(drop)
+    }
+
     /// Makes a change in a `system` other than Kubernetes, under the same fence. In a dry run,
     /// `change` is not started, `description` goes into the plan, and the result is `None`.
     pub async fn external<T>(

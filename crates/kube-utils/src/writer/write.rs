@@ -272,14 +272,21 @@ impl<'a, K: Object> Write<'a, K> {
     }
 
     pub(super) fn request(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
-        let mut request = self.lenient_request(manager)?;
+        let request = self.lenient_request(manager)?;
         // An installed definition may be another project's, and lack a part of our status.
-        if !self.is_lenient && !matches!(self.verb(), "status" | "delete") {
-            // kube has no parameter for this on a create.
-            let strict = format!("{}&fieldValidation=Strict", request.uri());
-            *request.uri_mut() = strict.parse().map_err(ApiError::malformed)?;
+        if self.is_lenient || matches!(self.verb(), "status" | "delete") {
+            return Ok(request);
         }
-        Ok(request)
+        // kube has no parameter for this on a create.
+        with_parameter(request, "fieldValidation=Strict")
+    }
+
+    pub(super) fn rehearsal(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
+        // The API server takes a delete's options from its body, and would carry it out.
+        if self.verb() == "delete" {
+            return Err(ApiError::Malformed("a delete cannot be rehearsed".to_owned()));
+        }
+        with_parameter(self.request(manager)?, "dryRun=All")
     }
 
     fn lenient_request(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
@@ -350,6 +357,12 @@ impl<'a, K: Object> Write<'a, K> {
         json_patch::merge(&mut body, &json!({"metadata": guard}));
         body
     }
+}
+
+fn with_parameter(mut request: Request<Vec<u8>>, parameter: &str) -> Result<Request<Vec<u8>>, ApiError> {
+    let uri = format!("{}&{parameter}", request.uri());
+    *request.uri_mut() = uri.parse().map_err(ApiError::malformed)?;
+    Ok(request)
 }
 
 /// The API server stores no empty labels or finalizers, so emptying absent ones changes nothing.
@@ -463,6 +476,14 @@ mod tests {
         );
         assert_eq!(adopters(Write::patch(&theirs, controlled_by("us"))), 0);
         assert_eq!(adopters(Write::create(controlled_by("us"))), 0);
+    }
+
+    #[test]
+    fn a_rehearsal_is_a_dry_run_or_is_not_sent() {
+        let current = pod(&json!({}));
+        let patch = Write::patch(&current, json!({})).rehearsal("test").unwrap();
+        assert!(patch.uri().query().unwrap().ends_with("&dryRun=All"));
+        assert!(Write::delete(&current).rehearsal("test").is_err());
     }
 
     #[test]

@@ -86,7 +86,7 @@ impl Request {
 
     /// Whether it would change something.
     pub fn is_write(&self) -> bool {
-        !matches!(self.verb, "get" | "list" | "watch")
+        !matches!(self.verb, "get" | "list" | "watch") && !self.query.contains("dryRun=All")
     }
 
     /// Whether it is a write of something other than a Lease or an Event.
