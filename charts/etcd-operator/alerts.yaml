@@ -35,6 +35,20 @@
   labels: {severity: warning}
   annotations:
     summary: The EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has had no good backup for two intervals.
+- alert: EtcdContinuousBackupLate
+  expr: |
+    time() - max by (namespace, name) (etcd_operator_restorable_timestamp_seconds{JOB}) > 300
+    and max by (namespace, name) (etcd_operator_continuous_backup{JOB}) > 0
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: The changes of the EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} do not reach its store.
+- alert: EtcdBackupUnverified
+  expr: max by (namespace, name) (etcd_operator_backup_verification_failed{JOB}) > 0
+  for: 30m
+  labels: {severity: warning}
+  annotations:
+    summary: A trial restore of the EtcdCluster {{ $labels.namespace }}/{{ $labels.name }} has failed.
 # Renewal is due 90 days ahead.
 - alert: EtcdCertificateNearExpiry
   expr: min by (namespace, name, certificate) (etcd_operator_certificate_expiry_timestamp_seconds{JOB}) - time() < 30 * 86400

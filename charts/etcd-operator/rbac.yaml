@@ -3,7 +3,9 @@ base:
 - apiGroups:
   - etcd.f110.dev
   resources:
+  - etcdbackups
   - etcdclusters
+  - etcdrestores
   verbs:
   - get
   - list
@@ -12,7 +14,9 @@ base:
 - apiGroups:
   - etcd.f110.dev
   resources:
+  - etcdbackups/status
   - etcdclusters/status
+  - etcdrestores/status
   verbs:
   - patch
 - apiGroups:

@@ -8,6 +8,9 @@ etcdImageRepository: gcr.io/etcd-development/etcd
 helperImage: ""
 # The keys that a template's annotations may have although they lift the members' confinement.
 allowedAnnotations: []
+# The namespaces whose clusters may back up with the operator's own cloud credentials, or "*". They can
+# then read and write whatever those can.
+ambientCredentialsNamespaces: []
 # How many clusters get a pass at once.
 workers: 16
 

@@ -8,6 +8,9 @@ args:
   {{- with .Values.allowedAnnotations }}
   - {{ printf "--allowed-annotations=%s" (join "," .) | quote }}
   {{- end }}
+  {{- with .Values.ambientCredentialsNamespaces }}
+  - {{ printf "--ambient-credentials-namespaces=%s" (join "," .) | quote }}
+  {{- end }}
 rules: {base: true}
 {{- end -}}
 

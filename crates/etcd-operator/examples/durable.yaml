@@ -8,7 +8,6 @@ metadata:
 spec:
   members: 3
   version: v3.6.17
-  antiAffinity: true
   defragmentSchedule: "30 3 * * 0"
   volumeClaimTemplate:
     spec:

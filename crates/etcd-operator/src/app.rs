@@ -33,6 +33,9 @@ struct EtcdOperator {
     /// The keys that a template's annotations may have although they lift the members' confinement
     #[arg(long, value_name = "KEY,...", value_delimiter = ',')]
     allowed_annotations: Vec<String>,
+    /// The namespaces whose clusters may back up with the credentials in the operator's own environment, or *
+    #[arg(long, value_name = "NAMESPACE,...", value_delimiter = ',')]
+    ambient_credentials_namespaces: Vec<String>,
     /// The etcd image, without a tag
     #[arg(long, value_name = "IMAGE", default_value_t = Environment::default().etcd_image_repository)]
     etcd_image_repository: String,
@@ -108,6 +111,7 @@ impl App for EtcdOperator {
             environment: Environment {
                 cluster_domain: self.cluster_domain,
                 allowed_annotations: self.allowed_annotations,
+                ambient_credentials_namespaces: self.ambient_credentials_namespaces,
                 etcd_image_repository: self.etcd_image_repository,
                 helper_image: helper_image.unwrap_or_else(|| Environment::default().helper_image),
             },

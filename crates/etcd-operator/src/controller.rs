@@ -1,6 +1,6 @@
 use kube_utils::{CancellationToken, Election, Failure, Key, Next, Runtime, RuntimeError, Standalone};
 
-use crate::{Options, clusters};
+use crate::{Options, clusters, requests};
 
 /// The controller on its own, with no listener. To share a Lease, watches or metrics with other
 /// controllers, use [`install`] instead.
@@ -12,7 +12,7 @@ impl Controller {
     /// A controller for the clusters in all namespaces.
     pub fn new(client: kube::Client, options: Options) -> Self {
         Self(Standalone::new(client, move |runtime, namespace| {
-            clusters::install(runtime, options.clone(), namespace)
+            install_within(runtime, options.clone(), namespace)
         }))
     }
 
@@ -39,5 +39,11 @@ impl Controller {
 
 /// Adds the controller to a runtime.
 pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeError> {
-    runtime.controller(|runtime| clusters::install(runtime, options, None))
+    runtime.controller(|runtime| install_within(runtime, options, None))
+}
+
+fn install_within(runtime: &mut Runtime, options: Options, namespace: Option<&str>) -> Result<(), RuntimeError> {
+    let caches = clusters::Caches::new(runtime, namespace);
+    requests::install(runtime, &caches, &options.clock);
+    clusters::install(runtime, options, caches)
 }

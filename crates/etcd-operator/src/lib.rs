@@ -15,7 +15,9 @@ mod rbac;
 mod record;
 mod spec;
 
-pub use api::{EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, Names, ParseVersionError, Phase, Version};
+pub use api::{
+    EtcdBackup, EtcdCluster, EtcdClusterSpec, EtcdClusterStatus, EtcdRestore, Names, ParseVersionError, Phase, Version,
+};
 pub use pods::view::{ClusterView, MemberView, State};
 pub use rbac::RBAC;
 pub use spec::{Cluster, Environment, InvalidSpec};
@@ -25,6 +27,8 @@ mod app;
 #[cfg(feature = "controller")]
 mod clusters;
 #[cfg(feature = "controller")]
+mod continuous;
+#[cfg(feature = "controller")]
 mod controller;
 #[cfg(feature = "controller")]
 mod jobs;
@@ -32,6 +36,8 @@ mod jobs;
 mod metrics;
 #[cfg(feature = "controller")]
 pub mod network;
+#[cfg(feature = "controller")]
+mod requests;
 #[cfg(feature = "controller")]
 mod transfer;
 

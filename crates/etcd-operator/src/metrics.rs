@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use kube_utils::{Key, metrics::register};
 use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry};
 
-use crate::{Cluster, EtcdClusterStatus, backup, etcd::Alarm, members::Membership};
+use crate::{Cluster, EtcdClusterStatus, continuous::Gauges, etcd::Alarm, members::Membership};
 
 const ALARMS: [&str; 2] = ["NOSPACE", "CORRUPT"];
 const CERTIFICATES: [&str; 3] = ["ca", "server", "client"];
@@ -13,6 +13,15 @@ pub(crate) struct Expiry {
     pub(crate) at: Timestamp,
 }
 
+/// What is known of a cluster's data, beside its status.
+#[expect(clippy::struct_excessive_bools, reason = "they vary independently")]
+pub(crate) struct Safety {
+    pub(crate) is_backup_gone: bool,
+    pub(crate) is_restored: bool,
+    pub(crate) is_continuous: bool,
+    pub(crate) has_failed_verification: bool,
+}
+
 /// Only the leader asks etcd, so only it has these series.
 pub(crate) struct Metrics {
     ready: IntGaugeVec,
@@ -20,6 +29,10 @@ pub(crate) struct Metrics {
     last_backup: IntGaugeVec,
     backup_interval: IntGaugeVec,
     backup_failures: IntCounterVec,
+    restorable_revision: IntGaugeVec,
+    restorable_time: IntGaugeVec,
+    continuous: IntGaugeVec,
+    unverified: IntGaugeVec,
     unacknowledged: IntGaugeVec,
     refused_references: IntGaugeVec,
     expiry: IntGaugeVec,
@@ -54,6 +67,18 @@ impl Metrics {
                 &[],
             )?,
             backup_failures: register(registry, IntCounterVec::new(failures, &["namespace", "name"]))?,
+            restorable_revision: gauge(
+                "restorable_revision",
+                "The newest revision in the store; 0 if none.",
+                &[],
+            )?,
+            restorable_time: gauge(
+                "restorable_timestamp_seconds",
+                "The time up to which every write is in the store; 0 if none.",
+                &[],
+            )?,
+            continuous: gauge("continuous_backup", "1 if changes are to go to the store.", &[])?,
+            unverified: gauge("backup_verification_failed", "1 if the last trial restore failed.", &[])?,
             unacknowledged: gauge(
                 "restore_unacknowledged",
                 "1 from a restore until someone acknowledges it.",
@@ -104,33 +129,42 @@ impl Metrics {
         }
     }
 
-    pub(crate) fn observe_data(
-        &self,
-        cluster: &Cluster,
-        status: &EtcdClusterStatus,
-        is_backup_gone: bool,
-        is_restored: bool,
-    ) {
+    pub(crate) fn observe_data(&self, cluster: &Cluster, status: &EtcdClusterStatus, safety: &Safety) {
         let key = Key::of(cluster.resource());
         let labels = labels(&key);
         let last_backup = status
             .backup
             .as_ref()
             .and_then(|backup| backup.last_succeeded_time.as_ref());
-        let last_backup = last_backup
-            .filter(|_| !is_backup_gone)
-            .map_or(0, |time| time.0.as_second());
-        self.last_backup.with_label_values(&labels).set(last_backup);
-        let interval = cluster
-            .spec()
-            .backup
-            .as_ref()
-            .map_or(0, |spec| backup::interval(spec).as_secs());
+        let last_backup = last_backup.filter(|_| !safety.is_backup_gone);
+        let last_backup = last_backup.map(|time| time.0).unwrap_or_default();
+        self.last_backup.with_label_values(&labels).set(last_backup.as_second());
+        let interval = (cluster.policy()).map_or(0, |policy| policy.schedule.pause_after(last_backup).as_secs());
         self.backup_interval
             .with_label_values(&labels)
             .set(interval.cast_signed());
         self.backup_failures.with_label_values(&labels);
-        self.unacknowledged.with_label_values(&labels).set(is_restored.into());
+        for (gauge, holds) in [
+            (&self.unacknowledged, safety.is_restored),
+            (&self.continuous, safety.is_continuous),
+            (&self.unverified, safety.has_failed_verification),
+        ] {
+            gauge.with_label_values(&labels).set(holds.into());
+        }
+        let Gauges { revision, seconds } = self.restorable(&key);
+        let shown = status.restorable.as_ref();
+        // A stream may have taken them further than the status.
+        if shown.is_none_or(|point| !safety.is_continuous || point.time.0.as_second() > seconds.get()) {
+            revision.set(shown.map_or(0, |point| point.revision));
+            seconds.set(shown.map_or(0, |point| point.time.0.as_second()));
+        }
+    }
+
+    pub(crate) fn restorable(&self, key: &Key) -> Gauges {
+        Gauges {
+            revision: self.restorable_revision.with_label_values(&labels(key)),
+            seconds: self.restorable_time.with_label_values(&labels(key)),
+        }
     }
 
     pub(crate) fn observe_refusals(&self, cluster: &Cluster, count: usize) {
@@ -157,6 +191,10 @@ impl Metrics {
         let _ = [
             &self.last_backup,
             &self.backup_interval,
+            &self.restorable_revision,
+            &self.restorable_time,
+            &self.continuous,
+            &self.unverified,
             &self.unacknowledged,
             &self.refused_references,
         ]

@@ -2,14 +2,16 @@ use kube_utils::rbac::{EVENTS, Rule, RuleSet};
 
 use crate::api::GROUP;
 
+const KINDS: &[&str] = &["etcdbackups", "etcdclusters", "etcdrestores"];
+const STATUSES: &[&str] = &["etcdbackups/status", "etcdclusters/status", "etcdrestores/status"];
 const KEEP: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// What the operator needs to be allowed, apart from the Lease.
 pub const RBAC: &[RuleSet] = &[RuleSet {
     name: "base",
     rules: &[
-        Rule::new(GROUP, &["etcdclusters"], &["get", "list", "watch", "patch"]),
-        Rule::new(GROUP, &["etcdclusters/status"], &["patch"]),
+        Rule::new(GROUP, KINDS, &["get", "list", "watch", "patch"]),
+        Rule::new(GROUP, STATUSES, &["patch"]),
         // Some clusters demand this of whoever sets blockOwnerDeletion.
         Rule::new(GROUP, &["etcdclusters/finalizers"], &["update"]),
         Rule::new("", &["configmaps", "persistentvolumeclaims", "pods", "services"], KEEP),

@@ -8,17 +8,22 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use testkit::{Task, eventually_within, secret_entry};
+use tokio::time::MissedTickBehavior;
 
 const WRITE_DEADLINE: Duration = Duration::from_secs(1);
 const WRITE_PAUSE: Duration = Duration::from_millis(50);
+const MOST_IN_FLIGHT: usize = 32;
 const PATIENCE: Duration = Duration::from_mins(2);
 
 /// A client with mutual TLS. Each call is on a new connection, so a Service picks a member anew.
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
+    /// Keeps its connections, for a rate that handshakes would not allow.
+    pooled: reqwest::Client,
     url: String,
 }
 
@@ -26,21 +31,23 @@ pub struct Client {
 pub struct Writes {
     client: Arc<Mutex<Client>>,
     /// The number, revision and time of each write that etcd has acknowledged.
-    acknowledged: Arc<Mutex<Vec<(u64, i64, Instant)>>>,
+    acknowledged: Arc<Mutex<Vec<(usize, i64, Instant)>>>,
     _task: Task,
 }
 
 impl Client {
     pub(super) fn new(host: &str, address: IpAddr, secret: &Value) -> Self {
         let [ca, cert, key] = ["ca.crt", "client.crt", "client.key"].map(|name| secret_entry(secret, name).unwrap());
-        let http = reqwest::Client::builder()
-            .no_proxy()
-            .resolve(host, (address, 2379).into())
-            .pool_max_idle_per_host(0)
-            .tls_certs_only([reqwest::Certificate::from_pem(ca.as_bytes()).unwrap()])
-            .identity(reqwest::Identity::from_pem((cert + &key).as_bytes()).unwrap());
+        let http = || {
+            reqwest::Client::builder()
+                .no_proxy()
+                .resolve(host, (address, 2379).into())
+                .tls_certs_only(reqwest::Certificate::from_pem_bundle(ca.as_bytes()).unwrap())
+                .identity(reqwest::Identity::from_pem(format!("{cert}{key}").as_bytes()).unwrap())
+        };
         Self {
-            http: http.build().unwrap(),
+            http: http().pool_max_idle_per_host(0).build().unwrap(),
+            pooled: http().build().unwrap(),
             url: format!("https://{host}:2379/v3"),
         }
     }
@@ -92,20 +99,42 @@ impl Client {
         number(&self.call("kv/range", &json!({"key": "AA=="})).await["header"]["raft_term"])
     }
 
+    /// Every key, with its value, lease, version and revisions. A `revision` of zero means the latest.
+    pub async fn dump(&self, revision: i64) -> Vec<Value> {
+        let all = json!({"key": "AA==", "range_end": "AA==", "revision": revision});
+        serde_json::from_value(self.call("kv/range", &all).await["kvs"].take()).unwrap()
+    }
+
     /// Writes one new key after another.
     pub fn keep_writing(&self) -> Writes {
+        self.write(WRITE_PAUSE, 1)
+    }
+
+    /// Writes so many new keys a second, without waiting for each answer.
+    pub fn keep_writing_at(&self, rate: u32) -> Writes {
+        let client = Self {
+            http: self.pooled.clone(),
+            ..self.clone()
+        };
+        client.write(Duration::from_secs(1) / rate, MOST_IN_FLIGHT)
+    }
+
+    fn write(&self, pause: Duration, in_flight: usize) -> Writes {
         let client = Arc::new(Mutex::new(self.clone()));
         let acknowledged = Arc::new(Mutex::new(Vec::new()));
         let current = Arc::clone(&client);
         let log = Arc::clone(&acknowledged);
         let task = Task::spawn(async move {
-            for number in 0_u64.. {
+            let mut ticks = tokio::time::interval(pause);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+            let numbers = stream::poll_fn(|context| ticks.poll_tick(context).map(Some)).enumerate();
+            let put = async |(number, _)| {
                 let client = current.lock().unwrap().clone();
                 if let Ok(revision) = client.put(&format!("w/{number}"), b"x", WRITE_DEADLINE).await {
                     log.lock().unwrap().push((number, revision, Instant::now()));
                 }
-                tokio::time::sleep(WRITE_PAUSE).await;
-            }
+            };
+            numbers.for_each_concurrent(in_flight, put).await;
         });
         Writes {
             client,
@@ -177,6 +206,13 @@ impl Writes {
         let mut acknowledged = self.acknowledged.lock().unwrap();
         acknowledged.retain(|(_, written_at, _)| *written_at <= revision);
         assert!(!acknowledged.is_empty(), "no write is left to check");
+    }
+
+    /// The revision and time of each write so far that came after `revision`, in order.
+    pub fn after(&self, revision: i64) -> Vec<(i64, Instant)> {
+        let acknowledged = self.acknowledged.lock().unwrap();
+        let later = acknowledged.iter().filter(|(_, written_at, _)| *written_at > revision);
+        later.map(|&(_, revision, time)| (revision, time)).collect()
     }
 
     /// The longest time between two acknowledged writes since `start`.

@@ -1,8 +1,9 @@
 use std::{fs, process::Command, time::Duration};
 
 use futures::TryStreamExt;
+use kube_utils::pki::{Identity, Subject};
 use object_store::{
-    ObjectStore, ObjectStoreExt,
+    ClientOptions, ObjectStore, ObjectStoreExt,
     aws::{AmazonS3, AmazonS3Builder},
     path::Path,
     signer::Signer,
@@ -25,6 +26,23 @@ pub struct Minio {
 impl Minio {
     /// Starts it, with a Service and a Secret both called `minio`.
     pub async fn start(site: &Site) -> Self {
+        Self::start_with(site, "http", &json!({})).await
+    }
+
+    /// The same over HTTPS, under an authority of its own that the Secret has as `ca.crt`.
+    pub async fn start_secure(site: &Site) -> Self {
+        let now = jiff::Timestamp::now();
+        let authority = Identity::authority(&Subject::named("minio"), now).unwrap();
+        let server = authority
+            .issue(&[format!("minio.{}.svc", site.namespace())], &[], now)
+            .unwrap();
+        let files = json!({
+            "ca.crt": authority.certificate().pem(), "public.crt": server.certificate().pem(), "private.key": server.key_pem(),
+        });
+        Self::start_with(site, "https", &files).await
+    }
+
+    async fn start_with(site: &Site, scheme: &str, files: &Value) -> Self {
         site.load_new_image(&[
             IMAGE,
             "/minio server /data",
@@ -38,19 +56,20 @@ impl Minio {
             ("BROWSER", "off"),
         ];
         let env = settings.map(|(name, value)| json!({"name": format!("MINIO_{name}"), "value": value}));
-        let container = json!({"name": "minio", "image": IMAGE, "env": env, "volumeMounts": [{"name": "data", "mountPath": "/data"}]});
-        let pod = json!({"containers": [container], "volumes": [{"name": "data", "emptyDir": {}}], "enableServiceLinks": false});
+        let mounts = json!([{"name": "data", "mountPath": "/data"}, {"name": "files", "mountPath": "/certs"}]);
+        let command = ["/minio", "server", "/data", "--certs-dir=/certs"];
+        let container =
+            json!({"name": "minio", "image": IMAGE, "command": command, "env": env, "volumeMounts": mounts});
+        let volumes = json!([{"name": "data", "emptyDir": {}}, {"name": "files", "secret": {"secretName": "minio"}}]);
+        let pod = json!({"containers": [container], "volumes": volumes, "enableServiceLinks": false});
         let object = |kind: &str, field: &str, content: Value| {
             let metadata = json!({"namespace": site.namespace(), "name": "minio", "labels": {"app": "minio"}});
             json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: content})
         };
+        let mut entries = json!({"id": ID, "secret": format!("{SECRET}\n")});
+        json_patch::merge(&mut entries, files);
+        site.apply(&object("Secret", "stringData", entries)).await;
         site.apply(&object("Pod", "spec", pod)).await;
-        site.apply(&object(
-            "Secret",
-            "stringData",
-            json!({"id": ID, "secret": format!("{SECRET}\n")}),
-        ))
-        .await;
         let service = site
             .apply(&object(
                 "Service",
@@ -61,8 +80,12 @@ impl Minio {
         let address = service["spec"]["clusterIP"].as_str().unwrap();
 
         let bucket = AmazonS3Builder::new()
-            .with_endpoint(format!("http://{address}:9000"))
-            .with_allow_http(true);
+            .with_endpoint(format!("{scheme}://{address}:9000"))
+            .with_client_options(
+                ClientOptions::new()
+                    .with_allow_http(true)
+                    .with_allow_invalid_certificates(true),
+            );
         let bucket = bucket
             .with_bucket_name("backups")
             .with_access_key_id(ID)
@@ -75,6 +98,7 @@ impl Minio {
             .unwrap();
         let http = reqwest::Client::builder()
             .no_proxy()
+            .tls_danger_accept_invalid_certs(true)
             .connect_timeout(Duration::from_secs(1))
             .build()
             .unwrap();
@@ -87,13 +111,22 @@ impl Minio {
         Self { bucket, hosts }
     }
 
-    /// A `spec.backup` that stores here, in the folder `etcd`.
+    /// A `spec.backup` that stores only snapshots here, in the folder `etcd`.
     pub fn spec(interval: u32, max_backups: u32) -> Value {
         let minio = json!({
             "serviceSelector": {"name": "minio"}, "bucket": "backups", "path": "/etcd/",
             "credentialSelector": {"name": "minio", "accessKeyIDKey": "id", "secretAccessKeyKey": "secret"},
         });
-        json!({"intervalInSeconds": interval, "maxBackups": max_backups, "storage": {"minio": minio}})
+        json!({"intervalInSeconds": interval, "maxBackups": max_backups, "continuous": false, "storage": {"minio": minio}})
+    }
+
+    /// A `spec.backup` with the defaults, for one that has been started over HTTPS.
+    pub fn secure_spec(site: &Site) -> Value {
+        let s3 = json!({
+            "endpoint": format!("minio.{}.svc:9000", site.namespace()), "bucket": "backups", "caSelector": {"name": "minio"},
+            "credentialSelector": {"name": "minio", "accessKeyIDKey": "id", "secretAccessKeyKey": "secret"},
+        });
+        json!({"storage": {"s3": s3}})
     }
 
     /// `command` in a mount namespace of its own, where the Service's name resolves as in a Pod.

@@ -1,6 +1,7 @@
 //! What etcd-operator needs on a real node: images of etcd, MinIO, and a client that writes.
 
 mod client;
+mod damage;
 mod minio;
 mod quorum;
 
@@ -17,6 +18,7 @@ use testkit::{Chart, eventually_within, repository, tool};
 
 pub use self::{
     client::{Client, Writes},
+    damage::restart_in_place,
     minio::Minio,
 };
 use crate::{Live, storage};
@@ -205,6 +207,29 @@ impl Etcd<'_> {
             .wait(reason, |status| condition(status, type_)["reason"] == reason)
             .await;
         condition(&status, type_)["message"].as_str().unwrap().to_owned()
+    }
+
+    /// Creates an EtcdBackup or an EtcdRestore for it, and returns the status of that once it is carried out.
+    pub async fn request(&self, kind: &str, name: &str, mut spec: Value) -> Value {
+        spec["clusterName"] = json!(self.name);
+        let metadata = json!({"namespace": self.site.namespace, "name": format!("{}-{name}", self.name)});
+        let request = json!({"apiVersion": "etcd.f110.dev/v1alpha2", "kind": kind, "metadata": metadata, "spec": spec});
+        let key = testkit::key_of(&self.site.apply(&request).await);
+        eventually_within(PATIENCE, &key, async || {
+            let status = self.site.get(kind, &key).await?["status"].take();
+            assert_ne!(condition(&status, "Stalled")["status"], "True", "{status}");
+            (condition(&status, "Ready")["status"] == "True").then_some(status)
+        })
+        .await
+    }
+
+    /// Deletes all its Pods and claims at once.
+    pub async fn destroy(&self) {
+        let selector = format!("--selector=etcdcluster.f110.dev/name={}", self.name);
+        let namespace = format!("--namespace={}", self.site.namespace);
+        self.site
+            .kubectl(&["delete", "pvc,pod", "--now", "--wait=false", &selector, &namespace])
+            .await;
     }
 
     /// Its status.

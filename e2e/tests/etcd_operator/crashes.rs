@@ -9,12 +9,12 @@ use std::{
 
 use e2e::{
     controller,
-    etcd::{Minio, Site, VERSION, volumes},
+    etcd::{DEFAULT_VERSION, Minio, Site, VERSION, volumes},
 };
 use serde_json::{Value, json};
 use testkit::{Fault, Link, Program, Request};
 
-use crate::{busy, restores};
+use crate::{busy, data_jobs::back_up_and_restore, member_jobs, restores, updates::MINORS};
 
 /// How the operator logs each change that it has made in etcd.
 const ETCD_STEPS: [&str; 4] = ["\"add ", "\"promote ", "\"remove ", "\"hand the lead "];
@@ -96,18 +96,16 @@ async fn restore_and_replace(site: &Site) {
     restores::lose_all(&etcd, &writes, &["shaky-1", "shaky-2", "shaky-3"], &backup).await;
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_join_a_roll_and_a_restore_survive_a_crash_at_every_step() {
-    let site = Site::open("etcd-crashes", &[], &[VERSION]).await;
+/// Runs `work` on the two clusters whose names have these words, under operators that keep being killed.
+async fn under_crashes(site: &Site, minio: &Minio, words: [&'static str; 2], work: impl Future) {
     site.install_crd().await;
     site.load_controller_image("etcd-operator").await;
-    let minio = Minio::start(&site).await;
     let crashes = Cell::default();
     let started = Instant::now();
     tokio::select! {
-        _ = async { tokio::join!(join_and_roll(&site), restore_and_replace(&site)) } => {}
-        () = keep_crashing(&site, &minio, "shaky", &crashes) => {}
-        () = keep_crashing(&site, &minio, "steady", &crashes) => {}
+        _ = work => {}
+        () = keep_crashing(site, minio, words[0], &crashes) => {}
+        () = keep_crashing(site, minio, words[1], &crashes) => {}
     }
     let [writes, changes] = crashes.get();
     println!(
@@ -115,4 +113,40 @@ async fn a_join_a_roll_and_a_restore_survive_a_crash_at_every_step() {
         started.elapsed()
     );
     assert!(writes > 100 && changes > 10);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_join_a_roll_and_a_restore_survive_a_crash_at_every_step() {
+    let site = Site::open("etcd-crashes", &[], &[VERSION]).await;
+    let minio = Minio::start(&site).await;
+    let work = async { tokio::join!(join_and_roll(&site), restore_and_replace(&site)) };
+    under_crashes(&site, &minio, ["shaky", "steady"], Box::pin(work)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "slow: it restores eight times, on two versions"]
+async fn backups_and_restores_survive_a_crash_at_every_step() {
+    let site = Site::open("etcd-data-crashes", &[], &[MINORS[0], DEFAULT_VERSION]).await;
+    let minio = Minio::start_secure(&site).await;
+    let work = async {
+        tokio::join!(
+            back_up_and_restore(&site, "five", MINORS[0], 3),
+            back_up_and_restore(&site, "six", DEFAULT_VERSION, 3)
+        )
+    };
+    under_crashes(&site, &minio, ["five", "six"], Box::pin(work)).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "slow: it restarts each member five times, on two versions"]
+async fn changes_of_members_survive_a_crash_at_every_step() {
+    let site = Site::open("etcd-member-crashes", &[], &[MINORS[0], DEFAULT_VERSION]).await;
+    let minio = Minio::start_secure(&site).await;
+    let work = async {
+        tokio::join!(
+            member_jobs::all(&site, "five", MINORS[0]),
+            member_jobs::all(&site, "six", DEFAULT_VERSION)
+        )
+    };
+    under_crashes(&site, &minio, ["five", "six"], Box::pin(work)).await;
 }

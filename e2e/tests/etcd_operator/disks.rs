@@ -1,10 +1,10 @@
 //! Volumes that fill up, or whose data goes bad.
 
-use std::{fs, os::unix::fs::FileExt, process::Command, time::Duration};
+use std::{fs, process::Command, time::Duration};
 
-use e2e::etcd::{DEFAULT_VERSION, Site, condition, is_on_node, of_members, volumes};
+use e2e::etcd::{DEFAULT_VERSION, Site, condition, is_on_node, of_members, restart_in_place, volumes};
 use serde_json::{Value, json};
-use testkit::{Process, Scratch, eventually, eventually_within};
+use testkit::{Process, Scratch, eventually_within};
 
 use crate::{PATIENCE, SYSTEM, busy, chart, has_event};
 
@@ -52,56 +52,12 @@ async fn fill_a_disk(site: &Site) {
     println!("cramped has come back on a larger disk");
 }
 
-/// In the same Pod, since peers turn a new address away until DNS has it, and then nothing is compared.
-async fn restart_in_place(member: &str) {
-    let flag = format!("--data-dir=/data/{member}.etcd");
-    let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    let etcd =
-        processes.find(|entry| fs::read_to_string(entry.path().join("cmdline")).is_ok_and(|line| line.contains(&flag)));
-    Process::output(
-        Command::new("sh")
-            .args(["-c", "kill $0"])
-            .arg(etcd.unwrap().file_name()),
-    )
-    .await;
-}
-
 /// Unless it `restarts`, it takes the periodic check to notice.
 async fn corrupt_a_member(site: &Site, name: &str, restarts: bool) {
-    const VALUE: &[u8] = b"a value that is about to rot";
     let (etcd, writes) = busy(site, name, json!({"version": DEFAULT_VERSION})).await;
     let before = etcd.status().await;
     let victim = etcd.roles().await.1.remove(0);
-    etcd.client()
-        .await
-        .put("marker", VALUE, Duration::from_secs(30))
-        .await
-        .unwrap();
-    let claim = site.get("PersistentVolumeClaim", &etcd.key_of(&victim)).await.unwrap();
-    let volume = site
-        .get("PersistentVolume", claim["spec"]["volumeName"].as_str().unwrap())
-        .await
-        .unwrap();
-    let path = format!(
-        "{}/{victim}.etcd/member/snap/db",
-        volume["spec"]["hostPath"]["path"].as_str().unwrap()
-    );
-    // Until later writes have filled its page, etcd keeps moving the value.
-    for _ in 0..40 {
-        writes.flow().await;
-    }
-    let find = async || {
-        let bytes = fs::read(&path).unwrap();
-        let places = bytes
-            .windows(VALUE.len())
-            .enumerate()
-            .filter(|(_, window)| *window == VALUE);
-        Some(places.map(|(place, _)| place as u64).collect::<Vec<_>>()).filter(|places| !places.is_empty())
-    };
-    let file = fs::File::options().write(true).open(&path).unwrap();
-    for place in eventually("the value to be on disk", find).await {
-        file.write_all_at(b"A", place).unwrap();
-    }
+    etcd.rot(&victim, &writes).await;
     if restarts {
         restart_in_place(&victim).await;
     }

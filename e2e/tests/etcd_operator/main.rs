@@ -4,9 +4,11 @@
 
 mod alarms;
 mod crashes;
+mod data_jobs;
 mod defaults;
 mod disks;
 mod faults;
+mod member_jobs;
 mod restores;
 mod takeover;
 mod updates;
@@ -71,6 +73,15 @@ async fn the_defaults_lose_nothing_to_ordinary_mistakes() {
         defaults::a_minimal_cluster(&site, &minio),
         defaults::restores_beside_a_namesake(&site, &minio)
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn any_revision_restores_and_a_total_loss_costs_seconds() {
+    let site = Site::open("etcd-data", &[SYSTEM], &[DEFAULT_VERSION]).await;
+    let chart = chart();
+    let (_release, _minio) = tokio::join!(site.install(&chart), Minio::start_secure(&site));
+    restrict(&site).await;
+    data_jobs::back_up_and_restore(&site, "vault", DEFAULT_VERSION, 1).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -8,7 +8,7 @@ pub const API_VERSION: &str = "etcd.f110.dev/v1alpha2";
 pub const KIND: &str = "EtcdCluster";
 /// The version of a new cluster without a `spec.version`.
 pub const DEFAULT_VERSION: &str = "v3.6.17";
-/// The size of each member's claim without a `spec.volumeClaimTemplate`. Beside a database of 2 GiB,
+/// The least size of each member's claim without a `spec.volumeClaimTemplate`. Beside a database of 2 GiB,
 /// it holds the copy that a defragmentation makes, a snapshot from the leader, and the log.
 pub const DEFAULT_CLAIM_SIZE: &str = "8Gi";
 
@@ -18,6 +18,8 @@ pub const NAME_LABEL: &str = "etcdcluster.f110.dev/name";
 pub const VERSION_LABEL: &str = "etcdcluster.f110.dev/version";
 /// The label that is [`MEMBER_ROLE`] or [`DEFRAGMENT_ROLE`].
 pub const ROLE_LABEL: &str = "etcdcluster.f110.dev/role";
+/// The label that names the cluster on the Pod in which a backup is verified.
+pub const VERIFIES_LABEL: &str = "etcdcluster.f110.dev/verifies";
 /// The role of a member's Pod.
 pub const MEMBER_ROLE: &str = "etcd";
 /// The role of a defragmentation Job.
@@ -25,6 +27,8 @@ pub const DEFRAGMENT_ROLE: &str = "defragment";
 
 /// On a Pod: the server certificate at the time of its creation.
 pub const SERVER_CERT_ANNOTATION: &str = "etcdcluster.f110.dev/servercert";
+/// On a Pod: the fingerprints of the authorities that it trusts, separated by commas.
+pub const TRUST_ANNOTATION: &str = "etcdcluster.f110.dev/trusts";
 /// On a Pod, with any value: it stands in while other members are replaced.
 pub const TEMPORARY_MEMBER_ANNOTATION: &str = "etcdcluster.f110.dev/tempmember";
 /// On a Pod: when it was first seen ready.
@@ -48,10 +52,20 @@ pub const APPROVE_RESTORE_ANNOTATION: &str = "etcdcluster.f110.dev/approve-resto
 pub const ACKNOWLEDGE_RESTORE_ANNOTATION: &str = "etcdcluster.f110.dev/acknowledge-restore";
 /// On a backup's Secret or Service: the other namespaces that may use it, separated by commas, or `*`.
 pub const ALLOW_FROM_ANNOTATION: &str = "proxy.f110.dev/allow-from-namespaces";
-/// On a PersistentVolumeClaim: the user that writes to it. Without it, that was root.
+/// On an EtcdBackup or an EtcdRestore: what has become of it. A copy that has this is not carried out again.
+pub const RESULT_ANNOTATION: &str = "etcdcluster.f110.dev/result";
+/// On a PersistentVolumeClaim: when it was last asked to grow.
+pub const EXPANDED_AT_ANNOTATION: &str = "etcdcluster.f110.dev/expandedAt";
+/// On a PersistentVolumeClaim: the size in bytes that its class has refused to expand it to.
+pub const CANNOT_GROW_ANNOTATION: &str = "etcdcluster.f110.dev/cannot-grow-to";
+/// On a PersistentVolumeClaim: the user that writes to it. Without it, that was root. On a Pod: that it runs as
+/// this user for the sake of its claim.
 pub const USER_ANNOTATION: &str = "etcdcluster.f110.dev/user";
 /// The readiness gate that keeps a Pod out of the client Service until it is a voter.
 pub const VOTER_GATE: &str = "etcdcluster.f110.dev/voter";
+
+/// The type of the condition that says whether changes reach the store.
+pub const CONTINUOUS_BACKUP: &str = "ContinuousBackup";
 
 /// Where clients connect, with mutual TLS.
 pub const CLIENT_PORT: u16 = 2379;
@@ -64,7 +78,7 @@ pub const METRICS_PORT_NAME: &str = "metrics";
 /// Where a member that is being restored receives its snapshot, with mutual TLS.
 pub const RESTORE_PORT: u16 = 2900;
 
-/// The CA's certificate, in the CA Secret and the client Secret.
+/// The certificates of the CAs that are trusted, in the CA Secret and the client Secret. The first signs.
 pub const CA_CERT_FILE: &str = "ca.crt";
 /// The CA's key, in the CA Secret.
 pub const CA_KEY_FILE: &str = "ca.key";

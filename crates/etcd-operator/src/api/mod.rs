@@ -1,9 +1,13 @@
-//! The `EtcdCluster` resource, and the names, labels and ports of what it yields.
+//! The resources, and the names, labels and ports of what an `EtcdCluster` yields.
 
+mod backup;
 mod keys;
 mod names;
+mod requests;
 mod spec;
 mod status;
+mod storage;
+mod templates;
 mod version;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -13,16 +17,24 @@ use kube_utils::{
 };
 
 pub use self::{
+    backup::*,
     keys::*,
     names::Names,
+    requests::*,
     spec::*,
     status::*,
+    storage::*,
+    templates::*,
     version::{ParseVersionError, Version},
 };
 
-/// The definition of the resource.
+/// The definitions of `EtcdCluster`, `EtcdBackup` and `EtcdRestore`.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![definition()]
+    vec![
+        definition(),
+        crd::with_status(crd::of::<EtcdBackup>()),
+        crd::with_status(crd::of::<EtcdRestore>()),
+    ]
 }
 
 fn definition() -> CustomResourceDefinition {

@@ -43,6 +43,16 @@ impl Names {
         format!("etcd-{}-client-cert", self.name)
     }
 
+    /// The Secret with a certificate of etcd's user `root`, for the defragmentation under etcd's authentication.
+    pub fn root_secret(&self) -> String {
+        format!("etcd-{}-root-cert", self.name)
+    }
+
+    /// The Pod in which a backup is verified.
+    pub fn trial_pod(&self) -> String {
+        format!("{}-verify", self.name)
+    }
+
     /// The headless Service that gives members their host names.
     pub fn discovery_service(&self) -> String {
         format!("{}-discovery", self.name)

@@ -1,12 +1,13 @@
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::PersistentVolumeClaimSpec;
+use k8s_openapi::{
+    api::core::v1::ResourceRequirements,
+    apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString},
+};
 use kube::CustomResource;
+use kube_utils::crd::embedded;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
-use super::{EtcdClusterStatus, is_default, nullable};
+use super::{BackupSpec, ClaimTemplate, EtcdClusterStatus, PodTemplate, is_default};
 
 /// The etcd cluster to run.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -16,6 +17,7 @@ use super::{EtcdClusterStatus, is_default, nullable};
     kind = "EtcdCluster",
     namespaced,
     status = "EtcdClusterStatus",
+    scale(spec_replicas_path = ".spec.members", status_replicas_path = ".status.replicas"),
     derive = "PartialEq",
     doc = "An etcd cluster with mutual TLS. Deleting it stops its members; their claims, the CA and the backups stay.",
     printcolumn(name = "ready", type_ = "string", json_path = ".status.ready"),
@@ -33,11 +35,22 @@ pub struct EtcdClusterSpec {
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub version: String,
+    /// The etcd image, without a tag. By default, the one that the operator has been given.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image_repository: String,
+    /// The requests and limits of each member. Without it, each requests 100m of CPU and 256Mi of memory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "embedded::<ResourceRequirements>")]
+    pub resources: Option<ResourceRequirements>,
+    /// etcd's quota, compaction and timing.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub etcd: Option<EtcdSettings>,
     /// When to defragment every member, in cron syntax. Empty means never.
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub defragment_schedule: String,
-    /// Prefer a different node for each member.
+    /// Prefer a different node for each member even if `template` says how to spread them. Otherwise they
+    /// prefer different nodes and zones anyway.
     #[serde(default, skip_serializing_if = "is_default")]
     pub anti_affinity: bool,
     /// Turn on debug logs in the container that receives a snapshot for a restore.
@@ -46,7 +59,8 @@ pub struct EtcdClusterSpec {
     /// What to add to the members' Pods. A change restarts the members, one at a time.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub template: Option<PodTemplate>,
-    /// The PersistentVolumeClaim of each member. Without it, each gets 8Gi of the default storage class.
+    /// The PersistentVolumeClaim of each member. Without it, each gets four times etcd's quota, and at least
+    /// 8Gi, of the default storage class.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volume_claim_template: Option<ClaimTemplate>,
     /// Keep each member's data in an emptyDir, where it goes with the Pod, and not on a claim.
@@ -61,6 +75,9 @@ pub struct EtcdClusterSpec {
     /// Regular snapshots, from which the cluster is rebuilt if it loses its data.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupSpec>,
+    /// When and how the certificate authority is replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_rotation: Option<CaRotation>,
 }
 
 impl EtcdClusterSpec {
@@ -96,185 +113,51 @@ pub enum RestorePolicy {
     Manual,
 }
 
-/// What to add to the members' Pods.
+/// etcd's own settings. A change restarts the members, one at a time.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct PodTemplate {
-    /// Their labels and annotations.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<TemplateMetadata>,
-}
-
-/// The metadata of a template. Only labels and annotations are used.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
-#[non_exhaustive]
-pub struct TemplateMetadata {
-    /// Labels to add.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
-    pub labels: BTreeMap<String, String>,
-    /// Annotations to add.
-    #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
-    pub annotations: BTreeMap<String, String>,
-}
-
-/// The pattern for each member's PersistentVolumeClaim. A change applies only to new claims.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ClaimTemplate {
-    /// The claims' labels and annotations.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub metadata: Option<TemplateMetadata>,
-    /// The claims' spec, which is passed on whole.
+pub struct EtcdSettings {
+    /// The size of the database past which writes are refused, from 16Mi to 32Gi. By default, 2Gi.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "embedded::<Quantity>")]
+    pub quota_backend_bytes: Option<Quantity>,
+    /// What `autoCompactionRetention` counts. By default, `periodic`.
     #[serde(default, skip_serializing_if = "is_default")]
-    #[schemars(schema_with = "kube_utils::crd::embedded::<PersistentVolumeClaimSpec>")]
-    pub spec: Map<String, Value>,
+    pub auto_compaction_mode: CompactionMode,
+    /// How much history to keep: a time such as `1h`, or a number of revisions. Zero keeps all. By default, `5m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "embedded::<IntOrString>")]
+    pub auto_compaction_retention: Option<IntOrString>,
+    /// How often the leader calls the others. By default, `100ms`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub heartbeat_interval: String,
+    /// How long they wait for that before an election: from five heartbeats to `50s`. By default, `1s`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub election_timeout: String,
 }
 
-/// When and where to store snapshots.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct BackupSpec {
-    /// The time between successful backups. Zero or less means 900.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub interval_in_seconds: i64,
-    /// How many backups to keep. Zero means 96, and less keeps all.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub max_backups: i64,
-    /// Where to store them.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub storage: Option<BackupStorage>,
-    /// What a new cluster starts with. Without it, one starts only if the store has no backups of
-    /// its name. A cluster that has data ignores it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub initial_data: Option<InitialData>,
-}
-
-/// What a new cluster starts with.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct InitialData {
-    /// `Backup` or `Empty`.
-    pub from: Origin,
-    /// The key of the backup in the bucket. Empty means the newest of the cluster's name.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub path: String,
-}
-
-/// Where a new cluster's data comes from.
+/// What etcd's history is measured in.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
-pub enum Origin {
-    /// A backup in the store.
+pub enum CompactionMode {
+    /// Time.
     #[default]
-    Backup,
-    /// Nowhere, whatever the store holds.
-    Empty,
+    Periodic,
+    /// Revisions.
+    Revision,
 }
 
-/// An object store. If both are given, `minio` is used.
+/// How the certificate authority is replaced. That begins by itself a year before it expires.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct BackupStorage {
-    /// An S3 server behind a Service.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub minio: Option<MinioStorage>,
-    /// Google Cloud Storage.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub gcs: Option<GcsStorage>,
-}
-
-/// An S3 server behind a Service.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct MinioStorage {
-    /// The Service. Its first port is used.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub service_selector: Option<ServiceSelector>,
-    /// The Secret with the access key.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub credential_selector: Option<MinioCredentials>,
-    /// The bucket, which must exist.
+pub struct CaRotation {
+    /// Any text. Each new one replaces the authority once.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub bucket: String,
-    /// The folder in the bucket. Objects are named `<path>/<cluster>_<Unix seconds>_<mark>`.
+    pub id: String,
+    /// How long clients have to reread their Secret before the old authority is no longer trusted. By default, `90d`.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub path: String,
-    /// Use HTTPS.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub secure: bool,
-}
-
-/// A reference to a Service.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct ServiceSelector {
-    /// The Service's name.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub name: String,
-    /// Its namespace. Empty means the cluster's. In another, it needs the annotation
-    /// `proxy.f110.dev/allow-from-namespaces`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub namespace: String,
-}
-
-/// Where an S3 access key is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct MinioCredentials {
-    /// The Secret's name.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub name: String,
-    /// Its namespace. Empty means the cluster's. In another, it needs the annotation
-    /// `proxy.f110.dev/allow-from-namespaces`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub namespace: String,
-    /// The Secret's entry with the key's id.
-    #[serde(rename = "accessKeyIDKey", default, skip_serializing_if = "is_default")]
-    pub access_key_id_key: String,
-    /// The Secret's entry with the secret key.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub secret_access_key_key: String,
-}
-
-/// A bucket in Google Cloud Storage.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct GcsStorage {
-    /// The bucket, which must exist.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub bucket: String,
-    /// The folder in the bucket. Objects are named `<path>/<cluster>_<Unix seconds>_<mark>`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub path: String,
-    /// The Secret with a service account's key.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub credential_selector: Option<GcsCredentials>,
-}
-
-/// Where a Google service account's key is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[non_exhaustive]
-pub struct GcsCredentials {
-    /// The Secret's name.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub name: String,
-    /// Its namespace. Empty means the cluster's. In another, it needs the annotation
-    /// `proxy.f110.dev/allow-from-namespaces`.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub namespace: String,
-    /// The Secret's entry with the key's JSON file.
-    #[serde(rename = "serviceAccountJSONKey", default, skip_serializing_if = "is_default")]
-    pub service_account_json_key: String,
+    pub overlap: String,
 }

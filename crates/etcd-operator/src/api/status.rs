@@ -9,7 +9,7 @@ use super::{is_default, nullable};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct EtcdClusterStatus {
-    /// Whether there is a leader, and a majority of `spec.members` are healthy voters.
+    /// Whether there is a leader and a healthy majority of the voters; of `spec.members` while it is being created.
     #[serde(default)]
     #[schemars(skip_serializing_if = "is_default")]
     pub ready: bool,
@@ -19,6 +19,9 @@ pub struct EtcdClusterStatus {
     /// etcd's members, by name. Empty if none answers.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub members: Vec<MemberStatus>,
+    /// How many permanent members vote.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replicas: i32,
     /// When `ready` last turned true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_ready_transition_time: Option<Time>,
@@ -37,6 +40,9 @@ pub struct EtcdClusterStatus {
     /// The backups so far.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupStatus>,
+    /// The newest data in the store. It is brought up to date about twice a minute.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restorable: Option<Point>,
     /// The latest restore, if there has been one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<RestoredStatus>,
@@ -44,7 +50,7 @@ pub struct EtcdClusterStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// `Ready`, `Available`, `Progressing` and `Degraded`, and where they apply `Reconciling`, `Stalled`,
-    /// `Paused`, `BackupHealthy`, `Restored` and `RevisionAtRisk`.
+    /// `Paused`, `BackupHealthy`, `ContinuousBackup`, `BackupVerified`, `Restored`, `RevisionAtRisk` and `CARotating`.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
@@ -117,6 +123,17 @@ pub struct BackupStatus {
     pub backup_status_history: Vec<BackupAttempt>,
 }
 
+/// A state of a cluster's data.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Point {
+    /// Its last revision.
+    pub revision: i64,
+    /// When the operator saw that revision.
+    pub time: Time,
+}
+
 /// One attempt at a backup.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -156,6 +173,12 @@ pub struct RestoredStatus {
     /// When the snapshot was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup_time: Option<Time>,
+    /// How far the changes after the snapshot were restored too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replayed_to: Option<Point>,
+    /// The uid of the EtcdRestore that asked for it, if one did.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub request: String,
     /// When the restore was completed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored_time: Option<Time>,

@@ -44,6 +44,11 @@ impl Version {
         })
     }
 
+    /// Whether `/health` can be told to ignore a full database. Earlier versions ignore one member's alarm at most.
+    pub(crate) fn stays_ready_when_full(&self) -> bool {
+        self.is_at_least(if self.series() == (3, 4) { [3, 4, 19] } else { [3, 5, 2] })
+    }
+
     pub(crate) fn can_corrupt_data(&self) -> bool {
         self.is_at_least([3, 5, 0]) && !self.is_at_least([3, 5, 3])
     }

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use kube_utils::conditions::Verdict;
 
 use super::history::is_overdue;
-use crate::api::{BackupSpec, BackupStatus};
+use crate::{api::BackupStatus, spec::Schedule};
 
 /// Whether the store has the newest backup.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,7 +20,7 @@ pub(crate) enum Presence {
 
 /// The condition `BackupHealthy`.
 pub(crate) fn verdict(
-    spec: &BackupSpec,
+    schedule: &Schedule,
     status: Option<&BackupStatus>,
     presence: &Presence,
     can_back_up: bool,
@@ -30,7 +30,7 @@ pub(crate) fn verdict(
         (_, Presence::NotAllowed(causes)) => Verdict::no("ReferenceNotAllowed", causes.join("; ")),
         (Some(attempt), _) if !attempt.succeeded => Verdict::no("BackupFailure", &attempt.message),
         (_, Presence::Missing(key)) => Verdict::no("BackupMissing", format!("{key} is no longer in the store")),
-        (Some(attempt), _) if !can_back_up && is_overdue(spec, attempt, now) => Verdict::no(
+        (Some(attempt), _) if !can_back_up && is_overdue(schedule, attempt, now) => Verdict::no(
             "BackupOverdue",
             "a backup needs a healthy quorum, and data that is not in doubt",
         ),

@@ -1,45 +1,28 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube_utils::{
-    Backoff,
-    time::{later, until},
+use kube_utils::{Backoff, time::later};
+
+use crate::{
+    api::{BackupAttempt, BackupStatus},
+    spec::Schedule,
 };
 
-use crate::api::{BackupAttempt, BackupSpec, BackupStatus};
-
-const DEFAULT_INTERVAL: Duration = Duration::from_mins(15);
-/// A day's worth, at that interval.
-const DEFAULT_KEPT: usize = 96;
 const RETRY: Backoff = Backoff::new(Duration::from_secs(10), Duration::from_mins(10));
 const MOST_FAILURES: usize = 10;
 const MOST_ENTRIES: usize = 100;
 
-pub(crate) fn interval(spec: &BackupSpec) -> Duration {
-    let seconds = u64::try_from(spec.interval_in_seconds)
-        .ok()
-        .filter(|seconds| *seconds > 0);
-    seconds.map_or(DEFAULT_INTERVAL, Duration::from_secs)
-}
-
-/// How many backups to keep, unless it is all.
-pub(crate) fn kept(spec: &BackupSpec) -> Option<usize> {
-    usize::try_from(spec.max_backups)
-        .ok()
-        .map(|count| if count == 0 { DEFAULT_KEPT } else { count })
-}
-
-/// Whether a whole interval has passed since the backup after this one was due.
-pub(super) fn is_overdue(spec: &BackupSpec, last: &BackupAttempt, now: Timestamp) -> bool {
+/// Whether two backups have been due since this one.
+pub(super) fn is_overdue(schedule: &Schedule, last: &BackupAttempt, now: Timestamp) -> bool {
     last.execute_time
         .as_ref()
-        .is_some_and(|time| until(now, time.0) / 2 > interval(spec))
+        .is_some_and(|time| now > schedule.after(schedule.after(time.0)))
 }
 
 /// When the next attempt may begin. An urgent one waits only for the retry of a failure, which
 /// counts from its end if that is known.
 pub(crate) fn next_due(
-    spec: &BackupSpec,
+    schedule: &Schedule,
     status: Option<&BackupStatus>,
     failed_at: Option<Timestamp>,
     is_urgent: bool,
@@ -53,7 +36,7 @@ pub(crate) fn next_due(
         .last_succeeded_time
         .as_ref()
         .filter(|_| !is_urgent)
-        .map(|time| later(time.0, interval(spec)));
+        .map(|time| schedule.after(time.0));
     retry.max(regular).unwrap_or(Timestamp::MIN).max(next_key_at(status))
 }
 
@@ -92,11 +75,31 @@ pub(crate) fn record(status: &mut BackupStatus, attempt: &BackupAttempt, kept: O
     status.backup_status_history.truncate(MOST_ENTRIES);
 }
 
+/// Takes what is from before `cutoff` out of the history, unless it is the newest.
+pub(crate) fn forget_before(status: &mut BackupStatus, cutoff: Timestamp) {
+    let mut is_newest = true;
+    status.backup_status_history.retain(|attempt| {
+        let stays = is_newest || attempt.execute_time.as_ref().is_none_or(|time| time.0 >= cutoff);
+        is_newest &= !attempt.succeeded;
+        stays
+    });
+}
+
 #[cfg(test)]
 mod tests {
     use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
     use super::*;
+    use crate::{api::BackupSpec, spec::BackupPolicy};
+
+    fn policy(interval_in_seconds: i64, max_backups: i64) -> BackupPolicy {
+        let spec = BackupSpec {
+            interval_in_seconds,
+            max_backups,
+            ..BackupSpec::default()
+        };
+        BackupPolicy::new(&spec).unwrap()
+    }
 
     /// One attempt a second, oldest first: `s` succeeds and `f` fails.
     fn after(attempts: &str, max_backups: i64) -> BackupStatus {
@@ -108,10 +111,7 @@ mod tests {
                 execute_time,
                 ..BackupAttempt::default()
             };
-            let kept = kept(&BackupSpec {
-                max_backups,
-                ..BackupSpec::default()
-            });
+            let kept = policy(0, max_backups).kept;
             record(&mut status, &attempt, kept);
             record(&mut status, &attempt, kept);
         }
@@ -137,6 +137,16 @@ mod tests {
     }
 
     #[test]
+    fn age_takes_all_but_the_newest_success() {
+        let left = |cutoff| {
+            let mut status = after("sssff", 0);
+            forget_before(&mut status, Timestamp::from_second(cutoff).unwrap());
+            letters(&status)
+        };
+        assert_eq!([left(1), left(100)], ["ssff", "sff"]);
+    }
+
+    #[test]
     fn failures_never_push_out_a_success() {
         let status = after(&format!("s{}", "f".repeat(200)), 1);
         assert_eq!(letters(&status), format!("s{}", "f".repeat(10)));
@@ -149,11 +159,13 @@ mod tests {
     #[test]
     fn the_interval_follows_a_success_and_a_growing_pause_a_failure() {
         let due = |attempts: &str, interval_in_seconds, is_urgent| {
-            let spec = BackupSpec {
-                interval_in_seconds,
-                ..BackupSpec::default()
-            };
-            next_due(&spec, Some(&after(attempts, 0)), None, is_urgent).as_second()
+            next_due(
+                &policy(interval_in_seconds, 0).schedule,
+                Some(&after(attempts, 0)),
+                None,
+                is_urgent,
+            )
+            .as_second()
         };
         assert_eq!(
             [
@@ -173,10 +185,10 @@ mod tests {
             [10, 21, 611]
         );
         assert_eq!(due("s", i64::MAX, false), Timestamp::MAX.as_second());
-        assert_eq!(next_due(&BackupSpec::default(), None, None, false), Timestamp::MIN);
+        assert_eq!(next_due(&policy(0, 0).schedule, None, None, false), Timestamp::MIN);
         let ended = Timestamp::from_second(500).ok();
         assert_eq!(
-            next_due(&BackupSpec::default(), Some(&after("f", 0)), ended, false).as_second(),
+            next_due(&policy(0, 0).schedule, Some(&after("f", 0)), ended, false).as_second(),
             510
         );
     }

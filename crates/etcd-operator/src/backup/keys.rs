@@ -3,11 +3,15 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::{api::BackupStorage, spec::short_hash};
+use super::Log;
+use crate::{
+    api::{BackupStorage, Provider},
+    spec::{Goal, short_hash},
+};
 
 /// Of the backups that a new cluster finds, so many of each writer's are considered.
 const NAMESAKES_EACH: usize = 10;
-const NAMESAKES: usize = 1000;
+const NAMESAKES: usize = 10_000;
 
 /// Where one cluster's backups are in a bucket.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +28,11 @@ pub(crate) struct Folder {
 pub(crate) struct Pruning {
     /// So many of the newest stay.
     pub(crate) keep: usize,
+    /// Of those, all but the newest go if they are from before this.
+    pub(crate) cutoff: Option<Timestamp>,
+    /// These stay, with the changes after them.
+    pub(crate) recorded: Vec<String>,
+    /// These stay by themselves.
     pub(crate) protected: Vec<String>,
     /// The marks of the resources that this one is a restored copy of.
     pub(crate) inherited: Vec<String>,
@@ -31,11 +40,24 @@ pub(crate) struct Pruning {
     pub(crate) inherited_at: Timestamp,
 }
 
+/// The cluster's own snapshots, by their fate.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub(crate) struct Sorted {
+    pub(crate) kept: Vec<String>,
+    /// These stay, and do not keep the changes after them from going.
+    pub(crate) protected: Vec<String>,
+    pub(crate) surplus: Vec<String>,
+    /// The changes that may be pruned along with them.
+    pub(crate) logs: Vec<Log>,
+}
+
 impl Folder {
     pub(crate) fn new(storage: &BackupStorage, cluster: &str, mark: String) -> Self {
-        let (path, keeps_root) = match (&storage.minio, &storage.gcs) {
-            (Some(minio), _) => (minio.path.as_str(), false),
-            (None, gcs) => (gcs.as_ref().map_or("", |gcs| &gcs.path), true),
+        let (path, keeps_root) = match storage.provider() {
+            Some(Provider::Minio(minio)) => (minio.path.as_str(), false),
+            Some(Provider::S3(s3)) => (s3.path.as_str(), false),
+            Some(Provider::Gcs(gcs)) => (gcs.path.as_str(), true),
+            None => ("", false),
         };
         let mut parts = Vec::new();
         for part in path.split('/') {
@@ -62,8 +84,44 @@ impl Folder {
         format!("{}{}_{}", self.stem(), time.as_second(), self.mark)
     }
 
+    /// Where the cluster's own changes go.
+    pub(crate) fn log(&self) -> Log {
+        Log::new(&self.stem(), &self.mark)
+    }
+
+    /// Sorts those of `keys` that are the cluster's own.
+    ///
+    /// A key without a mark is never surplus, even if the history names it: a namesake may have written it too.
+    pub(crate) fn sort(&self, keys: Vec<String>, pruning: &Pruning) -> Sorted {
+        let mut backups = self.backups(keys);
+        // Then this resource is a copy, and the original runs on in another Kubernetes cluster.
+        let is_in_use = |mark: &str| {
+            let mut since = backups.iter().take_while(|(at, _)| *at > pruning.inherited_at);
+            since.any(|(_, key)| mark_of(key) == Some(mark))
+        };
+        let mut marks: Vec<&str> = pruning.inherited.iter().map(String::as_str).collect();
+        marks.retain(|mark| !is_in_use(mark));
+        marks.push(&self.mark);
+        backups.retain(|(_, key)| mark_of(key).is_some_and(|mark| marks.contains(&mark)));
+        let mut sorted = Sorted {
+            logs: marks.iter().map(|mark| Log::new(&self.stem(), mark)).collect(),
+            ..Sorted::default()
+        };
+        for (place, (taken_at, key)) in backups.into_iter().enumerate() {
+            let is_recent = place == 0 || (place < pruning.keep && Some(taken_at) >= pruning.cutoff);
+            if is_recent || pruning.recorded.contains(&key) {
+                sorted.kept.push(key);
+            } else if pruning.protected.contains(&key) {
+                sorted.protected.push(key);
+            } else {
+                sorted.surplus.push(key);
+            }
+        }
+        sorted
+    }
+
     /// The keys of all clusters of this name, newest first, each with its time.
-    fn backups(&self, keys: Vec<String>) -> Vec<(Timestamp, String)> {
+    pub(crate) fn backups(&self, keys: Vec<String>) -> Vec<(Timestamp, String)> {
         let taken_at = |key: &str| {
             let rest = key
                 .strip_prefix(&self.prefix)?
@@ -104,22 +162,22 @@ pub(crate) fn time_of(key: &str) -> Option<Timestamp> {
 
 /// Stands for the folder that `storage` names, whatever the credentials are.
 pub(crate) fn place(storage: &BackupStorage) -> String {
-    let minio = storage
-        .minio
-        .as_ref()
-        .map(|minio| json!([minio.service_selector, minio.bucket, minio.path]));
-    short_hash(json!(
-        minio.or_else(|| storage.gcs.as_ref().map(|gcs| json!([gcs.bucket, gcs.path])))
-    ))
+    short_hash(json!(storage.provider().map(|provider| match provider {
+        Provider::Minio(minio) => json!([minio.service_selector, minio.bucket, minio.path]),
+        Provider::Gcs(gcs) => json!([gcs.bucket, gcs.path]),
+        Provider::S3(s3) => json!(["s3", s3.endpoint, s3.bucket, s3.path]),
+    })))
 }
 
-/// The newest backups of each cluster that has had this name, newest first.
-pub(crate) fn namesakes(folder: &Folder, keys: Vec<String>) -> Vec<(Timestamp, String)> {
+/// The backups of each cluster that has had this name that may lead to `goal`, newest first.
+pub(crate) fn namesakes(folder: &Folder, keys: Vec<String>, goal: Goal) -> Vec<(Timestamp, String)> {
     let mut counts = BTreeMap::<Option<String>, usize>::new();
-    let is_recent = |(_, key): &(Timestamp, String)| {
+    let is_recent = |(taken_at, key): &(Timestamp, String)| {
         let count = counts.entry(mark_of(key).map(str::to_owned)).or_default();
-        *count += 1;
-        *count <= NAMESAKES_EACH
+        let is_too_new = matches!(goal, Goal::Time(time) if *taken_at > time);
+        *count += usize::from(!is_too_new);
+        // A key does not tell the revision.
+        !is_too_new && (*count <= NAMESAKES_EACH || matches!(goal, Goal::Revision(_)))
     };
     folder
         .backups(keys)
@@ -127,25 +185,6 @@ pub(crate) fn namesakes(folder: &Folder, keys: Vec<String>) -> Vec<(Timestamp, S
         .filter(is_recent)
         .take(NAMESAKES)
         .collect()
-}
-
-/// Those of `keys` that are the cluster's own, and that `pruning` does not spare.
-///
-/// A key without a mark is never surplus, even if the history names it: a namesake may have written it too.
-pub(crate) fn surplus(folder: &Folder, keys: Vec<String>, pruning: &Pruning) -> Vec<String> {
-    let backups = folder.backups(keys);
-    // Then this resource is a copy, and the original runs on in another Kubernetes cluster.
-    let is_in_use = |mark: &str| {
-        let mut since = backups.iter().take_while(|(at, _)| *at > pruning.inherited_at);
-        since.any(|(_, key)| mark_of(key) == Some(mark))
-    };
-    let mut marks: Vec<&str> = pruning.inherited.iter().map(String::as_str).collect();
-    marks.retain(|mark| !is_in_use(mark));
-    marks.push(&folder.mark);
-    let keys = backups.iter().map(|(_, key)| key);
-    let own = keys.filter(|key| mark_of(key).is_some_and(|mark| marks.contains(&mark)));
-    let old = own.skip(pruning.keep);
-    old.filter(|key| !pruning.protected.contains(key)).cloned().collect()
 }
 
 #[cfg(test)]
@@ -189,9 +228,24 @@ mod tests {
             ..Pruning::default()
         };
         assert_eq!(
-            surplus(&folder("minio", "b"), keys, &pruning),
+            folder("minio", "b").sort(keys, &pruning).surplus,
             ["b/db_999_0a", "b/db_20_0a"]
         );
+    }
+
+    #[test]
+    fn age_spares_the_newest_backup() {
+        let surplus = |cutoff| {
+            let pruning = Pruning {
+                keep: usize::MAX,
+                cutoff: Timestamp::from_second(cutoff).ok(),
+                ..Pruning::default()
+            };
+            let keys = ["db_10_0a", "db_20_0a", "db_30_0a"].map(str::to_owned);
+            folder("s3", "").sort(keys.into(), &pruning).surplus
+        };
+        assert_eq!(surplus(20), ["db_10_0a"]);
+        assert_eq!(surplus(99), ["db_20_0a", "db_10_0a"]);
     }
 
     #[test]
@@ -201,7 +255,7 @@ mod tests {
             .map(|second| format!("a_b/db_{second}_0b"))
             .chain(others)
             .collect();
-        let found: Vec<String> = namesakes(&folder("minio", "a_b"), keys)
+        let found: Vec<String> = namesakes(&folder("minio", "a_b"), keys, Goal::Latest)
             .into_iter()
             .map(|(_, key)| key)
             .collect();

@@ -17,6 +17,7 @@ pub(super) const TOKEN: &str = "ETCD_INITIAL_CLUSTER_TOKEN";
 const STANDING: &str = "etcdcluster.f110.dev/standing";
 const EPOCH: &str = "etcdcluster.f110.dev/epoch";
 const OLD_LOG: &str = "etcdcluster.f110.dev/v3.4-log-until";
+const REQUEST: &str = "etcdcluster.f110.dev/request";
 const CLUSTER_ID: &str = "etcdcluster.f110.dev/cluster-id";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +37,8 @@ pub(crate) struct Bootstrap {
     pub(crate) version: Option<Version>,
     /// The raft index up to which etcd 3.4 may have written the log; the highest number while it runs.
     pub(crate) old_log_until: Option<u64>,
+    /// The uid of the EtcdRestore that it is being filled for.
+    pub(crate) request: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +65,7 @@ impl Bootstrap {
             is_temporary: false,
             version: None,
             old_log_until: None,
+            request: None,
         }
     }
 
@@ -90,6 +94,7 @@ impl Bootstrap {
             cluster_id: annotation(map, CLUSTER_ID).and_then(|id| u64::from_str_radix(id, 16).ok()),
             is_temporary: annotation(map, api::TEMPORARY_MEMBER_ANNOTATION).is_some(),
             old_log_until: annotation(map, OLD_LOG).and_then(|index| index.parse().ok()),
+            request: annotation(map, REQUEST).map(str::to_owned),
             version: annotation(map, api::VERSION_LABEL).and_then(|tag| tag.parse().ok()),
         }
     }
@@ -117,6 +122,7 @@ impl Bootstrap {
             .annotation(STANDING, standing)
             .annotation(EPOCH, self.epoch.to_string().as_str())
             .annotation(OLD_LOG, self.old_log_until.map(|index| index.to_string()).as_deref())
+            .annotation(REQUEST, self.request.as_deref())
             .annotation(CLUSTER_ID, self.cluster_id.map(|id| format!("{id:x}")).as_deref())
             .annotation(api::TEMPORARY_MEMBER_ANNOTATION, self.is_temporary.then_some("true"))
             .annotation(
@@ -146,6 +152,7 @@ mod tests {
             cluster_id: Some(u64::MAX),
             old_log_until: Some(u64::MAX),
             is_temporary: true,
+            request: Some("uid".into()),
             version: Some(version("v3.6.1")),
             ..Bootstrap::alone(cluster.names(), "db-1", "b".into(), 2)
         };

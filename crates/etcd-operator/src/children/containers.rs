@@ -9,7 +9,7 @@ pub(super) const CA_FOLDER: &str = "/etc/etcd-ca";
 pub(super) const CERT_VOLUME: &str = "cert";
 
 pub(super) fn image(cluster: &Cluster, version: &Version) -> String {
-    format!("{}:{version}", cluster.environment().etcd_image_repository)
+    format!("{}:{version}", cluster.image_repository())
 }
 
 /// The authority's certificate, without its key.

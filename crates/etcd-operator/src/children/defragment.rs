@@ -7,7 +7,7 @@ use kube::core::ObjectMeta;
 use super::{
     containers::{CA_FOLDER, CA_VOLUME, CERT_VOLUME, ca_volume, image, mount, secret_volume},
     metadata::{labelled_metadata, labels},
-    security,
+    placement, security,
 };
 use crate::{Cluster, Version, api};
 
@@ -16,8 +16,13 @@ const CLIENT_FOLDER: &str = "/etc/etcd-client";
 /// The CronJob that defragments each member in turn, if the spec has a schedule.
 ///
 /// Suspend it unless all members are there: a learner fails its Job, and an absent member stalls it.
-#[allow(clippy::useless_conversion, reason = "before Kubernetes 1.36, the spec is an option")]
 pub fn defragment_cron_job(cluster: &Cluster, version: &Version, suspend: bool) -> Option<CronJob> {
+    cron_job_with(cluster.names().client_secret(), cluster, version, suspend)
+}
+
+/// The same with the client certificate in `secret`.
+#[allow(clippy::useless_conversion, reason = "before Kubernetes 1.36, the spec is an option")]
+pub(crate) fn cron_job_with(secret: String, cluster: &Cluster, version: &Version, suspend: bool) -> Option<CronJob> {
     let schedule = cluster.spec().defragment_schedule.trim();
     if schedule.is_empty() {
         return None;
@@ -31,7 +36,7 @@ pub fn defragment_cron_job(cluster: &Cluster, version: &Version, suspend: bool) 
         spec: Some(JobSpec {
             template: PodTemplateSpec {
                 metadata: None,
-                spec: Some(pod(cluster, version)),
+                spec: Some(pod(cluster, version, secret)),
             },
             ..JobSpec::default()
         }),
@@ -50,7 +55,7 @@ pub fn defragment_cron_job(cluster: &Cluster, version: &Version, suspend: bool) 
     })
 }
 
-fn pod(cluster: &Cluster, version: &Version) -> PodSpec {
+fn pod(cluster: &Cluster, version: &Version, secret: String) -> PodSpec {
     let names = cluster.names();
     let etcdctl = Container {
         name: "etcdctl".to_owned(),
@@ -70,16 +75,10 @@ fn pod(cluster: &Cluster, version: &Version) -> PodSpec {
     };
     let mut spec = PodSpec {
         restart_policy: Some("Never".to_owned()),
-        automount_service_account_token: Some(false),
-        // A Service named etcdctl would otherwise turn into flags.
-        enable_service_links: Some(false),
         containers: vec![etcdctl],
-        volumes: Some(vec![
-            ca_volume(cluster),
-            secret_volume(CERT_VOLUME, names.client_secret(), None),
-        ]),
-        ..PodSpec::default()
+        volumes: Some(vec![ca_volume(cluster), secret_volume(CERT_VOLUME, secret, None)]),
+        ..placement::common(cluster)
     };
-    security::confine(&mut spec);
+    security::confine(&mut spec, cluster, None);
     spec
 }

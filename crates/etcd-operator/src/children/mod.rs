@@ -5,22 +5,26 @@ mod claim;
 mod containers;
 mod defragment;
 mod metadata;
+mod placement;
 mod pod;
 pub(crate) mod safeguards;
 pub(crate) mod security;
 mod shared;
+mod trial;
 
-pub(crate) use self::{
-    claim::claim_hash,
-    metadata::{lasting_metadata, owned_metadata},
-    pod::{BUMP_FLAG, CONTAINER, DATA_VOLUME, RECEIVE_COMMAND, RECEIVER, REVISION_MARGIN, UNPACKER},
-    shared::quorum_budget,
-};
 pub use self::{
     claim::{Claim, claim},
     defragment::defragment_cron_job,
     pod::MemberPod,
     shared::{client_service, discovery_service, disruption_budget, role, role_binding, service_account},
+};
+pub(crate) use self::{
+    claim::{claim_hash, claim_size},
+    defragment::cron_job_with,
+    metadata::{lasting_metadata, owned_metadata},
+    pod::{BUMP_FLAG, CONTAINER, DATA_VOLUME, RECEIVE_COMMAND, RECEIVER, REVISION_MARGIN, UNPACKER},
+    shared::{closed_budget, is_closed, quorum_budget},
+    trial::trial_pod,
 };
 
 #[cfg(test)]

@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::{
     api::core::v1::{
-        Affinity, ConfigMapEnvSource, ConfigMapKeySelector, Container, ContainerPort, EmptyDirVolumeSource,
-        EnvFromSource, EnvVar, EnvVarSource, HTTPGetAction, PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm,
-        PodAntiAffinity, PodReadinessGate, PodSpec, Probe, TCPSocketAction, Volume, WeightedPodAffinityTerm,
+        ConfigMapEnvSource, ConfigMapKeySelector, Container, ContainerPort, EmptyDirVolumeSource, EnvFromSource,
+        EnvVar, EnvVarSource, HTTPGetAction, PersistentVolumeClaimVolumeSource, Pod, PodReadinessGate, PodSpec, Probe,
+        ResourceRequirements, TCPSocketAction, Volume,
     },
-    apimachinery::pkg::{
-        apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
-        util::intstr::IntOrString,
-    },
+    apimachinery::pkg::{api::resource::Quantity, util::intstr::IntOrString},
 };
 use kube::core::ObjectMeta;
 use serde_json::json;
@@ -19,7 +16,7 @@ use serde_json::json;
 use super::{
     bootstrap::TOKEN,
     containers::{CA_FOLDER, CA_VOLUME, CERT_VOLUME, ca_volume, image, mount, secret_volume},
-    owned_metadata, safeguards, security,
+    owned_metadata, placement, safeguards, security,
 };
 use crate::{Cluster, Names, Version, api, spec::hash};
 
@@ -33,6 +30,8 @@ pub(crate) const BUMP_FLAG: &str = "--bump-revision=";
 /// How far a restore takes the revision past the highest that is known. It is for the writes since.
 pub(crate) const REVISION_MARGIN: i64 = 1_000_000_000;
 
+/// Without any, a member is the first to be starved or evicted, and then misses its heartbeats.
+const REQUESTS: [(&str, &str); 2] = [("cpu", "100m"), ("memory", "256Mi")];
 const CERT_FOLDER: &str = "/etc/etcd-cert";
 const DATA_FOLDER: &str = "/data";
 const SNAPSHOT_VOLUME: &str = "snapshot";
@@ -55,6 +54,8 @@ pub struct MemberPod {
     pub is_gated: bool,
     /// Whether it meets Pod Security `restricted`. Only data that root has written calls for less.
     pub is_confined: bool,
+    /// The user that has written its claim, if the spec now asks for another.
+    pub user: Option<i64>,
     /// Whether it first waits for a snapshot, and makes its data from that.
     pub restores: bool,
     /// What it then adds to the snapshot's revision, if its version can.
@@ -71,6 +72,7 @@ impl MemberPod {
             is_temporary: false,
             is_gated: false,
             is_confined: true,
+            user: None,
             restores: false,
             revision_bump: REVISION_MARGIN,
         }
@@ -93,6 +95,10 @@ impl MemberPod {
         annotations.extend(
             self.is_temporary
                 .then(|| (api::TEMPORARY_MEMBER_ANNOTATION.to_owned(), "true".to_owned())),
+        );
+        annotations.extend(
+            self.user
+                .map(|user| (api::USER_ANNOTATION.to_owned(), user.to_string())),
         );
         annotations
     }
@@ -127,30 +133,25 @@ impl MemberPod {
 
     fn spec(&self, cluster: &Cluster) -> PodSpec {
         let names = cluster.names();
-        let is_spread = cluster.spec().anti_affinity && !self.is_temporary;
         let mut spec = PodSpec {
             hostname: Some(self.name.clone()),
             subdomain: Some(names.discovery_service()),
             service_account_name: Some(names.service_account()),
-            automount_service_account_token: Some(false),
-            // A Service named etcd would otherwise turn into flags.
-            enable_service_links: Some(false),
             restart_policy: Some("Always".to_owned()),
             init_containers: self
                 .restores
-                .then(|| vec![self.receiver(cluster), self.unpacker(cluster)]),
+                .then(|| vec![self.receiver(cluster), self.joining_unpacker(cluster)]),
             containers: vec![self.etcd(cluster)],
             volumes: Some(self.volumes(cluster)),
-            affinity: is_spread.then(|| anti_affinity(names)),
-            ..PodSpec::default()
+            ..placement::of_member(cluster, self.is_temporary)
         };
         if self.is_confined {
-            security::confine(&mut spec);
+            security::confine(&mut spec, cluster, self.user);
         }
         spec
     }
 
-    fn volumes(&self, cluster: &Cluster) -> Vec<Volume> {
+    pub(super) fn volumes(&self, cluster: &Cluster) -> Vec<Volume> {
         let mut data = empty_dir(DATA_VOLUME);
         if self.is_persistent {
             data.empty_dir = None;
@@ -165,7 +166,7 @@ impl MemberPod {
         volumes
     }
 
-    fn etcd(&self, cluster: &Cluster) -> Container {
+    pub(super) fn etcd(&self, cluster: &Cluster) -> Container {
         let host = cluster.names().member_host(&self.name);
         let mut args = vec![
             format!("--name={}", self.name),
@@ -181,7 +182,8 @@ impl MemberPod {
         }
         // The default from 3.5 on. Without it, a member that comes back deposes the leader.
         args.push("--pre-vote".to_owned());
-        args.extend(safeguards::flags(&self.version, cluster.size()).map(str::to_owned));
+        args.extend_from_slice(&cluster.tuning().flags);
+        args.push(safeguards::checks(&self.version, cluster.size()).to_owned());
         let bootstrap = EnvFromSource {
             config_map_ref: Some(ConfigMapEnvSource {
                 name: Names::bootstrap_config_map(&self.name),
@@ -204,11 +206,16 @@ impl MemberPod {
                 mount(CA_VOLUME, CA_FOLDER),
                 mount(DATA_VOLUME, DATA_FOLDER),
             ]),
-            ..container(CONTAINER, image(cluster, &self.version), &["/usr/local/bin/etcd"])
+            ..container(
+                cluster,
+                CONTAINER,
+                image(cluster, &self.version),
+                &["/usr/local/bin/etcd"],
+            )
         }
     }
 
-    fn receiver(&self, cluster: &Cluster) -> Container {
+    pub(super) fn receiver(&self, cluster: &Cluster) -> Container {
         let mut args = vec![format!("--port={}", api::RESTORE_PORT)];
         args.extend(tls_flags("--"));
         args.extend([
@@ -225,25 +232,41 @@ impl MemberPod {
                 mount(DATA_VOLUME, DATA_FOLDER),
                 mount(SNAPSHOT_VOLUME, SNAPSHOT_FOLDER),
             ]),
-            ..container(RECEIVER, image, &["/usr/local/bin/etcd-operator", RECEIVE_COMMAND])
+            ..container(
+                cluster,
+                RECEIVER,
+                image,
+                &["/usr/local/bin/etcd-operator", RECEIVE_COMMAND],
+            )
         }
     }
 
-    fn unpacker(&self, cluster: &Cluster) -> Container {
-        let peer_url = cluster.names().peer_url(&self.name);
+    pub(super) fn unpacker(&self, cluster: &Cluster, peer_url: &str) -> Container {
         let mut args = vec![
             format!("{SNAPSHOT_FOLDER}/db"),
             format!("--name={}", self.name),
             self.data_dir_flag(),
             format!("--initial-advertise-peer-urls={peer_url}"),
             format!("--initial-cluster={}={peer_url}", self.name),
-            "--initial-cluster-token=$(TOKEN)".to_owned(),
         ];
-        if self.version.can_bump_revision() {
+        if self.version.can_bump_revision() && self.revision_bump > 0 {
             // Watchers that have seen later revisions are then told to start over.
             args.push(format!("{BUMP_FLAG}{}", self.revision_bump));
             args.push("--mark-compacted".to_owned());
         }
+        let command = [self.version.restore_tool(), "snapshot", "restore"];
+        Container {
+            args: Some(args),
+            volume_mounts: Some(vec![
+                mount(DATA_VOLUME, DATA_FOLDER),
+                mount(SNAPSHOT_VOLUME, SNAPSHOT_FOLDER),
+            ]),
+            ..container(cluster, UNPACKER, image(cluster, &self.version), &command)
+        }
+    }
+
+    /// The same for a member that others are to join, with the token that sets its cluster apart.
+    fn joining_unpacker(&self, cluster: &Cluster) -> Container {
         let token = EnvVar {
             name: "TOKEN".to_owned(),
             value: None,
@@ -256,16 +279,11 @@ impl MemberPod {
                 ..EnvVarSource::default()
             }),
         };
-        let command = [self.version.restore_tool(), "snapshot", "restore"];
-        Container {
-            args: Some(args),
-            env: Some(vec![token]),
-            volume_mounts: Some(vec![
-                mount(DATA_VOLUME, DATA_FOLDER),
-                mount(SNAPSHOT_VOLUME, SNAPSHOT_FOLDER),
-            ]),
-            ..container(UNPACKER, image(cluster, &self.version), &command)
-        }
+        let mut unpacker = self.unpacker(cluster, &cluster.names().peer_url(&self.name));
+        unpacker.env = Some(vec![token]);
+        let args = unpacker.args.get_or_insert_default();
+        args.push("--initial-cluster-token=$(TOKEN)".to_owned());
+        unpacker
     }
 
     fn data_dir_flag(&self) -> String {
@@ -273,8 +291,14 @@ impl MemberPod {
     }
 }
 
-fn container(name: &str, image: String, command: &[&str]) -> Container {
+fn container(cluster: &Cluster, name: &str, image: String, command: &[&str]) -> Container {
+    let requests = REQUESTS.map(|(resource, amount)| (resource.to_owned(), Quantity(amount.to_owned())));
+    let resources = cluster.spec().resources.clone().unwrap_or(ResourceRequirements {
+        requests: Some(requests.into()),
+        ..ResourceRequirements::default()
+    });
     Container {
+        resources: Some(resources),
         name: name.to_owned(),
         image: Some(image),
         command: Some(command.iter().map(ToString::to_string).collect()),
@@ -335,32 +359,6 @@ fn empty_dir(name: &str) -> Volume {
     }
 }
 
-fn anti_affinity(names: &Names) -> Affinity {
-    let is_member = LabelSelectorRequirement {
-        key: api::NAME_LABEL.to_owned(),
-        operator: "In".to_owned(),
-        values: Some(vec![names.cluster().to_owned()]),
-    };
-    let preference = WeightedPodAffinityTerm {
-        weight: 100,
-        pod_affinity_term: PodAffinityTerm {
-            topology_key: "kubernetes.io/hostname".to_owned(),
-            label_selector: Some(LabelSelector {
-                match_expressions: Some(vec![is_member]),
-                match_labels: None,
-            }),
-            ..PodAffinityTerm::default()
-        },
-    };
-    Affinity {
-        pod_anti_affinity: Some(PodAntiAffinity {
-            preferred_during_scheduling_ignored_during_execution: Some(vec![preference]),
-            ..PodAntiAffinity::default()
-        }),
-        ..Affinity::default()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -397,12 +395,12 @@ mod tests {
         assert_eq!(
             hashes,
             [
-                "c779b4ecc5e17d01aa6f",
-                "0bec71917abaf7bb1f4b",
-                "80c7e8eaa675f8ac1ea8",
-                "24b15cce01b0219874a7",
-                "30d321fb1742b2c7f06c",
-                "4571df4147332adf4601"
+                "59b2aac8586ed9956d62",
+                "77235e9ad3a8be34d4e5",
+                "e77ead53194184725d87",
+                "b1b898ab74266c50746a",
+                "331c418dfa614f842001",
+                "11369c1c282358571297"
             ]
         );
     }
@@ -414,11 +412,18 @@ mod tests {
             MemberPod::new(&cluster, "db-1").hash(&cluster)
         };
         let restarted = json!({"template": {"metadata": {"annotations": {api::RESTARTED_AT_ANNOTATION: "now"}}}});
-        for spec in [restarted, json!({"antiAffinity": true}), json!({"version": "v3.5.34"})] {
+        for spec in [
+            restarted,
+            json!({"version": "v3.5.34"}),
+            json!({"imageRepository": "mirror.example/etcd"}),
+            json!({"resources": {"requests": {"cpu": 1}}}),
+            json!({"etcd": {"quotaBackendBytes": "4Gi"}}),
+            json!({"template": {"spec": {"nodeSelector": {"disk": "ssd"}}}}),
+        ] {
             assert_ne!(hash(spec), hash(json!({})));
         }
         for spec in [
-            json!({"members": 5, "development": true}),
+            json!({"members": 5, "development": true, "antiAffinity": true, "etcd": {"electionTimeout": "1s"}}),
             json!({"template": {"metadata": {"labels": {}}}}),
         ] {
             assert_eq!(hash(spec), hash(json!({})));
@@ -426,16 +431,28 @@ mod tests {
     }
 
     #[test]
-    fn a_temporary_member_may_share_a_node() {
-        let cluster = cluster(json!({"antiAffinity": true}));
-        let pod = MemberPod {
-            is_temporary: true,
-            ..MemberPod::new(&cluster, "db-4")
-        }
-        .render(&cluster, "PEM");
-        let pod = json!(pod);
-        assert_eq!(pod["metadata"]["annotations"][api::TEMPORARY_MEMBER_ANNOTATION], "true");
-        assert!(pod["spec"]["affinity"].is_null());
+    fn every_container_has_requests_and_a_claims_user_outlasts_the_specs() {
+        let context = json!({"runAsUser": 1000, "supplementalGroups": [7]});
+        let cluster = cluster(json!({"template": {"spec": {"securityContext": context}}}));
+        let spec = |user| {
+            let pod = MemberPod {
+                restores: true,
+                user,
+                ..MemberPod::new(&cluster, "db-1")
+            };
+            json!(pod.render(&cluster, "PEM").spec)
+        };
+        let merged = spec(None)["securityContext"].take();
+        assert_eq!(
+            [
+                &merged["runAsUser"],
+                &merged["supplementalGroups"],
+                &merged["runAsNonRoot"]
+            ],
+            [&json!(1000), &json!([7]), &json!(true)]
+        );
+        assert_eq!(spec(Some(5))["securityContext"]["runAsUser"], 5);
+        assert_eq!(spec(None).to_string().matches(r#""memory":"256Mi""#).count(), 3);
     }
 
     #[test]

@@ -1,21 +1,17 @@
-//! The flags that keep a database from filling up, and bad data from being served.
+//! The flag that keeps bad data from being served.
 
 use crate::Version;
 
-/// History stays for five to ten minutes, as under the Kubernetes API server.
-const COMPACTION: [&str; 2] = ["--auto-compaction-mode=periodic", "--auto-compaction-retention=5m"];
-
 /// For a member of a cluster of `size`.
-pub(crate) fn flags(version: &Version, size: usize) -> [&'static str; 3] {
+pub(crate) fn checks(version: &Version, size: usize) -> &'static str {
     // A periodic check's alarm stops all reads and writes, so it has to name a member to replace.
     // Before 3.6 it names none, or a follower although the leader is at fault (etcd issue 14849), and
     // a restart during a compaction raises a false one (15919). Of two members, neither is a majority.
-    let checks = match size {
+    match size {
         _ if !version.is_at_least([3, 6, 0]) => "--experimental-initial-corrupt-check",
         2 => "--feature-gates=InitialCorruptCheck=true",
         _ => "--feature-gates=InitialCorruptCheck=true,CompactHashCheck=true",
-    };
-    [COMPACTION[0], COMPACTION[1], checks]
+    }
 }
 
 #[cfg(test)]
@@ -33,7 +29,7 @@ mod tests {
             ("v3.7.4", 5, true),
         ] {
             assert_eq!(
-                flags(&version(tag), size).concat().contains("HashCheck"),
+                checks(&version(tag), size).contains("HashCheck"),
                 is_periodic,
                 "{tag} {size}"
             );

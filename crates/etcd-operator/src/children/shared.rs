@@ -12,6 +12,9 @@ use k8s_openapi::{
 use super::metadata::{labelled_metadata, labels};
 use crate::{Cluster, api, spec::quorum};
 
+/// More members than any cluster has.
+const CLOSED: i32 = 999;
+
 /// The headless Service that gives members their host names.
 pub fn discovery_service(cluster: &Cluster) -> Service {
     let spec = ServiceSpec {
@@ -86,9 +89,22 @@ pub fn disruption_budget(cluster: &Cluster, voters: usize) -> Option<PodDisrupti
 
 /// The same at any size, for while an eviction would take data with it.
 pub(crate) fn quorum_budget(cluster: &Cluster, voters: usize) -> PodDisruptionBudget {
-    let quorum = quorum(voters.max(cluster.size()));
+    budget(cluster, quorum(voters.max(cluster.size())).try_into().unwrap_or(CLOSED))
+}
+
+/// One that allows no eviction, for while the operator itself takes a member out of service.
+pub(crate) fn closed_budget(cluster: &Cluster) -> PodDisruptionBudget {
+    budget(cluster, CLOSED)
+}
+
+pub(crate) fn is_closed(budget: &PodDisruptionBudget) -> bool {
+    let spec = budget.spec.as_ref();
+    spec.is_some_and(|spec| spec.min_available == Some(IntOrString::Int(CLOSED)))
+}
+
+fn budget(cluster: &Cluster, min_available: i32) -> PodDisruptionBudget {
     let spec = PodDisruptionBudgetSpec {
-        min_available: Some(IntOrString::Int(quorum.try_into().unwrap_or(i32::MAX))),
+        min_available: Some(IntOrString::Int(min_available)),
         selector: Some(LabelSelector {
             match_labels: Some(labels(cluster, Some(api::MEMBER_ROLE))),
             match_expressions: None,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::api::{
-    core::v1::{Secret, Service},
+    core::v1::{PersistentVolumeClaim, Secret, Service},
     rbac::v1::Role,
 };
 use kube::ResourceExt;
@@ -13,7 +13,15 @@ use kube_utils::{
 };
 
 use super::{known::Known, observe::Caches, secrets::RENEWED_AT};
-use crate::{Cluster, Phase, api, certificates::Leaf, children, members::Membership};
+use crate::{
+    Cluster, Phase, api,
+    certificates::{Issued, Leaf},
+    children::{self, MemberPod},
+    members::{Membership, Step, claims},
+};
+
+/// On the client Service, while it leads to members that only a full database keeps from being ready.
+const FULL_ANNOTATION: &str = "etcdcluster.f110.dev/database-full";
 
 /// What members need in order to start.
 pub(super) struct Prerequisites {
@@ -25,6 +33,8 @@ pub(super) struct Prerequisites {
 
 /// What follows from the state of the members.
 pub(super) struct Desired {
+    /// Only if it is to change.
+    pub(super) client_service: Option<Child>,
     pub(super) budget: Option<Child>,
     pub(super) cron_job: Option<Child>,
     /// If not, a CronJob is suspended, and none is created.
@@ -53,9 +63,26 @@ fn replaceable<K: Object<Scope: 'static>>(object: &K) -> Child {
     Child::new(object).adopting(Adoption::Labelled(api::NAME_LABEL))
 }
 
-/// Any address will do, but one that is headless has to be made again.
 fn client_service(cluster: &Cluster, stored: Option<&Service>) -> Child {
-    let child = replaceable(&children::client_service(cluster));
+    client_service_while(is_marked_full(stored), cluster, stored)
+}
+
+fn is_marked_full(service: Option<&Service>) -> bool {
+    service.is_some_and(|service| meta::annotation(service, FULL_ANNOTATION).is_some())
+}
+
+fn client_service_while(is_full: bool, cluster: &Cluster, stored: Option<&Service>) -> Child {
+    let mut service = children::client_service(cluster);
+    service.spec.get_or_insert_default().publish_not_ready_addresses = is_full.then_some(true);
+    let mut child = replaceable(&service);
+    if is_full {
+        child = child.annotation(FULL_ANNOTATION, "true");
+    } else if is_marked_full(stored) {
+        child = child
+            .annotation(FULL_ANNOTATION, None)
+            .without("/spec/publishNotReadyAddresses");
+    }
+    // Any address will do, but one that is headless has to be made again.
     match stored.and_then(|service| service.spec.as_ref()?.cluster_ip.as_deref()) {
         Some("None") => child.without("/spec/clusterIP").immutable(&["/spec/clusterIP"]),
         _ => child,
@@ -75,22 +102,54 @@ fn role(cluster: &Cluster, stored: Option<&Role>) -> Child {
     replaceable(&role)
 }
 
-pub(super) fn policies(known: &Known, membership: &Membership<'_>) -> Desired {
+pub(super) fn policies(known: &Known, membership: &Membership<'_>, step: &Step, caches: &Caches) -> Desired {
     let cluster = &known.cluster;
     let voters = membership.voter_count();
-    let budget = if membership.is_on_empty_dir() {
+    let budget = if membership.keeps_budget_closed(step) {
+        Some(children::closed_budget(cluster))
+    } else if membership.is_on_empty_dir() {
         Some(children::quorum_budget(cluster, voters))
     } else {
         children::disruption_budget(cluster, voters)
     };
     let is_running = known.status.phase == Some(Phase::Running);
-    let cron_job = children::defragment_cron_job(cluster, membership.usable_version(), !is_running);
+    let names = cluster.names();
+    let secret = match known.record.authentication {
+        Some(_) => names.root_secret(),
+        None => names.client_secret(),
+    };
+    let cron_job = children::cron_job_with(secret, cluster, membership.usable_version(), !is_running);
+    let service = caches
+        .services
+        .get(&Key::new(names.namespace(), &names.client_service()));
+    let is_full = membership.is_unready_for_lack_of_room();
     // Their own controllers keep writing their statuses.
     Desired {
+        client_service: (is_full != is_marked_full(service.as_deref()))
+            .then(|| client_service_while(is_full, cluster, service.as_deref())),
         budget: budget.map(|budget| replaceable(&budget).any_version()),
         cron_job: cron_job.map(|cron_job| replaceable(&cron_job).any_version()),
         is_running,
     }
+}
+
+/// A member's Pod, which runs as the user that has written its `claim`.
+pub(super) fn member(
+    cluster: &Cluster,
+    pod: &MemberPod,
+    claim: Option<&PersistentVolumeClaim>,
+    issued: &Issued,
+) -> Child {
+    let pod = MemberPod {
+        user: claim.and_then(|claim| claims::other_user(claim, cluster)),
+        ..pod.clone()
+    };
+    let child = Child::new(&pod.render(cluster, &issued.certificate));
+    child.annotation(api::TRUST_ANNOTATION, &*issued.trust).never_repaired()
+}
+
+pub(super) fn closed_budget(cluster: &Cluster) -> Child {
+    replaceable(&children::closed_budget(cluster)).any_version()
 }
 
 /// The same CronJob, on whatever schedule it has.

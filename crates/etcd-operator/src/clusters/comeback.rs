@@ -10,7 +10,7 @@ use kube_utils::{Backoff, Failure, meta, owner, time::until};
 use super::observe::Stored;
 use crate::{
     Cluster, EtcdCluster, Names, api,
-    certificates::Certificate,
+    certificates::Authority,
     children::bootstrap::Bootstrap,
     record::{Record, identity_on},
 };
@@ -83,13 +83,12 @@ pub(super) fn check(
 }
 
 /// Whether it is a member's Pod that has lost its owner.
-pub(super) fn is_orphaned_member(cluster: &Cluster, authority: &Certificate, pod: &Pod) -> bool {
+pub(super) fn is_orphaned_member(cluster: &Cluster, authority: &Authority, pod: &Pod) -> bool {
     let hostname = pod.spec.as_ref().and_then(|spec| spec.hostname.as_deref());
-    let is_trusted = |pem: &str| Certificate::from_pem(pem.as_bytes()).is_ok_and(|leaf| leaf.is_issued_by(authority));
     !cluster.owns(pod)
         && cluster.recognises(pod)
         && hostname == Some(meta::name(pod))
-        && meta::annotation(pod, api::SERVER_CERT_ANNOTATION).is_some_and(is_trusted)
+        && authority.is_trusted_by(pod) == Some(true)
 }
 
 /// A member's ConfigMap that has been copied from another namespace.

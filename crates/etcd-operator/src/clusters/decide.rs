@@ -1,32 +1,28 @@
-//! The decisions of a pass, apart from the next step, which [`members`](crate::members) chooses.
+//! The decisions of a pass, apart from those on [backups](super::backups), and the next step, which
+//! [`members`](crate::members) chooses.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Pod;
 use kube::{ResourceExt, api::ObjectMeta};
-use kube_utils::{
-    meta,
-    time::{later, until},
-};
+use kube_utils::meta;
 
 use super::{
     known::Known,
     observe::{Observed, Stored},
     remembered::Remembered,
-    secrets::{CLOCK_SKEW, Secrets},
+    secrets::Secrets,
 };
 use crate::{
     Cluster, api,
-    backup::{self, Presence, Pruning},
-    certificates::{self, Certificate, Identity},
-    etcd::Change,
+    backup::Presence,
+    certificates::Authority,
+    continuous::Progress,
     members::{Decision, Membership, Objects, Step, Warning},
     pods,
+    record::Validity,
 };
-
-/// Secrets are not watched, so it takes a pass to see that one has been annotated.
-const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
 
 /// All that a pass has found and decided, before its step.
 pub(super) struct Findings<'a> {
@@ -35,12 +31,14 @@ pub(super) struct Findings<'a> {
     pub(super) membership: Membership<'a>,
     pub(super) decision: Decision,
     pub(super) presence: Presence,
+    /// Of the continuous backup, if one runs.
+    pub(super) progress: Option<Progress>,
     /// Whether a pause holds back an edit of the spec, or a write to a child.
     pub(super) is_behind: bool,
 }
 
-pub(super) enum Authority {
-    Stored(Box<Identity>),
+pub(super) enum Signer {
+    Stored(Box<Authority>),
     ToBeIssued {
         /// Whether clients may have certificates of an earlier one.
         has_had_one: bool,
@@ -49,38 +47,27 @@ pub(super) enum Authority {
     Unusable(String),
 }
 
-pub(super) enum BackupStep<'a> {
-    /// Gives up the turn that a backup waits for.
-    GiveWay,
-    Nothing,
-    Wait(Duration),
-    Prune(Pruning),
-    TakeFrom(&'a str),
-}
-
 /// Members trust only the authority that they started with, so a new one would split the cluster.
-pub(super) fn authority(cluster: &Cluster, secrets: &Secrets, stored: &Stored) -> Authority {
+pub(super) fn signer(cluster: &Cluster, secrets: &Secrets, stored: &Stored) -> Signer {
     let objects = &stored.objects;
     let mut pods = objects.pods.values().filter(|pod| cluster.owns(&***pod));
     let Some(secret) = &secrets.authority else {
         let has_claims = objects.claims.values().any(|claim| cluster.keeps(&**claim));
         let is_in_use = pods.next().is_some() || (has_claims && !stored.record.is_returning(cluster.resource()));
         return if is_in_use {
-            Authority::Unusable("is missing".to_owned())
+            Signer::Unusable("is missing".to_owned())
         } else {
-            Authority::ToBeIssued {
+            Signer::ToBeIssued {
                 has_had_one: stored.record.has_served,
             }
         };
     };
-    let shown = pods.filter_map(|pod| meta::annotation(&**pod, api::SERVER_CERT_ANNOTATION));
-    let mut shown = shown.filter_map(|pem| Certificate::from_pem(pem.as_bytes()).ok());
-    match certificates::load_authority(secret) {
-        Ok(authority) if shown.all(|leaf| leaf.is_issued_by(authority.certificate())) => {
-            Authority::Stored(authority.into())
+    match Authority::read(secret) {
+        Ok(authority) if pods.all(|pod| authority.is_trusted_by(pod) != Some(false)) => {
+            Signer::Stored(authority.into())
         }
-        Ok(_) => Authority::Unusable("is not the one that the members trust".to_owned()),
-        Err(error) => Authority::Unusable(format!("is unusable: {error}")),
+        Ok(_) => Signer::Unusable("is not the one that the members trust".to_owned()),
+        Err(error) => Signer::Unusable(format!("is unusable: {error}")),
     }
 }
 
@@ -113,7 +100,8 @@ pub(super) fn missing_marks(known: &Known, pod: &Pod, now: Timestamp) -> Option<
     }
     let certificates = &known.certificates;
     let nudged_at = meta::annotation(pod, api::NUDGED_AT_ANNOTATION).and_then(|time| time.parse().ok());
-    let has_other_certificate = meta::annotation(pod, api::SERVER_CERT_ANNOTATION) != certificates.server.as_deref();
+    let server = certificates.server.as_ref().map(|issued| &*issued.certificate);
+    let has_other_certificate = meta::annotation(pod, api::SERVER_CERT_ANNOTATION) != server;
     let mut marks = Pod::default();
     if has_other_certificate && nudged_at < certificates.renewed_at {
         marks.metadata = nudge(known, now);
@@ -154,76 +142,11 @@ pub(super) fn warnings(
     let refusals = remembered.backups.refusals.iter().cloned();
     warnings.extend(refusals.map(|cause| (Warning::ReferenceNotAllowed, cause)));
     warnings.extend(known.validity.refusal().map(|message| (Warning::InvalidSpec, message)));
+    if let Validity::Held(cause) = &known.validity {
+        let message =
+            format!("the API server would refuse the members' Pods, so the last spec stays in effect: {cause}");
+        warnings.push((Warning::ChildRefused, message));
+    }
     warnings.extend(known.record.restore_notice().map(|notice| (Warning::Restored, notice)));
     warnings
-}
-
-pub(super) fn backups<'a>(findings: &'a Findings<'_>, remembered: &Remembered) -> BackupStep<'a> {
-    let Findings {
-        known,
-        membership,
-        presence,
-        ..
-    } = findings;
-    if matches!(presence, Presence::NotAllowed(_)) {
-        return BackupStep::Wait(REFUSAL_PAUSE);
-    }
-    let facts = membership.facts;
-    let step = if known.is_paused {
-        &Step::Rest
-    } else {
-        &findings.decision.step
-    };
-    let starts_job = matches!(
-        step,
-        Step::CompareData
-            | Step::Tell {
-                change: Change::Defragment,
-                ..
-            }
-    );
-    let is_calm = membership.can_back_up() && !starts_job && (known.status.ready || facts.was_ready);
-    let Some(spec) = known.cluster.spec().backup.as_ref().filter(|_| is_calm) else {
-        return BackupStep::GiveWay;
-    };
-    if remembered.running.is_some() {
-        return BackupStep::Nothing;
-    }
-    let backups = &remembered.backups;
-    let may_prune = backups.is_pruning_due && !known.is_paused && membership.dissenters().next().is_none();
-    if let Some(keep) = backup::kept(spec).filter(|_| may_prune) {
-        // A restore chooses by the history, so what that names has to stay.
-        let protected = facts
-            .backups
-            .iter()
-            .take(keep)
-            .map(|backup| backup.path.clone())
-            .collect();
-        let inherited_at = later(meta::created_at(known.cluster.resource()), CLOCK_SKEW);
-        // By then, an original that still runs has shown itself with a backup.
-        let has_waited = until(facts.now, inherited_at) / 2 >= backup::interval(spec);
-        let earlier = known.record.earlier_uids.iter().filter(|_| has_waited);
-        return BackupStep::Prune(Pruning {
-            keep,
-            protected,
-            inherited: earlier.map(|uid| known.cluster.mark_under(uid)).collect(),
-            inherited_at,
-        });
-    }
-    let is_lacking = matches!(presence, Presence::Due | Presence::Missing(_));
-    let due = match known.status.backup.as_ref() {
-        // The failures so far were with other settings or rights, or before the operator's restart.
-        Some(history) if (is_lacking || !history.succeeded) && !backups.has_tried => backup::next_key_at(history),
-        history => backup::next_due(
-            spec,
-            history,
-            backups.failed_at,
-            is_lacking || membership.awaits_backup(),
-        ),
-    };
-    match (until(due, facts.now), membership.backup_source(step)) {
-        (Duration::ZERO, Some(source)) => BackupStep::TakeFrom(&source.name),
-        (Duration::ZERO, None) => BackupStep::Nothing,
-        (wait, _) => BackupStep::Wait(wait),
-    }
 }

@@ -4,6 +4,7 @@
 //! expired certificates heals. Then it asks the members, and takes one step.
 
 mod apply;
+mod backups;
 mod build;
 mod comeback;
 mod decide;
@@ -12,6 +13,7 @@ mod observe;
 mod options;
 mod remembered;
 mod report;
+mod requests;
 mod secrets;
 pub(crate) mod status;
 
@@ -20,11 +22,12 @@ use std::{sync::Arc, time::Duration};
 use kube_utils::{Failure, Key, Loop, Memory, Next, ObjectReconciler, Pass, Runtime, RuntimeError};
 use tokio::sync::Mutex;
 
+pub(crate) use self::observe::Caches;
 use self::{
     apply::{Applier, Tools},
     decide::Findings,
     known::Known,
-    observe::{Caches, Observed, Observer, Stored},
+    observe::{Observed, Observer, Stored},
     remembered::Remembered,
     report::Reporter,
 };
@@ -42,7 +45,7 @@ use crate::{
 pub(crate) const NAME: &str = "etcd-operator";
 pub(crate) const LOOP: &str = "etcd-clusters";
 /// The source of Events, as upstream's clients know it.
-const COMPONENT: &str = "etcd-controller";
+pub(crate) const COMPONENT: &str = "etcd-controller";
 /// etcd has no watch for its health, so it is asked this often.
 const RESYNC: Duration = Duration::from_secs(30);
 
@@ -59,9 +62,7 @@ struct Decided {
     decision: Decision,
 }
 
-/// With a `namespace`, it watches only that.
-pub(crate) fn install(runtime: &mut Runtime, options: Options, namespace: Option<&str>) -> Result<(), RuntimeError> {
-    let caches = Caches::new(runtime, namespace);
+pub(crate) fn install(runtime: &mut Runtime, options: Options, caches: Caches) -> Result<(), RuntimeError> {
     caches.owner_versions().install(runtime, NAME);
     let events = runtime.events(COMPONENT);
     let wakes = caches
@@ -71,11 +72,7 @@ pub(crate) fn install(runtime: &mut Runtime, options: Options, namespace: Option
         .events(events.clone());
     let passes = runtime.passes(&caches.clusters, NAME).with_clock(options.clock.clone());
     let grpc = Arc::new(GrpcDialer(Arc::clone(&options.network)));
-    let locator = Locator {
-        client: runtime.client().clone(),
-        network: options.network,
-        gcs_url: options.gcs_url,
-    };
+    let locator = Locator::new(runtime.client().clone(), options.network, options.gcs_url);
     let jobs = Jobs::new(options.dialer.unwrap_or(grpc), locator, options.clock.clone());
     let reconciler = EtcdClusterReconciler {
         environment: options.environment,
@@ -137,26 +134,37 @@ impl EtcdClusterReconciler {
         let names = self.environment.names_of(pass.object());
         let mut stored = self.observer.stored(pass.object(), &names, remembered).await?;
         self.reporter.tell_of_record(pass.object(), &names, &stored);
-        let secrets = self.observer.secrets(pass.object(), &names).await?;
-        let spec = self.spec_in_effect(pass, &names, &mut stored, secrets.authority.is_some())?;
+        let secrets = self.observer.secrets(pass.object(), &names, &stored.record).await?;
+        let spec = self
+            .spec_in_effect(pass, &names, &mut stored, secrets.authority.is_some())
+            .await?;
         let cluster = &spec.cluster;
 
-        let authority = decide::authority(cluster, &secrets, &stored);
+        let signer = decide::signer(cluster, &secrets, &stored);
         let prerequisites = build::prerequisites(cluster, &self.observer.caches);
         let mut applier = Applier::new(&self.tools, pass, cluster, &stored, remembered);
-        applier.adopt_pods(&stored.objects, &authority).await?;
-        let certificates = applier.keep_secrets(secrets, authority).await?;
+        applier.adopt_pods(&stored.objects, &signer).await?;
+        let certificates = applier.keep_secrets(secrets, signer, &stored).await?;
         applier.keep_retention(&stored.objects).await?;
         applier.keep_prerequisites(&prerequisites).await?;
 
-        self.reporter.tell_of_job(cluster, remembered.collect_job(pass.now()));
+        self.reporter.tell_of_job(cluster, remembered.collect_jobs(pass.now()));
         let obstacles = self.observer.jobs.locator.obstacles(cluster).await;
         remembered.follow_store(cluster, self.reporter.tell_of_obstacles(cluster, obstacles));
         let defragmented_at = self.observer.last_defragmentation(cluster);
-        let mut known = Known::new(spec, stored.record, certificates, &remembered.backups, defragmented_at);
+        let requests = self.observer.requests(cluster);
+        let mut known = Known::new(
+            spec,
+            stored.record,
+            certificates,
+            requests,
+            &remembered.backups,
+            defragmented_at,
+        );
 
         let recheck = self.keep_members(pass, &mut applier, &mut known, remembered).await?;
-        let recheck = recheck.min(remembered.retry_in(applier.is_refused, pass.now()));
+        let is_refused = applier.is_refused || matches!(known.validity, Validity::Held(_));
+        let recheck = recheck.min(remembered.retry_in(is_refused, pass.now()));
         match known.validity.refusal() {
             Some(message) => Err(Failure::stalled("InvalidSpec", message).waking_within(Some(recheck))),
             None => Ok(Next::After(recheck)),
@@ -185,7 +193,7 @@ impl EtcdClusterReconciler {
         let timers = remembered.members.clone();
         let membership = Membership::new(&observed.facts, &timers);
         known.learn(&membership, &remembered.backups);
-        let desired = build::policies(known, &membership);
+        let desired = build::policies(known, &membership, &decision.step, &self.observer.caches);
         applier.keep_record(&known.record, remembered).await?;
         if remembered.unsaved.is_none() {
             applier.keep_identity(pass, &known.record).await?;
@@ -195,6 +203,7 @@ impl EtcdClusterReconciler {
         decision.warnings.extend(warnings);
         let findings = Findings {
             presence: self.observer.newest_backup(known, &mut remembered.backups).await,
+            progress: remembered.progress(known.cluster_id),
             is_behind: applier.is_behind || known.validity == Validity::Postponed,
             known,
             observed: &observed,
@@ -207,7 +216,8 @@ impl EtcdClusterReconciler {
         let backup = remembered.backups.take_reported();
         self.reporter.tell_of_pass(&findings, &pass.status, backup);
 
-        let backup_in = applier.keep_backups(decide::backups(&findings, remembered), &findings, remembered);
+        let gauges = self.reporter.metrics.restorable(&Key::of(&**pass.object()));
+        let backup_in = applier.keep_backups(&findings, gauges, remembered).await;
         let recheck = applier.take_step(&findings, remembered).await;
         if recheck.is_err() {
             status::report(pass, &findings, remembered);
@@ -220,7 +230,7 @@ impl EtcdClusterReconciler {
 
     /// It fails while a restored resource waits for its children, or if not even an earlier spec, or a part of this
     /// one, can be gone by.
-    fn spec_in_effect(
+    async fn spec_in_effect(
         &self,
         pass: &mut Pass<EtcdCluster>,
         names: &Names,
@@ -229,8 +239,10 @@ impl EtcdClusterReconciler {
     ) -> Result<InEffect, Failure> {
         let resource = Arc::clone(pass.object());
         let size = stored.objects.count_members(&resource);
+        let edited = stored.record.untried(&resource, &self.environment);
+        let refusal = self.observer.refusal_of_pods(pass.writer(), edited).await;
         let spec = comeback::check(&resource, names, stored, has_authority, pass.now()).and_then(|()| {
-            let spec = stored.record.in_effect(&resource, size, &self.environment);
+            let spec = stored.record.in_effect(&resource, size, refusal, &self.environment);
             spec.map_err(|cause| Failure::stalled("InvalidSpec", cause.to_string()))
         });
         spec.inspect_err(|failure| {

@@ -19,18 +19,20 @@ use k8s_openapi::{
 use kube::{Resource, core::Expression};
 use kube_utils::{
     ApiError, Cache, Change, Client, Clock, DroppedVersion, Failure, Index, Key, Loop, Object, OwnerVersions, Runtime,
-    Watch, meta, owner, time::until,
+    Watch, Write, Writer, meta, owner, time::until,
 };
 use tokio::time::{sleep, timeout};
 
 use super::{
     known::Known,
     remembered::{Backups, Checked, Remembered},
+    requests::Requests,
     secrets::Secrets,
 };
 use crate::{
-    Cluster, EtcdCluster, Names, api,
-    backup::{self, Presence},
+    Cluster, EtcdBackup, EtcdCluster, EtcdRestore, Names, api,
+    backup::Presence,
+    children::MemberPod,
     etcd::{EtcdError, Report, Target},
     jobs::Jobs,
     members::{self, Facts, Membership, Objects, PodFacts},
@@ -49,8 +51,10 @@ const STORE_CHECK_PAUSE: Duration = Duration::from_mins(1);
 const STORE_DEADLINE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
-pub(super) struct Caches {
-    pub(super) clusters: Cache<EtcdCluster>,
+pub(crate) struct Caches {
+    pub(crate) clusters: Cache<EtcdCluster>,
+    pub(crate) backups: ByCluster<EtcdBackup>,
+    pub(crate) restores: ByCluster<EtcdRestore>,
     pub(super) services: Cache<Service>,
     pub(super) accounts: Cache<ServiceAccount>,
     pub(super) roles: Cache<Role>,
@@ -59,13 +63,13 @@ pub(super) struct Caches {
     pub(super) cron_jobs: Cache<CronJob>,
     pods: ByCluster<Pod>,
     claims: ByCluster<PersistentVolumeClaim>,
-    config_maps: ByCluster<ConfigMap>,
+    pub(crate) config_maps: ByCluster<ConfigMap>,
     jobs: ByCluster<Job>,
 }
 
 #[derive(Clone)]
-struct ByCluster<K> {
-    cache: Cache<K>,
+pub(crate) struct ByCluster<K> {
+    pub(crate) cache: Cache<K>,
     index: Index<K>,
 }
 
@@ -96,8 +100,16 @@ pub fn cluster_of(child: &impl Resource) -> Option<Key> {
     meta::label(child, api::NAME_LABEL).map(|name| Key::of(child).sibling(name))
 }
 
+fn cluster_to_back_up(backup: &EtcdBackup) -> Key {
+    Key::of(backup).sibling(&backup.spec.cluster_name)
+}
+
+fn cluster_to_restore(restore: &EtcdRestore) -> Key {
+    Key::of(restore).sibling(&restore.spec.cluster_name)
+}
+
 impl Caches {
-    pub(super) fn new(runtime: &mut Runtime, namespace: Option<&str>) -> Self {
+    pub(crate) fn new(runtime: &mut Runtime, namespace: Option<&str>) -> Self {
         let all = || namespace.map_or_else(Watch::all, |namespace| Watch::all().within(namespace));
         let labelled = || all().labelled(Expression::Exists(api::NAME_LABEL.to_owned()));
         let defragmenting = Expression::Equal(api::ROLE_LABEL.to_owned(), api::DEFRAGMENT_ROLE.to_owned());
@@ -111,7 +123,9 @@ impl Caches {
             pods: ByCluster::new(runtime.cache(labelled())),
             claims: ByCluster::new(runtime.cache(labelled())),
             config_maps: ByCluster::new(runtime.cache(labelled())),
-            // Upstream's role allows neither of these two.
+            // Upstream's role allows none of these.
+            backups: ByCluster::by(runtime.cache(all().optional()), |it| Some(cluster_to_back_up(it))),
+            restores: ByCluster::by(runtime.cache(all().optional()), |it| Some(cluster_to_restore(it))),
             budgets: runtime.cache(labelled().optional()),
             jobs: ByCluster::new(runtime.cache(all().labelled(defragmenting).optional())),
         }
@@ -139,10 +153,17 @@ impl Caches {
             .on(&self.claims.cache, clusters)
             .on(&self.config_maps.cache, clusters)
             .on(&self.jobs.cache, clusters)
+            .on(&self.backups.cache, |change| {
+                change.states().map(cluster_to_back_up).collect()
+            })
+            .on(&self.restores.cache, |change| {
+                change.states().map(cluster_to_restore).collect()
+            })
     }
 
-    fn objects(&self, resource: &EtcdCluster) -> Objects {
+    fn objects(&self, resource: &EtcdCluster, names: &Names) -> Objects {
         Objects {
+            budget: self.budgets.get(&Key::of(resource).sibling(&names.disruption_budget())),
             pods: self.pods.cached(resource, ""),
             claims: self.claims.cached(resource, ""),
             bootstraps: self.config_maps.cached(resource, &Names::bootstrap_config_map("")),
@@ -152,15 +173,22 @@ impl Caches {
 
 impl<K: Object> ByCluster<K> {
     fn new(cache: Cache<K>) -> Self {
-        let index = cache.index(|child| cluster_of(child).iter().map(Key::to_string).collect());
+        Self::by(cache, cluster_of)
+    }
+
+    fn by(cache: Cache<K>, cluster: fn(&K) -> Option<Key>) -> Self {
+        let index = cache.index(move |object| cluster(object).iter().map(Key::to_string).collect());
         Self { cache, index }
+    }
+
+    fn of(&self, resource: &EtcdCluster) -> Vec<Arc<K>> {
+        self.index.get(&Key::of(resource).to_string())
     }
 
     /// Those whose names end in `suffix`, by the rest of their names.
     fn cached(&self, resource: &EtcdCluster, suffix: &str) -> BTreeMap<String, Arc<K>> {
         let named = |object: Arc<K>| Some((meta::name(&*object).strip_suffix(suffix)?.to_owned(), object));
-        let objects = self.index.get(&Key::of(resource).to_string());
-        objects.into_iter().filter_map(named).collect()
+        self.of(resource).into_iter().filter_map(named).collect()
     }
 
     async fn live(
@@ -184,7 +212,7 @@ impl Observer {
         names: &Names,
         remembered: &Remembered,
     ) -> Result<Stored, Failure> {
-        let objects = self.caches.objects(resource);
+        let objects = self.caches.objects(resource, names);
         let key = Key::new(names.namespace(), &names.record_config_map());
         let record_map = self.caches.config_maps.cache.find(&key).await?;
         await_collection(resource, record_map.as_deref())?;
@@ -200,8 +228,17 @@ impl Observer {
     }
 
     /// They have no labels to watch them by, and a cache of all Secrets would hold everyone's.
-    pub(super) async fn secrets(&self, resource: &EtcdCluster, names: &Names) -> Result<Secrets, Failure> {
+    pub(super) async fn secrets(
+        &self,
+        resource: &EtcdCluster,
+        names: &Names,
+        record: &Record,
+    ) -> Result<Secrets, Failure> {
         Ok(Secrets {
+            root: match record.authentication {
+                Some(_) => self.secret(resource, names.root_secret()).await?,
+                None => None,
+            },
             authority: self.secret(resource, names.ca_secret()).await?,
             server: self.secret(resource, names.server_secret()).await?,
             client: self.secret(resource, names.client_secret()).await?,
@@ -214,6 +251,24 @@ impl Observer {
         Ok(secret.map(Arc::new))
     }
 
+    /// Why the API server would not take the Pods that an edit of the spec calls for. That has to be known
+    /// before a member is stopped for one.
+    pub(super) async fn refusal_of_pods(&self, writer: &Writer, edited: Option<Cluster>) -> Option<String> {
+        let cluster = edited?;
+        let pod = MemberPod::new(&cluster, &cluster.names().member(1)).render(&cluster, "");
+        let error = writer.rehearse(Write::<Pod>::create(pod)).await.err()?;
+        // The present Pod has the name, and counts against a quota. Only the text tells that refusal apart.
+        let is_in_the_way = error.is_conflict() || error.to_string().contains("exceeded quota");
+        (!is_in_the_way).then(|| error.to_string())
+    }
+
+    pub(super) fn requests(&self, cluster: &Cluster) -> Requests {
+        let Caches { backups, restores, .. } = &self.caches;
+        let resource = cluster.resource();
+        let find = |name: &str| backups.cache.get(&Key::of(resource).sibling(name));
+        Requests::new(cluster, &backups.of(resource), restores.of(resource), find)
+    }
+
     pub(super) fn last_defragmentation(&self, cluster: &Cluster) -> Option<Time> {
         let jobs = self.caches.jobs.cached(cluster.resource(), "");
         let statuses = jobs.values().filter_map(|job| job.status.as_ref());
@@ -222,7 +277,7 @@ impl Observer {
     }
 
     pub(super) async fn cached_objects(&self, cluster: &Cluster) -> Result<Objects, ApiError> {
-        let mut objects = self.caches.objects(cluster.resource());
+        let mut objects = self.caches.objects(cluster.resource(), cluster.names());
         // A Pod that has lost its label has left the cache, but is still a member.
         let mut unseen: BTreeSet<String> = objects.bootstraps.keys().cloned().collect();
         unseen.retain(|name| !objects.pods.contains_key(name));
@@ -239,6 +294,12 @@ impl Observer {
         // etcd takes any text as a member's name.
         members.retain(|name| kube_utils::names::is_dns_label(name));
         let suffix = Names::bootstrap_config_map("");
+        // Before the Pods: an eviction leaves its mark on the budget until its Pod shows it.
+        let key = Key::of(cluster.resource()).sibling(&cluster.names().disruption_budget());
+        let budget = match self.caches.budgets.get(&key) {
+            Some(_) => self.caches.budgets.fetch(&key).await?,
+            None => None,
+        };
         let (pods, claims, bootstraps) = futures::try_join!(
             self.caches.pods.live(cluster, &members, ""),
             self.caches.claims.live(cluster, &members, ""),
@@ -248,14 +309,17 @@ impl Observer {
             pods,
             claims,
             bootstraps,
+            budget,
         })
     }
 
     /// Asks each member that has an address.
     pub(super) async fn members(&self, known: &Known, objects: Objects, timers: &members::Remembered) -> Observed {
-        let server = known.certificates.server.as_deref();
+        let server = known.certificates.server.as_ref();
         let mut facts = objects.observe(&known.cluster, &known.record, &known.status, server, self.clock.now());
         facts.is_frozen = matches!(known.validity, Validity::Salvaged(_));
+        facts.start.clone_from(&known.requests.start);
+        facts.request = known.requests.due_restore(&known.record);
         for look in 1..=ELECTION_LOOKS {
             let targets: Vec<_> = facts.slots.keys().map(|name| known.target(&facts, name)).collect();
             let reports = join_all(targets.into_iter().map(|target| self.ask(target))).await;
@@ -288,7 +352,9 @@ impl Observer {
             ..Report::default()
         };
         if report.health.leader == report.health.member_id {
-            report.alarms = member.alarms().await.ok();
+            let (alarms, authentication) = futures::join!(member.alarms(), member.authentication());
+            report.alarms = alarms.ok();
+            report.authentication = authentication.ok();
         }
         if !report.health.is_learner {
             report.members = member.members().await.ok();
@@ -301,9 +367,7 @@ impl Observer {
         if !backups.refusals.is_empty() {
             return Presence::NotAllowed(backups.refusals.clone());
         }
-        let place = known.cluster.storage().map(backup::place);
-        let is_current = place.is_some() && known.record.backed_up_to == place;
-        let Some(newest) = known.record.backups.first().filter(|_| is_current) else {
+        let Some(newest) = known.current_backup() else {
             return Presence::Due;
         };
         let now = self.clock.now();

@@ -10,11 +10,12 @@ use kube_utils::{Failure, time::until};
 
 use crate::{
     Cluster,
-    api::{BackupAttempt, BackupStorage},
+    api::{BackupAttempt, BackupStorage, InitialData},
     backup::Presence,
-    jobs::{JobWarning, Running},
+    continuous::{Progress, Stream},
+    jobs::{JobWarning, Order, Running},
     members::{self, Facts, Job, Step},
-    record::Record,
+    record::{Record, Verification},
 };
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -24,6 +25,13 @@ pub(super) struct Remembered {
     pub(super) members: members::Remembered,
     pub(super) running: Option<Running>,
     pub(super) backups: Backups,
+    pub(super) stream: Option<Stream>,
+    /// The verification of a backup.
+    pub(super) trial: Option<Running>,
+    /// Whether the Pod of one may exist, unless this leader has not looked yet.
+    pub(super) has_trial_pod: Option<bool>,
+    /// What the backups were last listed for.
+    initial_data: Option<InitialData>,
     /// The record, while the API server refuses it.
     pub(super) unsaved: Option<Record>,
     /// Whether unwanted children have been looked for, so that the caches can be trusted with their absence.
@@ -38,8 +46,16 @@ pub(super) struct Remembered {
 pub(super) struct Backups {
     /// A backup that has ended, until the status shows it.
     pub(super) unreported: Option<BackupAttempt>,
-    /// The place of the last one that succeeded.
+    /// The uids of the requests that it was taken for.
+    pub(super) served: Vec<String>,
+    /// An EtcdRestore that can never be carried out, and why, until the record shows it.
+    pub(super) refused_request: Option<(String, String)>,
+    /// A verification that has ended, until the record shows it.
+    pub(super) verification: Option<Verification>,
+    /// The place of the last backup that succeeded.
     pub(super) stored_in: Option<String>,
+    /// When that ended.
+    pub(super) stored_at: Option<Timestamp>,
     /// The settings that all of the rest is about.
     storage: Option<BackupStorage>,
     /// Whether any has ended with these settings.
@@ -70,6 +86,7 @@ impl Remembered {
     pub(super) fn follow_pause(&mut self, is_paused: bool) {
         if is_paused {
             self.running.take_if(|running| running.job != Job::Backup);
+            self.trial = None;
             self.failed_step = None;
             // From here on it stands in for the record, and a restore may have come since that backup.
             if !self.was_paused && self.backups.unreported.is_none() {
@@ -81,8 +98,26 @@ impl Remembered {
         self.was_paused = is_paused;
     }
 
-    /// Takes in the outcome of a job that has ended, and returns its warnings.
-    pub(super) fn collect_job(&mut self, now: Timestamp) -> Vec<JobWarning> {
+    /// Takes in the outcomes of the jobs that have ended, and returns their warnings.
+    pub(super) fn collect_jobs(&mut self, now: Timestamp) -> Vec<JobWarning> {
+        self.stream.take_if(|stream| stream.has_ended());
+        self.members.has_unstored_changes = self.stream.as_ref().is_some_and(|it| it.progress().is_pending);
+        let mut warnings = self.collect_job(now);
+        if let Some(outcome) = self.trial.as_mut().and_then(Running::outcome) {
+            self.trial = None;
+            self.backups.verification = outcome.verification;
+            warnings.extend(outcome.warnings);
+        }
+        warnings
+    }
+
+    /// How far the changes of the etcd cluster with this id have been stored.
+    pub(super) fn progress(&self, cluster_id: Option<u64>) -> Option<Progress> {
+        let stream = self.stream.as_ref().filter(|it| Some(it.cluster_id) == cluster_id);
+        stream.map(Stream::progress)
+    }
+
+    fn collect_job(&mut self, now: Timestamp) -> Vec<JobWarning> {
         let members = &mut self.members;
         let Some(outcome) = self.running.as_mut().and_then(Running::outcome) else {
             let active = self.running.as_ref().filter(|running| !running.is_queued());
@@ -92,8 +127,9 @@ impl Remembered {
         self.running = None;
         members.job = None;
         if let Some(attempt) = outcome.attempt {
-            self.backups.ended(attempt, outcome.place, now);
+            self.backups.ended(attempt, outcome.order, now);
         }
+        self.backups.refused_request = outcome.refused_request.or(self.backups.refused_request.take());
         if let Some(do_agree) = outcome.do_agree {
             members.compared = Some((now, do_agree));
         }
@@ -121,6 +157,13 @@ impl Remembered {
                 self.members.job = None;
             }
             self.members.listed = None;
+            self.stream = None;
+            self.trial = None;
+        }
+        if self.initial_data.as_ref() != cluster.initial_data() {
+            self.initial_data = cluster.initial_data().cloned();
+            self.members.listed = None;
+            self.members.found = None;
         }
         if refusals != self.backups.refusals {
             self.backups.refusals = refusals;
@@ -160,19 +203,24 @@ impl Remembered {
 }
 
 impl Backups {
-    /// The backup that has ended, to be called once the status shows it.
+    /// The backup that has ended, to be called once the record and the status show all outcomes.
     pub(super) fn take_reported(&mut self) -> Option<BackupAttempt> {
+        self.served.clear();
+        self.refused_request = None;
+        self.verification = None;
         let attempt = self.unreported.take()?;
         // Only now: were it pruned first, a crash could leave the status naming no object.
         self.is_pruning_due |= attempt.succeeded;
         Some(attempt)
     }
 
-    fn ended(&mut self, attempt: BackupAttempt, place: Option<String>, now: Timestamp) {
+    fn ended(&mut self, attempt: BackupAttempt, order: Order, now: Timestamp) {
         self.has_tried = true;
         self.failed_at = (!attempt.succeeded).then_some(now);
         if attempt.succeeded {
-            self.stored_in = place;
+            self.stored_in = order.place;
+            self.stored_at = Some(now);
+            self.served = order.requests;
             self.checked = Some(Checked {
                 at: now,
                 presence: Presence::There,

@@ -9,7 +9,7 @@ use crate::{
     backup::Presence,
     jobs::JobWarning,
     members::{Step, Warning},
-    metrics::Metrics,
+    metrics::{Metrics, Safety},
     transfer::TransferError,
 };
 
@@ -83,11 +83,15 @@ impl Reporter {
         if (decision.step.is_idle() || known.is_paused) && decision.warnings.is_empty() {
             status::faults(status).for_each(|fault| self.problem(cluster, &fault));
         }
-        let is_backup_gone = matches!(findings.presence, Presence::Missing(_));
-        let is_restored = known.record.unacknowledged().is_some();
+        let safety = Safety {
+            is_backup_gone: matches!(findings.presence, Presence::Missing(_)),
+            is_restored: known.record.unacknowledged().is_some(),
+            is_continuous: known.is_continuous(),
+            has_failed_verification: status::verification(findings).is_some_and(|last| !last.is_good),
+        };
         self.metrics
             .observe(cluster, status, &findings.membership, &known.certificates.expiries);
-        self.metrics.observe_data(cluster, status, is_backup_gone, is_restored);
+        self.metrics.observe_data(cluster, status, &safety);
     }
 
     fn warn(&self, cluster: &Cluster, warnings: &[(Warning, String)]) {

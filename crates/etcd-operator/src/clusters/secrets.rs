@@ -1,4 +1,4 @@
-//! What the three Secrets hold.
+//! What the Secrets hold.
 
 use std::{fmt::Display, sync::Arc, time::Duration};
 
@@ -8,7 +8,7 @@ use kube_utils::{Failure, meta};
 
 use crate::{
     Cluster,
-    certificates::{Certificate, Identity, Leaf},
+    certificates::{Authority, Certificate, Identity, Issued, Leaf, Stage},
     etcd::Credentials,
     metrics::Expiry,
 };
@@ -21,13 +21,16 @@ pub(super) struct Secrets {
     pub(super) authority: Option<Arc<Secret>>,
     pub(super) server: Option<Arc<Secret>>,
     pub(super) client: Option<Arc<Secret>>,
+    /// It is looked for only under etcd's own authentication.
+    pub(super) root: Option<Arc<Secret>>,
 }
 
 /// What can be used of them.
 #[derive(Default)]
 pub(super) struct Certificates {
-    /// The server certificate as PEM. Without it no Pod is created.
-    pub(super) server: Option<String>,
+    /// Without it no Pod is created.
+    pub(super) server: Option<Issued>,
+    pub(super) rotation: Option<Stage>,
     pub(super) renewed_at: Option<Timestamp>,
     pub(super) credentials: Option<Credentials>,
     pub(super) expiries: Vec<Expiry>,
@@ -36,7 +39,7 @@ pub(super) struct Certificates {
 impl Secrets {
     pub(super) fn under(
         &self,
-        authority: &Identity,
+        authority: &Authority,
         cluster: &Cluster,
         now: Timestamp,
     ) -> Result<Certificates, Failure> {
@@ -49,16 +52,18 @@ impl Secrets {
             Some(Expiry { certificate, at })
         };
         let expiries = [
-            expiry("ca", Some(authority)),
+            expiry("ca", Some(&authority.signer)),
             expiry("server", server.as_ref()),
             expiry("client", client.as_ref()),
         ];
-        // If the clients' certificate does not work, the operator issues itself one for this pass alone.
-        let works = |leaf: &Identity| leaf.certificate().is_issued_by(ca) && leaf.certificate().not_after() > now;
-        let issue = || Leaf::Client.issue(names, authority, now.checked_sub(CLOCK_SKEW).unwrap_or(now));
-        let client = client.filter(works).map_or_else(issue, Ok).map_err(failure)?;
-        let credentials =
-            Credentials::from_secret(names, &Leaf::Client.secret(cluster, &client, ca)).map_err(failure)?;
+        // The operator's own is never stored. It works whatever has become of the clients', and under authentication.
+        let own = Leaf::Root.issue(names, &authority.signer, now.checked_sub(CLOCK_SKEW).unwrap_or(now));
+        let own = Leaf::Root.secret_under(cluster, &own.map_err(failure)?, authority);
+        let credentials = Credentials::from_secret(names, &own).map_err(failure)?;
+        let issued = |server: &Certificate| Issued {
+            certificate: server.pem(),
+            trust: authority.trust(),
+        };
         let server = server.as_ref().map(Identity::certificate);
         let renewed_at = self
             .server
@@ -67,7 +72,8 @@ impl Secrets {
         Ok(Certificates {
             server: server
                 .filter(|server| Leaf::can_serve(server, names, ca, now))
-                .map(Certificate::pem),
+                .map(issued),
+            rotation: authority.stage(cluster),
             renewed_at: renewed_at.and_then(|time| time.parse().ok()),
             credentials: Some(credentials),
             expiries: expiries.into_iter().flatten().collect(),
@@ -76,7 +82,7 @@ impl Secrets {
 
     /// The old client certificate still serves to watch and to back up.
     pub(super) fn without_authority(&self, cluster: &Cluster) -> Certificates {
-        let client = self.client.as_ref();
+        let client = self.root.as_ref().or(self.client.as_ref());
         Certificates {
             credentials: client.and_then(|secret| Credentials::from_secret(cluster.names(), secret).ok()),
             ..Certificates::default()

@@ -13,8 +13,8 @@ use tonic::{
 use tonic_prost::ProstCodec;
 
 use super::{
-    Alarm, Call, Change, Checksum, Credentials, Dialer, Etcd, EtcdError, Health, Member, Snapshot, Target,
-    messages as wire, tls::KEEPALIVE,
+    Alarm, Authentication, Call, Change, Checksum, Contents, Credentials, Dialer, Etcd, EtcdError, Health, Member,
+    Snapshot, Target, Watch, messages as wire, tls::KEEPALIVE,
 };
 use crate::{
     api::CLIENT_PORT,
@@ -98,7 +98,7 @@ impl Client {
         .await
     }
 
-    async fn grpc(&self) -> Result<Grpc<Channel>, EtcdError> {
+    pub(super) async fn grpc(&self) -> Result<Grpc<Channel>, EtcdError> {
         let mut grpc = Grpc::new(self.channel.clone());
         grpc.ready().await.map_err(|error| EtcdError::unreachable(&error))?;
         Ok(grpc)
@@ -225,6 +225,43 @@ impl Etcd for Client {
             let wire::Hash { hash, compacted_at } = call.await?;
             Ok(Checksum { compacted_at, hash })
         })
+    }
+
+    fn authentication(&self) -> Call<'_, Authentication> {
+        Box::pin(async {
+            match self.call("/etcdserverpb.Auth/AuthStatus", (), DEADLINE).await {
+                Ok(wire::AuthStatus { is_enabled: false, .. }) => return Ok(Authentication::Off),
+                Ok(wire::AuthStatus { revision, .. }) => return Ok(Authentication::On(revision)),
+                Err(EtcdError::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+            // 3.4 has no such call. It shows only in how a login without a name is turned down.
+            match self
+                .call::<(), ()>("/etcdserverpb.Auth/Authenticate", (), DEADLINE)
+                .await
+            {
+                Err(EtcdError::Refused(cause)) if cause.contains("not enabled") => Ok(Authentication::Off),
+                Err(EtcdError::Refused(cause)) if cause.contains("authentication failed") => Ok(Authentication::On(0)),
+                outcome => outcome.map(|()| Authentication::On(0)),
+            }
+        })
+    }
+
+    fn watch(&self, revision: i64) -> Call<'_, Watch> {
+        Box::pin(within(DEADLINE, self.watch_all(revision)))
+    }
+
+    fn lease_length(&self, lease: i64) -> Call<'_, Option<i64>> {
+        Box::pin(async move {
+            let request = wire::LeaseRequest { id: lease };
+            let call = self.call("/etcdserverpb.Lease/LeaseTimeToLive", request, DEADLINE);
+            let wire::Lease { granted_seconds } = call.await?;
+            Ok((granted_seconds > 0).then_some(granted_seconds))
+        })
+    }
+
+    fn contents(&self, revision: i64) -> Call<'_, Contents> {
+        Box::pin(within(SCAN_DEADLINE, self.read_all(revision)))
     }
 
     fn snapshot(&self) -> Call<'_, Snapshot> {

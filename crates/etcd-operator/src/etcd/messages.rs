@@ -118,3 +118,77 @@ pub(super) struct Hash {
     #[prost(int64, tag = "3")]
     pub(super) compacted_at: i64,
 }
+
+#[derive(Clone, Message)]
+pub(super) struct AuthStatus {
+    #[prost(bool, tag = "2")]
+    pub(super) is_enabled: bool,
+    #[prost(uint64, tag = "3")]
+    pub(super) revision: u64,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct WatchRequest {
+    #[prost(message, required, tag = "1")]
+    pub(super) create: NewWatch,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct NewWatch {
+    #[prost(bytes = "vec", tag = "1")]
+    pub(super) key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub(super) end: Vec<u8>,
+    #[prost(int64, tag = "3")]
+    pub(super) revision: i64,
+    #[prost(bool, tag = "8")]
+    pub(super) fragments: bool,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct Watched {
+    #[prost(message, required, tag = "1")]
+    pub(super) header: Header,
+    #[prost(bool, tag = "4")]
+    pub(super) is_cancelled: bool,
+    #[prost(int64, tag = "5")]
+    pub(super) compacted_at: i64,
+    #[prost(string, tag = "6")]
+    pub(super) cancel_reason: String,
+    #[prost(bool, tag = "7")]
+    pub(super) is_fragment: bool,
+    #[prost(bytes = "bytes", repeated, tag = "11")]
+    pub(super) events: Vec<Bytes>,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct LeaseRequest {
+    #[prost(int64, tag = "1")]
+    pub(super) id: i64,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct Lease {
+    #[prost(int64, tag = "4")]
+    pub(super) granted_seconds: i64,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct RangeRequest {
+    #[prost(bytes = "vec", tag = "1")]
+    pub(super) key: Vec<u8>,
+    #[prost(bytes = "vec", tag = "2")]
+    pub(super) end: Vec<u8>,
+    #[prost(uint64, tag = "3")]
+    pub(super) limit: u64,
+    #[prost(int64, tag = "4")]
+    pub(super) revision: i64,
+}
+
+#[derive(Clone, Message)]
+pub(super) struct Range {
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    pub(super) entries: Vec<Bytes>,
+    #[prost(bool, tag = "3")]
+    pub(super) has_more: bool,
+}

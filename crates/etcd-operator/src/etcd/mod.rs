@@ -1,9 +1,13 @@
-//! A client for etcd's membership and maintenance calls, and the traits for putting another in its place.
+//! A client for the calls that the operator makes to etcd, and the traits for putting another in its place.
 
 #[cfg(feature = "controller")]
 mod calls;
 #[cfg(feature = "controller")]
+mod changes;
+#[cfg(feature = "controller")]
 mod client;
+#[cfg(feature = "controller")]
+mod data;
 #[cfg(feature = "controller")]
 mod error;
 #[cfg(feature = "controller")]
@@ -16,13 +20,12 @@ mod tls;
 
 #[cfg(feature = "controller")]
 pub(crate) use self::client::GrpcDialer;
-#[cfg(test)]
-pub(crate) use self::report::QUOTA_BYTES;
 pub(crate) use self::report::Report;
-pub use self::report::{Alarm, Change, Checksum, Health, Member};
+pub use self::report::{Alarm, Authentication, Change, Checksum, Contents, Health, Member};
 #[cfg(feature = "controller")]
 pub use self::{
-    calls::{Call, Dialer, Etcd, Snapshot, Target},
+    calls::{Call, Dialer, Etcd, Snapshot, Target, Watch},
+    changes::{Batch, Event, KeyValue},
     client::Client,
     error::EtcdError,
     metrics::{Sample, fetch_metrics, parse_metrics},

@@ -1,9 +1,7 @@
 //! What etcd says of itself, and what it can be told, as plain data.
 
-/// The default limit of a database's size, which the operator does not change.
-pub(crate) const QUOTA_BYTES: i64 = 2 << 30;
-/// Below this, writes go on for long enough to be worth a defragmentation.
-const ROOMY_BYTES: i64 = QUOTA_BYTES - (64 << 20);
+/// With this part of its quota free, writes go on for long enough to be worth a defragmentation.
+const ROOM_PARTS: i64 = 32;
 
 /// One entry of a cluster's membership.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -48,12 +46,12 @@ pub struct Health {
 }
 
 impl Health {
-    pub(crate) fn has_room(&self) -> bool {
-        self.db_size < ROOMY_BYTES
+    pub(crate) fn has_room(&self, quota: i64) -> bool {
+        self.db_size < quota - quota / ROOM_PARTS
     }
 
-    pub(crate) fn could_have_room(&self) -> bool {
-        self.in_use_size < ROOMY_BYTES
+    pub(crate) fn could_have_room(&self, quota: i64) -> bool {
+        self.in_use_size < quota - quota / ROOM_PARTS
     }
 }
 
@@ -65,6 +63,26 @@ pub struct Checksum {
     pub compacted_at: i64,
     /// The hash.
     pub hash: u32,
+}
+
+/// The state of etcd's own authentication.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Authentication {
+    /// Whoever has a certificate may do anything.
+    Off,
+    /// With a number that each change of users or roles raises. On 3.4 that is always zero.
+    On(u64),
+}
+
+/// What all keys come to at one revision, with their values, revisions, versions and leases.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[non_exhaustive]
+pub struct Contents {
+    /// How many there are.
+    pub keys: u64,
+    /// Their SHA-256, in hex.
+    pub hash: String,
 }
 
 /// A fault that etcd has noticed, and that limits it until the alarm is disarmed.
@@ -114,4 +132,6 @@ pub(crate) struct Report {
     /// Only a leader is asked, and before it is asked for the members. The answer passes through
     /// raft, so it proves that the leader has a quorum and that its membership is current.
     pub(crate) alarms: Option<Vec<Alarm>>,
+    /// Only a leader is asked.
+    pub(crate) authentication: Option<Authentication>,
 }

@@ -28,14 +28,17 @@ impl Credentials {
     /// Reads them from the Secret that `status.clientCertSecretName` names.
     pub fn from_secret(names: &Names, secret: &Secret) -> Result<Self, EtcdError> {
         let unusable = |file: &str| EtcdError::Credentials(format!("cannot read {file} of {}", names.client_secret()));
-        let certificate = |file| CertificateDer::from_pem_slice(entry(secret, file)).map_err(|_| unusable(file));
+        let certificates = |file| {
+            let all: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(entry(secret, file)).collect();
+            all.ok().filter(|all| !all.is_empty()).ok_or_else(|| unusable(file))
+        };
         let key = PrivateKeyDer::from_pem_slice(entry(secret, api::CLIENT_KEY_FILE));
         let key = key.map_err(|_| unusable(api::CLIENT_KEY_FILE))?;
-        let chain = vec![certificate(api::CLIENT_CERT_FILE)?];
+        let chain = certificates(api::CLIENT_CERT_FILE)?;
         let mut roots = RootCertStore::empty();
-        roots
-            .add(certificate(api::CA_CERT_FILE)?)
-            .map_err(|_| unusable(api::CA_CERT_FILE))?;
+        for authority in certificates(api::CA_CERT_FILE)? {
+            roots.add(authority).map_err(|_| unusable(api::CA_CERT_FILE))?;
+        }
 
         let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
             .with_safe_default_protocol_versions()

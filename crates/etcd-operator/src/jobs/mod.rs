@@ -2,9 +2,12 @@
 
 mod fair_semaphore;
 mod running;
+mod search;
+mod verification;
 mod work;
 
 pub(crate) use self::{
     running::{JobWarning, Outcome, Running},
-    work::Jobs,
+    verification::{Trial, remove_trial_pod},
+    work::{Jobs, Order},
 };

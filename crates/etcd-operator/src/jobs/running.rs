@@ -7,9 +7,11 @@ use kube_utils::{Key, Trigger, Writer};
 use tokio::sync::oneshot::{self, error::TryRecvError};
 use tokio_util::task::AbortOnDropHandle;
 
+use super::Order;
 use crate::{
     api::BackupAttempt,
     members::{Found, Job, Source},
+    record::Verification,
 };
 
 /// A job that has been started. Dropping it ends the job.
@@ -24,11 +26,14 @@ pub(crate) struct Running {
 #[derive(Default)]
 pub(crate) struct Outcome {
     pub(crate) attempt: Option<BackupAttempt>,
-    /// The place that it was made for.
-    pub(crate) place: Option<String>,
+    /// What it was made for.
+    pub(crate) order: Order,
     pub(crate) do_agree: Option<bool>,
     pub(crate) listed: Option<Result<Vec<Source>, String>>,
     pub(crate) found: Option<Result<Found, String>>,
+    /// The uid of an EtcdRestore that can never be carried out, and why.
+    pub(crate) refused_request: Option<(String, String)>,
+    pub(crate) verification: Option<Verification>,
     pub(crate) delivered_to: Option<String>,
     /// The snapshot that was found has gone bad since.
     pub(crate) must_search_again: bool,

@@ -16,9 +16,10 @@ use super::{Outcome, fair_semaphore::FairSemaphore};
 use crate::{
     Cluster,
     api::{BackupAttempt, RESTORE_PORT},
-    backup::{self, Pruning},
+    backup::{self, Anchor, Log, Pruning},
     etcd::{Change, Dialer, Target},
-    members::{Found, Search, Source, Tie},
+    members::Source,
+    spec::Wish,
     transfer::{self, Locator, Pieces, TransferError},
 };
 
@@ -33,10 +34,22 @@ const DELIVERY_PAUSE: Duration = Duration::from_secs(2);
 pub(crate) struct Jobs {
     pub(crate) dialer: Arc<dyn Dialer>,
     pub(crate) locator: Locator,
-    clock: Clock,
+    pub(crate) clock: Clock,
     uploads: Arc<FairSemaphore>,
     /// For survivors' snapshots, so that no restore waits for other clusters' regular backups.
-    rescues: Arc<FairSemaphore>,
+    pub(super) rescues: Arc<FairSemaphore>,
+    pub(super) trials: Arc<FairSemaphore>,
+}
+
+/// What a backup is for.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Order {
+    /// What makes it the cluster's current one.
+    pub(crate) place: Option<String>,
+    /// Whether stored changes are to lead on from it.
+    pub(crate) is_anchored: bool,
+    /// The uids of the EtcdBackups and EtcdRestores that wait for it.
+    pub(crate) requests: Vec<String>,
 }
 
 impl Jobs {
@@ -47,28 +60,33 @@ impl Jobs {
             clock,
             uploads: Arc::new(FairSemaphore::new(UPLOADS)),
             rescues: Arc::new(FairSemaphore::new(UPLOADS)),
+            trials: Arc::new(FairSemaphore::new(UPLOADS)),
         }
     }
 
-    pub(crate) async fn back_up_in_turn(self, cluster: Cluster, member: Target, is_queued: Arc<AtomicBool>) -> Outcome {
+    pub(crate) async fn back_up_in_turn(
+        self,
+        cluster: Cluster,
+        member: Target,
+        order: Order,
+        is_queued: Arc<AtomicBool>,
+    ) -> Outcome {
         let _turn = self.uploads.take(cluster.names().namespace()).await;
         is_queued.store(false, Ordering::Relaxed);
-        let attempt = Some(self.back_up(&cluster, &member).await);
-        let place = cluster.storage().map(backup::place);
         Outcome {
-            attempt,
-            place,
+            attempt: Some(self.back_up(&cluster, &member, &order).await),
+            order,
             ..Outcome::default()
         }
     }
 
-    async fn back_up(&self, cluster: &Cluster, member: &Target) -> BackupAttempt {
+    pub(super) async fn back_up(&self, cluster: &Cluster, member: &Target, order: &Order) -> BackupAttempt {
         let now = self.clock.now();
         let mut attempt = BackupAttempt {
             execute_time: Some(stored(now)),
             ..BackupAttempt::default()
         };
-        match tokio::time::timeout(UPLOAD_LIMIT, self.upload(cluster, member, now, &mut attempt)).await {
+        match tokio::time::timeout(UPLOAD_LIMIT, self.upload(cluster, member, order, now, &mut attempt)).await {
             Ok(Ok(())) => attempt.succeeded = true,
             Ok(Err(error)) => attempt.message = error.to_string(),
             Err(_) => attempt.message = format!("the upload has not ended in {}", GoDuration::from(UPLOAD_LIMIT)),
@@ -80,6 +98,7 @@ impl Jobs {
         &self,
         cluster: &Cluster,
         member: &Target,
+        order: &Order,
         now: Timestamp,
         attempt: &mut BackupAttempt,
     ) -> Result<(), TransferError> {
@@ -89,9 +108,17 @@ impl Jobs {
         let health = member.health().await?;
         attempt.etcd_version = format!("v{}", health.version);
         attempt.etcd_revision = health.revision;
-        let last_write = store
-            .put(&attempt.path, member.snapshot().await?.err_into().boxed())
-            .await?;
+        let snapshot = member.snapshot().await?;
+        // Before the snapshot appears, so that none is ever without.
+        if order.is_anchored {
+            let anchor = Anchor {
+                taken_at: now,
+                cluster_id: health.cluster_id,
+                revision: health.revision,
+            };
+            store.put_anchor(anchor).await?;
+        }
+        let last_write = store.put(&attempt.path, snapshot.err_into().boxed()).await?;
         // Writes may have come in since it was asked; or the last one may have been compacted away.
         attempt.etcd_revision = health.revision.max(last_write.unwrap_or_default());
         Ok(())
@@ -106,11 +133,15 @@ impl Jobs {
         self.locator.open(cluster).await?.has(key).await
     }
 
-    pub(crate) async fn list(self, cluster: Cluster) -> Outcome {
+    pub(crate) async fn list(self, cluster: Cluster, wish: Wish) -> Outcome {
+        let source = |(taken_at, key)| Source {
+            shelf: wish.shelf.clone(),
+            ..Source::named(key, taken_at)
+        };
         let listed = async {
-            let store = self.locator.open(&cluster).await?;
-            let found = backup::namesakes(&store.folder, store.keys().await?).into_iter();
-            Ok::<_, TransferError>(found.map(|(taken_at, key)| Source::named(key, taken_at)).collect())
+            let store = self.locator.open_at(&cluster, wish.shelf.as_deref()).await?;
+            let found = backup::namesakes(&store.folder, store.keys().await?, wish.goal);
+            Ok::<_, TransferError>(found.into_iter().map(source).collect())
         };
         Outcome {
             listed: Some(listed.await.map_err(|error| error.to_string())),
@@ -151,87 +182,15 @@ impl Jobs {
         )
     }
 
-    /// Finds the first candidate that reads back whole.
-    pub(crate) async fn search(self, cluster: Cluster, search: Search, survivor: Option<Target>) -> Outcome {
-        let mut outcome = Outcome::default();
-        let mut found = Err("every backup is missing, corrupt or another cluster's".to_owned());
-        for candidate in search.0 {
-            let from = survivor.as_ref().filter(|_| candidate.member().is_some());
-            // If this fails, the survivor itself is kept until its data is in the new cluster.
-            if let Some(survivor) = from.filter(|_| cluster.storage().is_some())
-                && let Some(stored) = self.rescue(&cluster, survivor, &mut outcome).await
-            {
-                found = Ok(stored);
-                break;
-            }
-            match self.verify(&cluster, &candidate, from).await {
-                Err(error @ (TransferError::Missing | TransferError::Corrupt | TransferError::Foreign))
-                    if from.is_none() =>
-                {
-                    outcome.warn("BackupUnusable", format!("{}: {error}", candidate.path));
-                }
-                // A store that is only out of reach is no reason to settle for older data.
-                read => {
-                    found = read.map_err(|error| format!("{}: {error}", candidate.path));
-                    break;
-                }
-            }
-        }
-        Outcome {
-            found: Some(found),
-            ..outcome
-        }
-    }
-
-    /// Stores a survivor's snapshot, and returns that backup if it reads back whole.
-    async fn rescue(&self, cluster: &Cluster, survivor: &Target, outcome: &mut Outcome) -> Option<Found> {
-        let _turn = self.rescues.take(cluster.names().namespace()).await;
-        outcome.place = cluster.storage().map(backup::place);
-        let attempt = outcome.attempt.insert(self.back_up(cluster, survivor).await);
-        let found = self
-            .verify(cluster, &Source::of_attempt(attempt, &cluster.lineage(), false)?, None)
-            .await;
-        if let Err(error) = &found {
-            // As a success, it would push a good backup out of the history.
-            attempt.succeeded = false;
-            attempt.message = format!("it does not read back: {error}");
-        }
-        found.ok()
-    }
-
-    async fn verify(
-        &self,
-        cluster: &Cluster,
-        source: &Source,
-        survivor: Option<&Target>,
-    ) -> Result<Found, TransferError> {
-        let home = (source.tie != Tie::Certain).then(|| cluster.names());
-        let last_write = transfer::inspect(self.read(cluster, &source.path, survivor).await?, home).await?;
-        Ok(Found {
-            source: source.clone(),
-            last_write,
-        })
-    }
-
     pub(crate) async fn deliver(
         self,
         cluster: Cluster,
-        path: String,
+        source: Source,
         survivor: Option<Target>,
         to: Target,
         listener: Option<String>,
     ) -> Outcome {
-        let delivered = async {
-            let route = self.locator.network.to_pod(&to.pod, to.address, RESTORE_PORT).await;
-            let route = route.map_err(|error| TransferError::Delivery(error.to_string()))?;
-            transfer::deliver(
-                self.read(&cluster, &path, survivor.as_ref()).await?,
-                route.addr(),
-                &to.credentials,
-            )
-            .await
-        };
-        let Err(error) = delivered.await else {
+        let Err(error) = self.send(&cluster, &source, survivor.as_ref(), &to).await else {
             return Outcome {
                 delivered_to: listener,
                 ..Outcome::default()
@@ -245,12 +204,32 @@ impl Jobs {
         }
     }
 
-    async fn read(&self, cluster: &Cluster, path: &str, survivor: Option<&Target>) -> Result<Pieces, TransferError> {
-        match survivor {
-            Some(member) => Ok(transfer::verified(
-                self.dialer.dial(member).await?.snapshot().await?.err_into().boxed(),
-            )),
-            None => self.locator.open(cluster).await?.get(path).await,
+    pub(super) async fn send(
+        &self,
+        cluster: &Cluster,
+        source: &Source,
+        survivor: Option<&Target>,
+        to: &Target,
+    ) -> Result<(), TransferError> {
+        let route = self.locator.network.to_pod(&to.pod, to.address, RESTORE_PORT).await;
+        let route = route.map_err(|error| TransferError::Delivery(error.to_string()))?;
+        if let Some(member) = survivor {
+            return transfer::deliver(self.snapshot_of(member).await?, None, route.addr(), &to.credentials).await;
         }
+        let store = self.locator.open_at(cluster, source.shelf.as_deref()).await?;
+        let changes = match source.replay.as_ref().zip(Log::of(&source.path)) {
+            Some((replay, log)) => Some(
+                store
+                    .changes_up_to(&log, replay.cluster_id, replay.after, replay.to.revision)
+                    .await?,
+            ),
+            None => None,
+        };
+        transfer::deliver(store.get(&source.path).await?, changes, route.addr(), &to.credentials).await
+    }
+
+    pub(super) async fn snapshot_of(&self, member: &Target) -> Result<Pieces, TransferError> {
+        let snapshot = self.dialer.dial(member).await?.snapshot().await?;
+        Ok(transfer::verified(snapshot.err_into().boxed()))
     }
 }

@@ -62,13 +62,15 @@ impl Membership<'_> {
         }
         // One that is down, and comes back full, raises the alarm again.
         let answering = self.voters().filter_map(|peer| Some((peer, &peer.report?.health)));
-        let mut full = answering.filter(|(_, health)| !health.has_room()).peekable();
+        let mut full = answering
+            .filter(|(peer, health)| !health.has_room(peer.slot.quota()))
+            .peekable();
         if full.peek().is_none() {
             return Some(self.disarm(*alarm));
         }
         let is_worthwhile = |(peer, health): &(&Peer<'_>, &Health)| {
             let last = self.remembered.defragmented.get(&peer.name);
-            health.could_have_room() && last.is_none_or(|last| until(now, *last) >= DEFRAGMENT_PAUSE)
+            health.could_have_room(peer.slot.quota()) && last.is_none_or(|last| until(now, *last) >= DEFRAGMENT_PAUSE)
         };
         if let Some((peer, _)) = full.filter(is_worthwhile).min_by_key(|(peer, _)| self.leads(peer)) {
             let step = Step::Tell {
@@ -89,6 +91,14 @@ impl Membership<'_> {
             &leader.name,
             Change::SetPeerUrl(leader.member.id, leader.member.peer_urls.first()?.clone()),
         ))
+    }
+
+    /// Whether a full database keeps all members from being ready, although they serve reads and deletions.
+    pub(crate) fn is_unready_for_lack_of_room(&self) -> bool {
+        let mut pods = (self.facts.slots.iter()).filter_map(|(name, slot)| Some((name, slot.pod.as_ref()?)));
+        let has_old_version = pods.clone().any(|(_, pod)| !pod.version.stays_ready_when_full());
+        let serves = |name: &str| self.voters().any(|peer| peer.name == name && peer.is_healthy);
+        !self.alarms().is_empty() && !self.is_corrupt() && has_old_version && pods.all(|(name, _)| serves(name))
     }
 
     /// The members that have failed the check at their start.
@@ -118,7 +128,8 @@ impl Membership<'_> {
                     Warning::DatabaseQuotaExceeded,
                     format!(
                         "the database of {name} is full, so writes are refused; they resume once its history is \
-                         compacted, which takes up to 10 minutes, unless live keys fill its 2 GiB"
+                         compacted, which takes up to 10 minutes, unless live keys fill it; then raise \
+                         spec.etcd.quotaBackendBytes"
                     ),
                 ),
                 Alarm::Corrupt(_) => (

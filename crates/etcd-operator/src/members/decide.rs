@@ -10,13 +10,12 @@ use crate::etcd::Change;
 
 /// How long a voter may stay unhealthy beside a healthy quorum before it is replaced.
 const AILING_LIMIT: Duration = Duration::from_mins(5);
+/// The same for one that has failed the check at its start. Time does not heal that, but it gets another start.
+const DISSENT_LIMIT: Duration = Duration::from_secs(20);
 
 /// The one next step, and what users should know.
 pub(crate) fn decide(membership: &Membership<'_>) -> Decision {
-    let mut decision = membership.halt().unwrap_or_else(|| match membership.leader {
-        Some(_) => membership.with_leader(),
-        None => membership.recover(),
-    });
+    let mut decision = membership.halt().unwrap_or_else(|| membership.go_on());
     decision.warnings.extend(membership.standing_warnings());
     decision
 }
@@ -36,6 +35,24 @@ impl Membership<'_> {
         (!self.facts.has_authority).then(|| Step::later("waiting for usable certificates").into())
     }
 
+    /// A restore that has been asked for is prepared whenever the members themselves need no step.
+    fn go_on(&self) -> Decision {
+        if let Some(step) = self.abandon_request() {
+            return step.into();
+        }
+        let usual = match self.leader {
+            Some(_) => self.with_leader(),
+            None => self.recover(),
+        };
+        match usual.step.is_idle().then(|| self.restore_as_asked()).flatten() {
+            Some(asked) => Decision {
+                step: asked.step,
+                warnings: [asked.warnings, usual.warnings].concat(),
+            },
+            None => usual,
+        }
+    }
+
     /// With a leader: first what loses nothing, then repairs, then what the spec asks for.
     fn with_leader(&self) -> Decision {
         if let Some(step) = self.record().or_else(|| self.revive_voter()) {
@@ -50,7 +67,8 @@ impl Membership<'_> {
         if !self.has_healthy_quorum() {
             return self.wait_for_others("waiting for a healthy quorum".to_owned());
         }
-        let updates = || self.shrink().or_else(|| self.roll()).filter(|_| !self.facts.is_frozen);
+        let updates = || self.grow().or_else(|| self.shrink()).or_else(|| self.roll());
+        let updates = || updates().filter(|_| !self.facts.is_frozen);
         let planned = || self.join().or_else(|| updates().map(Decision::from));
         (self
             .clear_leftovers()
@@ -69,16 +87,14 @@ impl Membership<'_> {
     }
 
     fn remove_ailing(&self) -> Option<Step> {
-        let is_overdue = |peer: &&Peer<'_>| {
-            self.remembered
-                .ailing_for(peer.member.id, peer.pod_uid(), self.facts.now)
-                >= AILING_LIMIT
-        };
-        self.voters().filter(is_overdue).find_map(|peer| {
+        self.voters().find_map(|peer| {
+            let ailing_for = self
+                .remembered
+                .ailing_for(peer.member.id, peer.pod_uid(), self.facts.now);
             if peer.slot.complains_of(Complaint::DataDiffers) {
-                self.outvote(peer)
+                self.outvote(peer).filter(|_| ailing_for >= DISSENT_LIMIT)
             } else {
-                Some(self.remove(peer))
+                (ailing_for >= AILING_LIMIT).then(|| self.remove(peer))
             }
         })
     }
@@ -88,7 +104,10 @@ impl Membership<'_> {
             Some(peer) => Step::soon(waiting_for(peer)).into(),
             None if !self.alarms().is_empty() => Step::later(AWAITING_ROOM).into(),
             None if self.awaits_backup() => Step::later("waiting for a backup before the upgrade").into(),
-            None => self.refresh_bootstraps().unwrap_or(Step::Rest).into(),
+            None => {
+                let step = self.refresh_bootstraps().or_else(|| self.await_growth());
+                step.or_else(|| self.await_predecessors()).unwrap_or(Step::Rest).into()
+            }
         }
     }
 

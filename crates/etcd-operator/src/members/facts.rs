@@ -7,10 +7,10 @@ use jiff::Timestamp;
 use super::Source;
 use crate::{
     Names, Version,
-    api::InitialData,
     children::bootstrap::{Bootstrap, Standing},
     etcd::Report,
     record::Restoration,
+    spec::{DEFAULT_QUOTA, Wish},
 };
 
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ pub(crate) struct Facts {
     /// Whether the spec serves only for repairs.
     pub(crate) is_frozen: bool,
     pub(crate) has_store: bool,
-    pub(crate) initial_data: Option<InitialData>,
+    pub(crate) start: Option<Start>,
     /// Whether it has never been ready, so that it has no writes to lose.
     pub(crate) is_new: bool,
     /// Whether the resource is new, and gets a new cluster if no member of the old one is left.
@@ -50,7 +50,45 @@ pub(crate) struct Facts {
     pub(crate) approval: Option<String>,
     /// Unique to this cluster and moment, should a creation or a restore need it.
     pub(crate) new_token: String,
+    /// Whether etcd's own authentication was last seen to be on.
+    pub(crate) has_authentication: bool,
+    pub(crate) budget: Budget,
+    /// The oldest restore that has been asked for, and not answered.
+    pub(crate) request: Option<Request>,
     pub(crate) slots: BTreeMap<String, Slot>,
+}
+
+/// What a new cluster has been told to start with.
+#[derive(Clone, Debug)]
+pub(crate) enum Start {
+    Empty,
+    From(Wish),
+    /// An EtcdBackup that is not there yet, as this says.
+    Awaited(String),
+}
+
+/// An EtcdRestore.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    /// Its uid.
+    pub(crate) id: String,
+    pub(crate) wish: Wish,
+    /// Whether it may go on without a backup of the present data.
+    pub(crate) discards: bool,
+    /// Whether the record says that its data has taken over.
+    pub(crate) is_carried_out: bool,
+}
+
+/// The state of the PodDisruptionBudget.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Budget {
+    /// There is none of the cluster's own.
+    None,
+    Open,
+    /// It allows no eviction.
+    Closed,
+    /// It has allowed one whose Pod may not show that yet.
+    Evicting,
 }
 
 /// Everything that goes by one member's name.
@@ -72,6 +110,8 @@ pub(crate) struct PodFacts {
     pub(crate) life: Life,
     pub(crate) address: Option<String>,
     pub(crate) version: Version,
+    /// The size in bytes at which its database is full.
+    pub(crate) quota: i64,
     pub(crate) etcd: Process,
     pub(crate) gate: Gate,
     /// Why etcd last ended, if it said so and is not ready again.
@@ -150,6 +190,19 @@ pub(crate) struct ClaimFacts {
     pub(crate) lacks_class: bool,
     /// Whether the template has changed since.
     pub(crate) has_drifted: bool,
+    /// Whether only a new claim can be as the spec says: this one does not grow, or is another user's.
+    pub(crate) is_unfit: bool,
+    pub(crate) size: Size,
+}
+
+/// How a claim's size compares with the template's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Size {
+    /// Or there is nothing to be done about it.
+    #[default]
+    Enough,
+    TooSmall,
+    Growing,
 }
 
 impl Facts {
@@ -173,6 +226,16 @@ impl Slot {
 
     pub(crate) fn standing(&self) -> Option<Standing> {
         self.bootstrap.as_ref().map(|bootstrap| bootstrap.standing)
+    }
+
+    /// The uid of the EtcdRestore that it is being filled for.
+    pub(crate) fn request(&self) -> Option<&str> {
+        self.bootstrap.as_ref()?.request.as_deref()
+    }
+
+    /// The size in bytes at which its database is full.
+    pub(crate) fn quota(&self) -> i64 {
+        self.pod.as_ref().map_or(DEFAULT_QUOTA, |pod| pod.quota)
     }
 
     pub(crate) fn is_legacy(&self) -> bool {

@@ -6,15 +6,14 @@ use kube_utils::{text::excerpt, time::until};
 
 use super::{
     Decision, Membership, Source, Step, Warning,
-    facts::{Process, Slot},
+    facts::{Process, Slot, Start},
     join::blocked,
 };
 use crate::{
     Version,
-    api::{InitialData, Origin},
     backup::mark_of,
     children::{MemberPod, bootstrap::Bootstrap},
-    spec::quorum,
+    spec::{Wish, quorum},
 };
 
 const LISTING_PAUSE: Duration = Duration::from_secs(15);
@@ -41,14 +40,12 @@ impl Membership<'_> {
 
     /// The backups that a new cluster has been told to start from, if it has, best first.
     pub(super) fn initial_sources(&self) -> Option<Result<Vec<Source>, Box<Decision>>> {
-        let facts = self.facts;
-        let is_backup = |data: &&InitialData| facts.is_new && data.from == Origin::Backup;
-        let path = &facts.initial_data.as_ref().filter(is_backup)?.path;
-        if !path.is_empty() {
-            return Some(Ok(vec![Source::named(
-                path.clone(),
-                crate::backup::time_of(path).unwrap_or_default(),
-            )]));
+        if let Some(Start::Awaited(cause)) = self.facts.start.as_ref().filter(|_| self.facts.is_new) {
+            let message = format!("spec.backup.initialData waits, since {cause}");
+            return Some(Err(Decision::stalled(Warning::RestoreFailure, message).into()));
+        }
+        if let Some(named) = Source::wished(self.initial_wish()?) {
+            return Some(Ok(vec![named]));
         }
         Some(self.namesakes().and_then(|found| {
             // Keys without a mark are taken for the past of the one cluster that has a mark.
@@ -59,7 +56,8 @@ impl Membership<'_> {
             let newest: Vec<&str> = marked.collect::<BTreeMap<_, _>>().into_values().take(5).collect();
             match (found, &newest[..]) {
                 ([], _) => {
-                    let message = "spec.backup.initialData asks for a backup, and the store has none of this name";
+                    let message = "spec.backup.initialData asks for a backup, and the store has none of this name \
+                                   and time";
                     Err(self.list_again(Warning::RestoreFailure, message.to_owned()))
                 }
                 ([first, ..], [] | [_]) if mark_of(&first.path).is_some() != newest.is_empty() => Ok(found
@@ -81,6 +79,14 @@ impl Membership<'_> {
         }))
     }
 
+    /// The data that a new cluster has been told to start with.
+    pub(super) fn initial_wish(&self) -> Option<&Wish> {
+        match &self.facts.start {
+            Some(Start::From(wish)) if self.facts.is_new => Some(wish),
+            _ => None,
+        }
+    }
+
     /// The backups that the resource before this one took after the newest on record, newest first.
     pub(super) fn unrecorded_backups(&self) -> Result<Vec<Source>, Box<Decision>> {
         let Some(mark) = &self.facts.earlier_mark else {
@@ -93,8 +99,8 @@ impl Membership<'_> {
 
     /// What has to come before an empty cluster is founded, or instead.
     fn before_founding(&self) -> Option<Decision> {
-        match self.facts.initial_data.as_ref().map(|data| data.from) {
-            Some(Origin::Backup) => Some(self.begin_restore()),
+        match &self.facts.start {
+            Some(Start::From(_) | Start::Awaited(_)) => Some(self.begin_restore()),
             None if self.facts.has_store => self
                 .namesakes()
                 .map_or_else(Some, |found| {
@@ -123,8 +129,12 @@ impl Membership<'_> {
                 self.list_again(Warning::BackupsUnknown, message)
             }
             None if self.remembered.job.is_some() => Box::new(Step::later("waiting for the list of backups").into()),
-            None => Box::new(Step::ListBackups.into()),
+            None => Box::new(self.list().into()),
         })
+    }
+
+    fn list(&self) -> Step {
+        Step::ListBackups(self.initial_wish().cloned().unwrap_or_default())
     }
 
     fn list_again(&self, warning: Warning, message: String) -> Box<Decision> {
@@ -134,7 +144,7 @@ impl Membership<'_> {
             .as_ref()
             .is_some_and(|(at, _)| until(self.facts.now, *at) >= LISTING_PAUSE);
         let step = if is_old && self.remembered.job.is_none() {
-            Step::ListBackups
+            self.list()
         } else {
             Step::later(&message)
         };

@@ -15,7 +15,7 @@ use crate::{children::MemberPod, etcd::Change};
 const JOIN_LIMIT: Duration = Duration::from_mins(10);
 /// Up to this size, taking a member out would leave no room for a failure.
 const NEEDS_STAND_IN: usize = 3;
-const MOST_STAND_INS: usize = 2;
+pub(super) const MOST_STAND_INS: usize = 2;
 
 impl<'a> Membership<'a> {
     pub(crate) fn temporary(&self) -> Option<&Peer<'a>> {
@@ -75,7 +75,8 @@ impl<'a> Membership<'a> {
             return (size <= NEEDS_STAND_IN
                 || self.is_taking_over()
                 || self.is_moving_to_claims()
-                || self.has_roots_claims())
+                || self.has_roots_claims()
+                || self.has_unfit_claims())
             .into();
         }
         // A restart among fewer than three voters is an outage, which takes someone who asks for it.
@@ -93,7 +94,8 @@ impl<'a> Membership<'a> {
 
     pub(super) fn next_joiner(&self) -> Option<MemberPod> {
         let (names, is_temporary) = self.vacancies();
-        let name = names.into_iter().find(|name| !self.facts.slot(name).is_blocked())?;
+        let is_free = |slot: &Slot| !slot.is_blocked() && slot.request().is_none();
+        let name = names.into_iter().find(|name| is_free(self.facts.slot(name)))?;
         Some(MemberPod {
             is_temporary,
             ..self.new_pod(&name)
@@ -108,6 +110,7 @@ impl<'a> Membership<'a> {
             is_temporary: false,
             is_gated: true,
             is_confined: true,
+            user: None,
             restores: false,
             revision_bump: 0,
         }
@@ -255,7 +258,8 @@ fn make_way(slot: &Slot, wanted: &MemberPod) -> Option<Step> {
         // It may be the old template that keeps it from getting a volume that it can use.
         let is_misconceived =
             (claim.unbound_since.is_some() || slot.complains_of(Complaint::NotPermitted)) && claim.has_drifted;
-        !claim.is_leaving && (claim.is_legacy || claim.is_roots || is_misconceived || !wanted.is_persistent)
+        let is_anothers = claim.is_legacy || claim.is_roots || claim.is_unfit;
+        !claim.is_leaving && (is_anothers || is_misconceived || !wanted.is_persistent)
     });
     is_useless.then(|| Step::DeleteClaim(wanted.name.clone()))
 }

@@ -45,6 +45,7 @@ impl<'a> Membership<'a> {
             let mut wait = self.wait_for_others(format!(
                 "waiting for a leader; {holding} of {voters} voters have their data"
             ));
+            wait.step = self.grow().unwrap_or(wait.step);
             // The count may be too hopeful, if a member was promoted or lost while nobody looked.
             let silent = self
                 .silent_survivor()
@@ -56,6 +57,9 @@ impl<'a> Membership<'a> {
                 )
             }));
             return wait;
+        }
+        if self.request().is_some() {
+            return Step::later("waiting for the restore that has been asked for").into();
         }
         self.begin_restore()
     }
@@ -125,7 +129,7 @@ impl<'a> Membership<'a> {
     }
 
     /// etcd serves nothing after a restart until it has a quorum, so this may last for ever.
-    fn silent_survivor(&self) -> Option<&'a str> {
+    pub(super) fn silent_survivor(&self) -> Option<&'a str> {
         // What a restore has left behind counts again if the restored member is lost at once.
         let slots = self.facts.slots.iter().map(|(name, slot)| (name.as_str(), slot));
         let left_behind =

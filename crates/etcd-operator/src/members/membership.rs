@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{
     Facts, Remembered, Step,
-    facts::{PodFacts, Slot},
+    facts::{Gate, PodFacts, Slot},
 };
 use crate::{
     api::PEER_PORT,
@@ -131,11 +131,17 @@ impl<'a> Membership<'a> {
         self.leader.is_some() && self.healthy_voters() >= quorum(self.voters().count())
     }
 
+    /// Whether the client Service leads to a healthy voter.
+    pub(crate) fn is_open_to_clients(&self) -> bool {
+        let is_let_in = |peer: &Peer<'_>| peer.slot.live_pod().is_some_and(|pod| pod.gate != Gate::Closed);
+        self.leader.is_some() && self.voters().any(|peer| peer.is_healthy && is_let_in(peer))
+    }
+
     pub(crate) fn is_member(&self, name: &str) -> bool {
         self.peers.iter().any(|peer| peer.name == name)
     }
 
-    pub(super) fn leads(&self, peer: &Peer<'_>) -> bool {
+    pub(crate) fn leads(&self, peer: &Peer<'_>) -> bool {
         self.leader
             .is_some_and(|(_, leader)| leader.health.member_id == peer.member.id)
     }
@@ -168,8 +174,9 @@ impl<'a> Membership<'a> {
     /// The healthy voter with the newest data; a follower, if one has as much as the leader. It is not
     /// the one that `step` takes out of service.
     pub(crate) fn backup_source(&self, step: &Step) -> Option<&Peer<'a>> {
-        let is_stopped = |peer: &Peer<'_>| matches!(step, Step::DeletePod(name) | Step::Tell { about: name, change: Change::Remove(_), .. } if *name == peer.name);
-        let healthy = self.voters().filter(|peer| peer.is_healthy && !is_stopped(peer));
+        let healthy = self
+            .voters()
+            .filter(|peer| peer.is_healthy && step.stops() != Some(&peer.name));
         healthy.max_by_key(|peer| (peer.report.map(|report| report.health.revision), !self.leads(peer)))
     }
 

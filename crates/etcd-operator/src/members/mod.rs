@@ -5,6 +5,8 @@
 //! harmless.
 
 mod alarms;
+mod budget;
+pub(crate) mod claims;
 mod decide;
 mod facts;
 mod founding;
@@ -13,6 +15,7 @@ mod leaderless;
 mod membership;
 mod objects;
 mod remembered;
+mod request;
 mod restore;
 mod roll;
 #[cfg(test)]
@@ -26,10 +29,10 @@ mod versions;
 
 pub(crate) use self::{
     decide::decide,
-    facts::{Facts, Life, PodFacts},
+    facts::{Facts, Life, PodFacts, Request, Start},
     membership::{Membership, Peer},
     objects::Objects,
     remembered::{Job, Remembered},
-    source::{Found, Search, Source, Tie},
+    source::{Found, Purpose, Replay, Search, Source, Tie},
     step::{Decision, Step, Warning},
 };

@@ -7,21 +7,25 @@ use std::{
 };
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{ConfigMap, ContainerState, ContainerStatus, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::{
+    core::v1::{ConfigMap, ContainerState, ContainerStatus, PersistentVolumeClaim, Pod},
+    policy::v1::PodDisruptionBudget,
+};
 use kube_utils::{meta, owner, time::until};
 
 use super::{
     Source,
-    facts::{ClaimFacts, Complaint, Facts, Gate, Life, PodFacts, Process, Restore, Slot},
+    claims::claim_facts,
+    facts::{Budget, Complaint, Facts, Gate, Life, PodFacts, Process, Restore, Slot},
 };
 use crate::{
     Cluster, EtcdCluster, EtcdClusterStatus,
     api::{self, RestorePolicy},
-    certificates::Leaf,
+    certificates::{Issued, Leaf},
     children::{
         CONTAINER, RECEIVER, UNPACKER,
         bootstrap::{Bootstrap, Standing},
-        claim_hash,
+        is_closed,
     },
     pods,
     record::{Record, has_served},
@@ -38,6 +42,7 @@ pub(crate) struct Objects {
     pub(crate) pods: BTreeMap<String, Arc<Pod>>,
     pub(crate) claims: BTreeMap<String, Arc<PersistentVolumeClaim>>,
     pub(crate) bootstraps: BTreeMap<String, Arc<ConfigMap>>,
+    pub(crate) budget: Option<Arc<PodDisruptionBudget>>,
 }
 
 impl Objects {
@@ -59,26 +64,15 @@ impl Objects {
             .len()
     }
 
-    /// Whether a claim has never had a volume.
-    pub(crate) fn is_unbound(claim: &PersistentVolumeClaim) -> bool {
-        claim
-            .status
-            .as_ref()
-            .is_some_and(|status| status.phase.as_deref() == Some("Pending"))
-            && claim.spec.as_ref().is_none_or(|spec| spec.volume_name.is_none())
-    }
-
-    /// Everything but what the members themselves report. `server` is the certificate for new Pods.
+    /// Everything but what the members themselves report, and what other resources ask for.
     pub(crate) fn observe(
         &self,
         cluster: &Cluster,
         record: &Record,
         status: &EtcdClusterStatus,
-        server: Option<&str>,
+        issued: Option<&Issued>,
         now: Timestamp,
     ) -> Facts {
-        // Until the Secret is renewed, a new Pod would be just as outdated.
-        let renews = server.is_some_and(|pem| !Leaf::Server.is_due(pem.as_bytes(), cluster.names(), now));
         let lineage = cluster.lineage();
         let is_new = !record.has_served && !has_served(status);
         let attempts = status
@@ -99,11 +93,11 @@ impl Objects {
             was_on_empty_dir: record.is_on_empty_dir,
             is_frozen: false,
             has_store: cluster.storage().is_some(),
-            initial_data: cluster.initial_data().cloned(),
+            start: None,
             is_new,
             may_start_over: record.may_start_over(cluster),
             was_ready: !is_new || record.restoring.is_some() || record.restored.is_some() || !backups.is_empty(),
-            has_authority: server.is_some(),
+            has_authority: issued.is_some(),
             backups,
             earlier_mark: record
                 .is_returning(cluster.resource())
@@ -114,14 +108,30 @@ impl Objects {
             restores_need_approval: cluster.spec().restore_policy == RestorePolicy::Manual,
             approval: approval.map(|id| id.trim().to_owned()),
             new_token: format!("{}-{}", meta::uid(cluster.resource()), now.as_nanosecond()),
+            has_authentication: record.authentication.is_some(),
+            budget: self.budget(cluster),
+            request: None,
             slots: self
                 .names()
-                .map(|name| (name.clone(), self.slot(cluster, name, renews, now)))
+                .map(|name| (name.clone(), self.slot(cluster, name, issued, now)))
                 .collect(),
         }
     }
 
-    fn slot(&self, cluster: &Cluster, name: &str, renews: bool, now: Timestamp) -> Slot {
+    fn budget(&self, cluster: &Cluster) -> Budget {
+        let is_own = |budget: &&PodDisruptionBudget| cluster.owns(*budget) && !meta::is_deleting(*budget);
+        let Some(budget) = self.budget.as_deref().filter(is_own) else {
+            return Budget::None;
+        };
+        let evicted = budget.status.as_ref().and_then(|status| status.disrupted_pods.as_ref());
+        match evicted {
+            Some(pods) if !pods.is_empty() => Budget::Evicting,
+            _ if is_closed(budget) => Budget::Closed,
+            _ => Budget::Open,
+        }
+    }
+
+    fn slot(&self, cluster: &Cluster, name: &str, issued: Option<&Issued>, now: Timestamp) -> Slot {
         let (pod, foreign_pod) = sort_out(self.pods.get(name), |pod| cluster.owns(pod));
         let (claim, foreign_claim) = sort_out(self.claims.get(name), |claim| cluster.keeps(claim));
         let (map, foreign_map) = sort_out(self.bootstraps.get(name), |map| cluster.keeps(map));
@@ -131,8 +141,8 @@ impl Objects {
             (foreign_map, "ConfigMap"),
         ];
         Slot {
-            pod: pod.map(|pod| pod_facts(pod, cluster, renews, now)),
-            claim: claim.map(|claim| claim_facts(claim, cluster)),
+            pod: pod.map(|pod| pod_facts(pod, cluster, issued, now)),
+            claim: claim.map(|claim| claim_facts(claim, cluster, now)),
             bootstrap: map.map(Bootstrap::read),
             bootstrapped_at: map.map(meta::created_at),
             report: None,
@@ -149,19 +159,10 @@ fn sort_out<K>(object: Option<&Arc<K>>, is_own: impl Fn(&K) -> bool) -> (Option<
     (own, object.is_some() && own.is_none())
 }
 
-fn claim_facts(claim: &PersistentVolumeClaim, cluster: &Cluster) -> ClaimFacts {
-    ClaimFacts {
-        is_leaving: meta::is_deleting(claim),
-        is_legacy: meta::annotation(claim, api::LAYOUT_ANNOTATION).is_none(),
-        is_roots: meta::annotation(claim, api::USER_ANNOTATION).is_none(),
-        unbound_since: Objects::is_unbound(claim).then(|| meta::created_at(claim)),
-        lacks_class: claim.spec.as_ref().is_none_or(|spec| spec.storage_class_name.is_none())
-            && meta::annotation(claim, "volume.beta.kubernetes.io/storage-class").is_none(),
-        has_drifted: meta::annotation(claim, api::SPEC_HASH_ANNOTATION) != Some(&claim_hash(cluster)),
-    }
-}
-
-fn pod_facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodFacts {
+fn pod_facts(pod: &Pod, cluster: &Cluster, issued: Option<&Issued>, now: Timestamp) -> PodFacts {
+    // Until the Secret is renewed, a new Pod would be just as outdated.
+    let renews = issued.is_some_and(|it| !Leaf::Server.is_due(it.certificate.as_bytes(), cluster.names(), now));
+    let trusts_others = issued.is_some_and(|issued| issued.is_news_to(pod));
     let etcd = process(pod);
     let is_legacy = pods::is_legacy(pod);
     let life = match &pod.metadata.deletion_timestamp {
@@ -179,6 +180,7 @@ fn pod_facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodF
         life,
         address: pod.status.as_ref().and_then(|status| status.pod_ip.clone()),
         version: pods::version(pod).unwrap_or_else(|| cluster.version().clone()),
+        quota: pods::quota(pod),
         etcd,
         gate: gate(pod),
         complaint: complaint(pod),
@@ -188,8 +190,10 @@ fn pod_facts(pod: &Pod, cluster: &Cluster, renews: bool, now: Timestamp) -> PodF
         is_persistent: pods::is_persistent(pod),
         is_confined: pods::is_confined(pod, cluster),
         is_temporary: pods::is_temporary(pod),
-        has_drifted: pods::has_drifted(pod, cluster) || (renews && pods::has_due_certificate(pod, cluster, now)),
-        lacks_safeguards: pods::lacks_safeguards(pod, cluster),
+        has_drifted: trusts_others
+            || pods::has_drifted(pod, cluster)
+            || (renews && pods::has_due_certificate(pod, cluster, now)),
+        lacks_safeguards: trusts_others || pods::lacks_safeguards(pod, cluster),
         is_nudged: meta::annotation(pod, api::NUDGED_AT_ANNOTATION).is_some(),
         needs_repair: pods::needs_repair(pod, now),
     }
@@ -294,7 +298,7 @@ mod tests {
     fn a_pod_is_stuck_a_minute_after_its_grace_period() {
         let cluster = cluster(json!({}));
         let pod = pod(&cluster, "db-1", json!({"metadata": {"deletionTimestamp": now()}}));
-        let lives = [60, 61].map(|seconds| pod_facts(&pod, &cluster, true, now() + seconds.seconds()).life);
+        let lives = [60, 61].map(|seconds| pod_facts(&pod, &cluster, None, now() + seconds.seconds()).life);
         assert_eq!(lives, [Life::Leaving, Life::Stuck]);
     }
 
@@ -303,7 +307,7 @@ mod tests {
         let cluster = cluster(json!({}));
         let etcd = json!({"name": "etcd", "image": "mirror.example/etcd@sha256:0a"});
         let spec = json!({"securityContext": null, "containers": [{"name": "sidecar"}, etcd]});
-        let facts = pod_facts(&pod(&cluster, "db-1", json!({"spec": spec})), &cluster, true, now());
+        let facts = pod_facts(&pod(&cluster, "db-1", json!({"spec": spec})), &cluster, None, now());
         assert!(facts.is_confined && !facts.has_drifted && facts.version == *cluster.version());
     }
 

@@ -50,6 +50,8 @@ pub(crate) struct Remembered {
     pub(crate) found: Option<(Timestamp, Result<Found, String>)>,
     /// The [listener](PodFacts::listener) that has received its snapshot.
     pub(crate) delivered_to: Option<String>,
+    /// Whether the continuous backup has changes that are not in the store yet.
+    pub(crate) has_unstored_changes: bool,
 }
 
 /// Work that takes too long for a pass. A cluster has one at a time.
@@ -62,6 +64,8 @@ pub(crate) enum Job {
     Listing,
     Search,
     Delivery,
+    /// The one that runs beside the others.
+    Verification,
 }
 
 impl Remembered {

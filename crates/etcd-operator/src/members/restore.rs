@@ -12,7 +12,7 @@ use kube_utils::{text::excerpt, time::until};
 use serde_json::json;
 
 use super::{
-    Decision, Found, Membership, Search, Source, Step, Warning,
+    Decision, Found, Membership, Purpose, Search, Source, Step, Warning,
     facts::{PodFacts, Restore, Slot},
     join::blocked,
 };
@@ -23,11 +23,14 @@ use crate::{
         MemberPod, REVISION_MARGIN,
         bootstrap::{Bootstrap, Standing},
     },
+    etcd::Health,
     record::Restoration,
     spec::short_hash,
 };
 
 const SEARCH_PAUSE: Duration = Duration::from_secs(30);
+/// A store that takes no writes may still be read.
+const STORING_LIMIT: Duration = Duration::from_secs(30);
 
 impl Membership<'_> {
     pub(super) fn begin_restore(&self) -> Decision {
@@ -47,57 +50,72 @@ impl Membership<'_> {
         if let Err(decision) = self.source() {
             return *decision;
         }
-        let epoch = self.epoch.saturating_add(1);
-        let alone = Bootstrap::alone(names, &name, facts.new_token.clone(), epoch);
-        let version = self.running_version().cloned();
-        Step::WriteBootstrap(
-            name,
-            Bootstrap {
-                standing: Standing::Restoring,
-                version,
-                ..alone
-            },
-        )
-        .into()
+        self.hide(name, None).into()
     }
 
     pub(super) fn continue_restore(&self) -> Option<Decision> {
-        let is_restoring = |(_, slot): &(&String, &Slot)| slot.standing() == Some(Standing::Restoring);
-        let (name, slot) = self.facts.slots.iter().find(is_restoring)?;
-        let bootstrap = slot.bootstrap.as_ref()?;
-        let pod = slot.live_pod().filter(|pod| pod.restore.is_some());
-        if let (Some(pod), Some(report)) = (pod, slot.report.as_ref().filter(|report| report.alarms.is_some())) {
-            let cluster_id = Some(report.health.cluster_id);
-            let version = Some(pod.version.clone());
-            let voter = Bootstrap {
-                standing: Standing::Voter,
-                cluster_id,
-                version,
-                ..bootstrap.clone()
-            };
-            return Some(Step::WriteBootstrap(name.clone(), voter).into());
-        }
+        let (name, slot) = self.hidden(None)?;
+        let step = Self::take_over(name, slot).map(Decision::from);
+        Some(step.unwrap_or_else(|| self.fill(name, slot, || self.source())))
+    }
+
+    /// Sets `name` aside for the restored data.
+    pub(super) fn hide(&self, name: String, request: Option<String>) -> Step {
+        let epoch = self.epoch.saturating_add(1);
+        let bootstrap = Bootstrap {
+            standing: Standing::Restoring,
+            version: self.running_version().cloned(),
+            request,
+            ..Bootstrap::alone(&self.facts.names, &name, self.facts.new_token.clone(), epoch)
+        };
+        Step::WriteBootstrap(name, bootstrap)
+    }
+
+    /// The member that has been set aside for this EtcdRestore, or for none.
+    pub(super) fn hidden(&self, request: Option<&str>) -> Option<(&str, &Slot)> {
+        let mut slots = self.facts.slots.iter().map(|(name, slot)| (name.as_str(), slot));
+        slots.find(|(_, slot)| slot.standing() == Some(Standing::Restoring) && slot.request() == request)
+    }
+
+    /// Makes the hidden member the cluster, if it is healthy.
+    pub(super) fn take_over(name: &str, slot: &Slot) -> Option<Step> {
+        let pod = slot.live_pod().filter(|pod| pod.restore.is_some())?;
+        let report = slot.report.as_ref().filter(|report| report.alarms.is_some())?;
+        let voter = Bootstrap {
+            standing: Standing::Voter,
+            cluster_id: Some(report.health.cluster_id),
+            version: Some(pod.version.clone()),
+            request: None,
+            ..slot.bootstrap.clone()?
+        };
+        Some(Step::WriteBootstrap(name.to_owned(), voter))
+    }
+
+    /// The next step in starting the hidden member from `source`.
+    pub(super) fn fill(
+        &self,
+        name: &str,
+        slot: &Slot,
+        source: impl FnOnce() -> Result<Source, Box<Decision>>,
+    ) -> Decision {
         if slot.is_blocked() {
-            return Some(blocked(name, slot));
+            return blocked(name, slot);
         }
-        let revision_bump = self
-            .facts
-            .restoring
-            .as_ref()
-            .map_or(REVISION_MARGIN, |restoring| restoring.revision_bump);
-        let version = self.restore_version().clone();
+        let restoring = self.facts.restoring.as_ref();
         let wanted = MemberPod {
             restores: true,
-            version,
-            revision_bump,
+            version: self.restore_version().clone(),
+            revision_bump: restoring.map_or(REVISION_MARGIN, |restoring| restoring.revision_bump),
             ..self.new_pod(name)
         };
         if let Err(step) = self.prepare(&wanted) {
-            return Some((*step).into());
+            return (*step).into();
         }
+        let pod = slot.live_pod();
         let is_delivered = self.remembered.delivered_to == pod.and_then(PodFacts::listener);
-        Some(match pod.and_then(|pod| pod.restore) {
-            Some(Restore::Failed) => Step::DeletePod(name.clone()).warning(
+        let to = name.to_owned();
+        match pod.and_then(|pod| pod.restore) {
+            Some(Restore::Failed) => Step::DeletePod(to).warning(
                 Warning::RestoreFailure,
                 format!("{name} has failed to start from the snapshot, and starts over; see its init containers"),
             ),
@@ -105,16 +123,11 @@ impl Membership<'_> {
                 Warning::RestoreFailure,
                 format!("{name} cannot pull an image for the restore; check --helper-image and spec.version"),
             ),
-            Some(Restore::Listening(_)) if !is_delivered => match self.source() {
-                Ok(source) => Step::SendSnapshot {
-                    to: name.clone(),
-                    source,
-                }
-                .into(),
-                Err(decision) => *decision,
-            },
+            Some(Restore::Listening(_)) if !is_delivered => {
+                source().map_or_else(|decision| *decision, |source| Step::SendSnapshot { to, source }.into())
+            }
             _ => Step::soon(format!("waiting for {name} to start from the snapshot")).into(),
-        })
+        }
     }
 
     /// A restore stays on the minor version that the members ran. An upgrade can follow.
@@ -130,65 +143,84 @@ impl Membership<'_> {
         if let Some(decision) = self.obstacle() {
             return Err(decision.into());
         }
+        if self.remembered.has_unstored_changes && self.remembered.leaderless_for(self.facts.now) < STORING_LIMIT {
+            return Err(Box::new(Step::soon("waiting for the last changes to be stored").into()));
+        }
         let candidates = self.candidates()?;
-        let now = self.facts.now;
-        let survivor = candidates.iter().find(|candidate| candidate.member().is_some());
-        let still_holds = |source: &Source| {
-            candidates.iter().any(|candidate| candidate.path == source.path)
+        if candidates.is_empty() {
+            let message = if self.facts.backups.is_empty() {
+                "too few voters have their data, and there is no backup to restore from"
+            } else {
+                "too few voters have their data; there have been backups, but spec.backup names no store"
+            };
+            return Err(Decision::stalled(Warning::QuorumLost, message.to_owned()).into());
+        }
+        let goal = self.initial_wish().filter(|_| self.facts.backups.is_empty());
+        let purpose = Purpose {
+            goal: goal.map(|wish| wish.goal).unwrap_or_default(),
+            request: None,
+        };
+        self.settle_on(Search { candidates, purpose })
+    }
+
+    /// What `search` finds, once that is recorded, or else what to do to get there.
+    pub(super) fn settle_on(&self, search: Search) -> Result<Source, Box<Decision>> {
+        let survivor = search.candidates.iter().find(|it| it.member().is_some());
+        let is_asked = search.purpose.request.is_some();
+        let still_holds = |Found { source, purpose, .. }: &Found| {
+            *purpose == search.purpose
+                && (is_asked || search.candidates.iter().any(|candidate| candidate.path == source.path))
                 && survivor.is_none_or(|survivor| survivor.revision <= source.revision)
         };
         let is_busy = self.remembered.job.is_some();
         Err(Box::new(match &self.remembered.found {
             None | Some((_, Ok(_))) if is_busy => Step::later("waiting for the transfer of a snapshot").into(),
-            _ if candidates.is_empty() => {
-                let message = if self.facts.backups.is_empty() {
-                    "too few voters have their data, and there is no backup to restore from"
-                } else {
-                    "too few voters have their data; there have been backups, but spec.backup names no store"
-                };
-                Decision::stalled(Warning::QuorumLost, message.to_owned())
-            }
-            Some((_, Ok(found))) if still_holds(&found.source) => match self.commit_to(found) {
+            Some((_, Ok(found))) if still_holds(found) => match self.commit_to(found) {
                 Some(decision) => decision,
                 None => return Ok(found.source.clone()),
             },
             Some((at, Err(cause))) => {
-                let message = format!("too few voters have their data, and no snapshot is usable: {cause}");
-                let is_due = !is_busy && until(now, *at) >= SEARCH_PAUSE;
+                let (warning, situation) = if is_asked || self.facts.is_new {
+                    (Warning::RestoreFailure, "the data that is asked for cannot be had")
+                } else {
+                    (
+                        Warning::QuorumLost,
+                        "too few voters have their data, and no snapshot is usable",
+                    )
+                };
+                let message = format!("{situation}: {cause}");
+                let is_due = !is_busy && until(self.facts.now, *at) >= SEARCH_PAUSE;
                 let step = if is_due {
-                    Step::FindSource(Search(candidates))
+                    Step::FindSource(search)
                 } else {
                     Step::later(&message)
                 };
-                step.warning(Warning::QuorumLost, message)
+                step.warning(warning, message)
             }
-            _ => Step::FindSource(Search(candidates)).into(),
+            _ => Step::FindSource(search).into(),
         }))
     }
 
     /// Has the restore from `found` approved and recorded, unless it is.
     fn commit_to(&self, found: &Found) -> Option<Decision> {
         let facts = self.facts;
-        let source = &found.source;
-        let past = self
-            .highest_revision()
-            .saturating_sub(found.last_write.unwrap_or_default())
-            .max(0);
-        let can_bump = self.restore_version().can_bump_revision();
-        let revision_bump = if can_bump {
-            past.saturating_add(REVISION_MARGIN)
+        let wanted = self.restoration(found);
+        // The cluster that a request is to replace goes on taking writes.
+        let slack = if wanted.request.is_some() {
+            REVISION_MARGIN / 2
         } else {
             0
         };
-        let is_recorded =
-            |recorded: &Restoration| recorded.path == source.path && recorded.revision_bump >= revision_bump;
+        let is_recorded = |recorded: &Restoration| {
+            (&recorded.path, &recorded.request) == (&wanted.path, &wanted.request)
+                && recorded.replayed_to == wanted.replayed_to
+                && recorded.revision_bump >= wanted.revision_bump - slack
+        };
         if facts.restoring.as_ref().is_some_and(is_recorded) {
             return None;
         }
-        // Not by the key, since a survivor is stored under a new one after each restart of the operator.
-        let id = short_hash(json!([facts.restore_seed, source.revision]));
-        let needs_approval = found.is_doubtful() || (facts.restores_need_approval && !facts.is_new);
-        if needs_approval && facts.approval.as_ref() != Some(&id) {
+        let needs_approval = found.is_doubtful() || (facts.restores_need_approval && !wanted.is_acknowledged);
+        if needs_approval && facts.approval.as_ref() != Some(&wanted.id) {
             let doubt = if found.is_doubtful() {
                 ", though it may be another cluster's by now"
             } else {
@@ -196,24 +228,39 @@ impl Membership<'_> {
             };
             let message = format!(
                 "too few voters have their data; to restore from {} at revision {}{doubt}, and drop all later \
-                 writes, annotate this resource with {APPROVE_RESTORE_ANNOTATION}={id}",
-                excerpt(&source.path),
-                source.revision,
+                 writes, annotate this resource with {APPROVE_RESTORE_ANNOTATION}={}",
+                excerpt(&wanted.path),
+                wanted.revision,
+                wanted.id,
             );
             return Some(Decision::stalled(Warning::RestoreNeedsApproval, message));
         }
-        let path = source.path.clone();
-        let taken_at = source.taken_at;
-        let epoch = self.epoch.saturating_add(1);
-        let restoration = Restoration {
-            id,
-            path,
-            taken_at,
-            epoch,
-            revision_bump,
-            is_acknowledged: facts.is_new,
-        };
-        Some(Step::RecordRestore(restoration).into())
+        Some(Step::RecordRestore(wanted).into())
+    }
+
+    fn restoration(&self, found: &Found) -> Restoration {
+        let source = &found.source;
+        let past = self
+            .highest_revision()
+            .saturating_sub(found.last_write.unwrap_or_default());
+        let can_bump = self.restore_version().can_bump_revision();
+        Restoration {
+            // Not by the key, since a survivor is stored under a new one after each restart of the operator.
+            id: short_hash(json!([self.facts.restore_seed, source.revision])),
+            path: source.path.clone(),
+            taken_at: source.taken_at,
+            epoch: self.epoch.saturating_add(1),
+            revision_bump: if can_bump {
+                past.max(0).saturating_add(REVISION_MARGIN)
+            } else {
+                0
+            },
+            is_acknowledged: self.facts.is_new || found.purpose.request.is_some(),
+            revision: source.revision,
+            replayed_to: source.replay.as_ref().map(|replay| replay.to.clone()),
+            request: found.purpose.request.clone(),
+            saved_as: String::new(),
+        }
     }
 
     /// The backups, newest first, with the best survivor before the first that is not ahead of it.
@@ -227,15 +274,7 @@ impl Membership<'_> {
         if candidates.is_empty() {
             candidates = self.initial_sources().transpose()?.unwrap_or_default();
         }
-        let answering = facts
-            .slots
-            .iter()
-            .filter(|(_, slot)| slot.standing() != Some(Standing::Restoring));
-        let answering = answering.filter_map(|(name, slot)| Some((name, slot, &slot.report.as_ref()?.health)));
-        let best = answering
-            .filter(|(_, _, health)| !health.is_learner && !health.is_corrupt)
-            .max_by_key(|(_, slot, health)| (!self.is_superseded(slot), health.revision, health.applied_index));
-        if let Some((name, _, health)) = best {
+        if let Some((name, health)) = self.best_survivor() {
             let place = candidates.iter().position(|backup| backup.revision <= health.revision);
             candidates.insert(
                 place.unwrap_or(candidates.len()),
@@ -243,5 +282,16 @@ impl Membership<'_> {
             );
         }
         Ok(candidates)
+    }
+
+    /// The voter with the newest data, among those that answer.
+    pub(super) fn best_survivor(&self) -> Option<(&str, &Health)> {
+        let slots = self.facts.slots.iter();
+        let answering = slots.filter(|(_, slot)| slot.standing() != Some(Standing::Restoring));
+        let answering = answering.filter_map(|(name, slot)| Some((name, slot, &slot.report.as_ref()?.health)));
+        let (name, _, health) = answering
+            .filter(|(_, _, health)| !health.is_learner && !health.is_corrupt)
+            .max_by_key(|(_, slot, health)| (!self.is_superseded(slot), health.revision, health.applied_index))?;
+        Some((name, health))
     }
 }

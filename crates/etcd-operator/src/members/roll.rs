@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use kube_utils::time::until;
 
-use super::{Job, Membership, Peer, Step, decide::waiting_for, membership::Layout};
+use super::{Job, Membership, Peer, Step, decide::waiting_for, facts::ClaimFacts, membership::Layout};
 use crate::etcd::Change;
 
 /// For this long after a leader has failed to hand over, it is not asked again.
@@ -25,13 +25,15 @@ impl Membership<'_> {
         pod.is_legacy
             || !pod.is_confined
             || loses_its_claim
+            || (pod.is_persistent && peer.slot.claim.is_some_and(|claim| claim.is_unfit))
             || pod.is_persistent != self.facts.is_persistent
             || self.differs(peer.slot, pod)
     }
 
     /// Whether it is outdated, and a new Pod on the same data would not do.
     pub(super) fn needs_replacing(&self, peer: &Peer<'_>) -> bool {
-        let has_own_claim = peer.slot.has_lasting_data() && peer.slot.claim.is_some_and(|claim| !claim.is_roots);
+        let is_fit = |claim: ClaimFacts| !claim.is_roots && !claim.is_unfit;
+        let has_own_claim = peer.slot.has_lasting_data() && peer.slot.claim.is_some_and(is_fit);
         let can_restart = self.facts.is_persistent && has_own_claim && peer.layout == Layout::ByName;
         !peer.member.is_learner && !can_restart && self.is_outdated(peer) && !awaits_new_url(peer)
     }
@@ -108,7 +110,7 @@ impl Membership<'_> {
         let successor = others.min_by_key(|other| (self.is_misplaced(other), self.is_outdated(other)));
         match successor.filter(|_| self.leads(peer) && !has_failed) {
             Some(successor) => self.tell(&successor.name, Change::MoveLeader(successor.member.id)),
-            None => step,
+            None => self.without_evictions(step),
         }
     }
 }

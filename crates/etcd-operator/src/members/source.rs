@@ -1,16 +1,35 @@
 //! The snapshots that a cluster could be restored from.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
-use crate::{api::BackupAttempt, backup::mark_of};
+use crate::{
+    api::{BackupAttempt, Point},
+    backup::{mark_of, time_of},
+    spec::{Goal, Shelf, Wish},
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Source {
     /// An object's key, or `member:<name>`.
     pub(crate) path: String,
     pub(crate) taken_at: Timestamp,
+    /// With its `replay`. Zero if it is unknown.
     pub(crate) revision: i64,
     pub(crate) tie: Tie,
+    /// Where it is, if not in the cluster's own store.
+    pub(crate) shelf: Option<Arc<Shelf>>,
+    pub(crate) replay: Option<Replay>,
+}
+
+/// The stored changes that are to be added to a snapshot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Replay {
+    pub(crate) cluster_id: u64,
+    /// The snapshot's own revision.
+    pub(crate) after: i64,
+    pub(crate) to: Point,
 }
 
 /// How far a snapshot is known to be the right cluster's.
@@ -23,9 +42,20 @@ pub(crate) enum Tie {
     Unmarked { is_exact: bool },
 }
 
-/// The sources to try, best first.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Search(pub(crate) Vec<Source>);
+pub(crate) struct Search {
+    /// Best first. Without any, they are all of the cluster's own in the store.
+    pub(crate) candidates: Vec<Source>,
+    pub(crate) purpose: Purpose,
+}
+
+/// What a search is for.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Purpose {
+    pub(crate) goal: Goal,
+    /// The uid of the EtcdRestore.
+    pub(crate) request: Option<String>,
+}
 
 /// A source that has been read to its end.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -33,6 +63,7 @@ pub(crate) struct Found {
     pub(crate) source: Source,
     /// The revision of the last write in it, which is what a restore adds to.
     pub(crate) last_write: Option<i64>,
+    pub(crate) purpose: Purpose,
 }
 
 impl Source {
@@ -42,7 +73,19 @@ impl Source {
             taken_at,
             revision: 0,
             tie: Tie::Certain,
+            shelf: None,
+            replay: None,
         }
+    }
+
+    /// The snapshot that `wish` names, if it names one.
+    pub(crate) fn wished(wish: &Wish) -> Option<Self> {
+        let key = wish.key.clone()?;
+        let taken_at = time_of(&key).unwrap_or_default();
+        Some(Self {
+            shelf: wish.shelf.clone(),
+            ..Self::named(key, taken_at)
+        })
     }
 
     /// The backup that an attempt has stored, unless its mark is of another lineage. The history of a new
@@ -59,13 +102,10 @@ impl Source {
                 is_exact: !attempt.etcd_version.is_empty(),
             },
         };
-        let path = attempt.path.clone();
-        let revision = attempt.etcd_revision;
         attempt.succeeded.then(|| Self {
-            path,
-            taken_at: taken_at.unwrap_or_default(),
-            revision,
+            revision: attempt.etcd_revision,
             tie,
+            ..Self::named(attempt.path.clone(), taken_at.unwrap_or_default())
         })
     }
 

@@ -7,6 +7,7 @@ use crate::{
     children::{MemberPod, bootstrap::Bootstrap},
     etcd::Change,
     record::Restoration,
+    spec::Wish,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +25,10 @@ pub(crate) enum Step {
         recheck: Duration,
     },
     CreateClaim(String),
+    /// Asks for the size in the template, or notes on the claim that its class refuses that.
+    GrowClaim(String),
+    /// Lets the disruption budget allow no eviction.
+    CloseBudget,
     CreatePod(MemberPod),
     WriteBootstrap(String, Bootstrap),
     Nudge(String),
@@ -39,8 +44,8 @@ pub(crate) enum Step {
     },
     /// Asks the voters that answer whether their data is the same.
     CompareData,
-    /// Lists the backups of a new cluster's name.
-    ListBackups,
+    /// Lists the backups that a new cluster might start from.
+    ListBackups(Wish),
     /// Forgets an earlier cluster of this name, of which nothing is left.
     StartOver,
     FindSource(Search),
@@ -77,6 +82,7 @@ pub(crate) enum Warning {
     ChildRefused,
     ChildTerminating,
     InvalidSchedule,
+    CaNotRotated,
     CaExpiring,
     IdentityNotRecorded,
     VersionNotRecommended,
@@ -85,7 +91,7 @@ pub(crate) enum Warning {
 }
 
 impl Warning {
-    pub(crate) const ALL: [Self; 28] = [
+    pub(crate) const ALL: [Self; 29] = [
         Self::DiskFull,
         Self::VolumeNotWritable,
         Self::RestoreNeedsApproval,
@@ -109,6 +115,7 @@ impl Warning {
         Self::ChildRefused,
         Self::ChildTerminating,
         Self::InvalidSchedule,
+        Self::CaNotRotated,
         Self::CaExpiring,
         Self::IdentityNotRecorded,
         Self::VersionNotRecommended,
@@ -141,6 +148,7 @@ impl Warning {
             Self::ChildRefused => "ChildRefused",
             Self::ChildTerminating => "ChildTerminating",
             Self::InvalidSchedule => "InvalidSchedule",
+            Self::CaNotRotated => "CANotRotated",
             Self::CaExpiring => "CAExpiring",
             Self::IdentityNotRecorded => "IdentityNotRecorded",
             Self::VersionNotRecommended => "VersionNotRecommended",
@@ -162,6 +170,7 @@ impl Warning {
                 | Self::InvalidSpec
                 | Self::UnsupportedUpgrade
                 | Self::InvalidSchedule
+                | Self::CaNotRotated
         )
     }
 
@@ -199,10 +208,33 @@ impl Step {
         matches!(self, Self::Rest | Self::Wait { .. })
     }
 
+    /// Whether it runs in the background, where a cluster has one job at a time.
+    pub(crate) fn starts_job(&self) -> bool {
+        match self {
+            Self::Tell { change, .. } => *change == Change::Defragment,
+            Self::CompareData | Self::ListBackups(_) | Self::FindSource(_) | Self::SendSnapshot { .. } => true,
+            _ => false,
+        }
+    }
+
+    /// The member that it takes out of service.
+    pub(crate) fn stops(&self) -> Option<&str> {
+        let is_stop = matches!(
+            self,
+            Self::DeletePod(_)
+                | Self::Tell {
+                    change: Change::Remove(_),
+                    ..
+                }
+        );
+        self.subject().filter(|_| is_stop)
+    }
+
     /// The member that it concerns.
     pub(crate) fn subject(&self) -> Option<&str> {
         match self {
             Self::CreateClaim(name)
+            | Self::GrowClaim(name)
             | Self::CreatePod(MemberPod { name, .. })
             | Self::WriteBootstrap(name, _)
             | Self::Nudge(name)
@@ -215,7 +247,8 @@ impl Step {
             Self::Rest
             | Self::Wait { .. }
             | Self::CompareData
-            | Self::ListBackups
+            | Self::CloseBudget
+            | Self::ListBackups(_)
             | Self::StartOver
             | Self::FindSource(_)
             | Self::RecordRestore(_) => None,

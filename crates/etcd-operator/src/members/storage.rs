@@ -1,4 +1,4 @@
-//! Where members keep their data, and the move to new claims from emptyDirs or from claims of root's.
+//! Where members keep their data, how claims grow, and the move to new claims from emptyDirs or from unfit ones.
 //!
 //! A temporary member goes first. Only its claim can show that claims get volumes, since some classes
 //! bind none without a Pod. For as long as it gets none, the others stay as they are.
@@ -8,10 +8,9 @@ use std::time::Duration;
 use kube_utils::time::until;
 
 use super::{
-    Membership, Warning,
-    facts::{Complaint, Slot},
+    Membership, Step, Warning,
+    facts::{Complaint, Size, Slot},
 };
-use crate::children::security::USER;
 
 const BINDING_LIMIT: Duration = Duration::from_mins(2);
 /// Time enough to bind a volume that has no class either.
@@ -34,6 +33,28 @@ impl Membership<'_> {
     pub(super) fn has_roots_claims(&self) -> bool {
         self.voters()
             .any(|peer| peer.slot.claim.is_some_and(|claim| claim.is_roots))
+    }
+
+    pub(super) fn has_unfit_claims(&self) -> bool {
+        self.voters()
+            .any(|peer| peer.slot.claim.is_some_and(|claim| claim.is_unfit))
+    }
+
+    /// Asks for more room for a member. That needs no quorum, and may bring one back.
+    pub(super) fn grow(&self) -> Option<Step> {
+        let name = self.claim_that_is(Size::TooSmall).filter(|_| !self.facts.is_frozen)?;
+        Some(Step::GrowClaim(name.to_owned()))
+    }
+
+    pub(super) fn await_growth(&self) -> Option<Step> {
+        let name = self.claim_that_is(Size::Growing)?;
+        Some(Step::later(format!("waiting for the claim {name} to grow")))
+    }
+
+    fn claim_that_is(&self, size: Size) -> Option<&str> {
+        let mut in_use = self.current().filter(|(_, slot)| slot.has_lasting_data());
+        let (name, _) = in_use.find(|(_, slot)| slot.claim.is_some_and(|claim| claim.size == size))?;
+        Some(name)
     }
 
     /// Whether the slot's data gets a Pod of root's. Where none is let in, `fsGroup` may yet do.
@@ -64,7 +85,7 @@ impl Membership<'_> {
             .filter(|(_, slot)| slot.complains_of(Complaint::DiskFull));
         let full = full.map(|(name, slot)| {
             let remedy = if slot.claim.is_some() {
-                "expand its claim"
+                "expand its claim through spec.volumeClaimTemplate"
             } else {
                 "free space on its node"
             };
@@ -115,7 +136,7 @@ impl Membership<'_> {
             .filter(|(_, slot)| slot.complains_of(Complaint::NotPermitted));
         let closed = closed.map(move |(name, _)| {
             let message = format!(
-                "{name} may not write to its volume, which fsGroup has not opened; give the user {USER} access to it, or \
+                "{name} may not write to its volume, which fsGroup has not opened; give its user access to it, or \
                  name another class in spec.volumeClaimTemplate{meanwhile}"
             );
             (Warning::VolumeNotWritable, message)

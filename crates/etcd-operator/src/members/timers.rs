@@ -39,15 +39,19 @@ impl Remembered {
         let ailing = ailing.filter(|peer| !(is_unpullable(peer.slot) && peer.slot.has_lasting_data()));
         let ailing = carry_over(&self.ailing, ailing.map(|peer| (peer.member.id, peer.pod_uid())), now);
         if membership.leader.is_some() {
-            self.found = None;
+            self.found.take_if(|_| facts.request.is_none());
+            self.delivered_to.take_if(|_| facts.request.is_none());
             self.listed = None;
-            self.delivered_to = None;
             self.leaderless_since = None;
         } else {
             self.leaderless_since.get_or_insert(now);
         }
         self.ailing = ailing;
-        let may_be_full = |slot: &Slot| slot.report.as_ref().is_none_or(|report| !report.health.has_room());
+        let may_be_full = |slot: &Slot| {
+            slot.report
+                .as_ref()
+                .is_none_or(|report| !report.health.has_room(slot.quota()))
+        };
         self.defragmented
             .retain(|name, _| facts.slots.get(name).is_some_and(may_be_full));
         self.refused_claim
@@ -77,17 +81,10 @@ impl Remembered {
             } => {
                 self.defragmented.insert(about.clone(), facts.now);
             }
-            Step::Tell {
-                change: Change::Remove(_),
-                about: name,
-                ..
-            }
-            | Step::DeletePod(name)
-                if facts.slot(name).report.is_some() =>
-            {
-                self.stopped = Some(name.clone());
-            }
             _ => {}
+        }
+        if let Some(name) = step.stops().filter(|name| facts.slot(name).report.is_some()) {
+            self.stopped = Some(name.to_owned());
         }
     }
 }

@@ -30,10 +30,26 @@ impl Membership<'_> {
             .or_else(|| {
                 let is_shut_in = |peer: &&Peer<'_>| peer.slot.live_pod().is_some_and(|pod| pod.gate == Gate::Closed);
                 self.voters()
-                    .filter(|peer| !peer.is_lost())
+                    .filter(|peer| !peer.is_lost() && self.predecessor().is_none())
                     .find(is_shut_in)
                     .map(|peer| Step::OpenGate(peer.name.clone()))
             })
+    }
+
+    pub(super) fn await_predecessors(&self) -> Option<Step> {
+        Some(Step::soon(format!("waiting for the old {} to go", self.predecessor()?)))
+    }
+
+    /// A member from before a restore that may still serve, so that clients would meet two clusters.
+    fn predecessor(&self) -> Option<&str> {
+        let may_serve = |slot: &Slot| {
+            slot.pod
+                .as_ref()
+                .is_some_and(|pod| matches!(pod.life, Life::Live | Life::Leaving))
+        };
+        let mut slots = self.facts.slots.iter();
+        let (name, _) = slots.find(|(_, slot)| self.is_superseded(slot) && may_serve(slot))?;
+        Some(name)
     }
 
     /// Brings the voters' lists of members up to date, once nothing else is to be done.
@@ -75,6 +91,7 @@ impl Membership<'_> {
             old_log_until: self.old_log_until(),
             cluster_id: self.leader.map(|(_, leader)| leader.health.cluster_id),
             is_temporary: peer.slot.is_temporary(),
+            request: None,
             version: answering
                 .map(|pod| pod.version.clone())
                 .or_else(|| known?.version.clone()),
@@ -104,8 +121,9 @@ impl Membership<'_> {
                 version: self.version_for(slot).clone(),
                 is_persistent: true,
                 is_temporary: slot.is_temporary(),
-                is_gated: slot.standing() != Some(Standing::Voter),
+                is_gated: slot.standing() != Some(Standing::Voter) || self.predecessor().is_some(),
                 is_confined: !self.needs_root(slot),
+                user: None,
                 restores: false,
                 revision_bump: 0,
             }));
@@ -119,7 +137,8 @@ impl Membership<'_> {
     /// Deletes what belongs to no member, apart from the makings of the next one.
     pub(super) fn clear_leftovers(&self) -> Option<Step> {
         let next = self.next_joiner();
-        let mut strays = self.facts.slots.iter().filter(|(name, _)| !self.is_member(name));
+        let slots = self.facts.slots.iter();
+        let mut strays = slots.filter(|(name, slot)| !self.is_member(name) && slot.request().is_none());
         strays.find_map(|(name, slot)| match next.as_ref().filter(|next| next.name == *name) {
             Some(next) if self.is_fresh(slot, next) => None,
             next => self.clear(name, slot, next.is_some()),
@@ -146,6 +165,8 @@ impl Membership<'_> {
             _ if slot.is_legacy() && claim.is_some() => Some(Step::DeleteClaim(name)),
             _ if slot.pod.as_ref().is_some_and(|pod| !pod.is_leaving()) => Some(Step::DeletePod(name)),
             _ if claim.is_some_and(|claim| may_go(claim.is_legacy)) => Some(Step::DeleteClaim(name)),
+            // Its ConfigMap is all that says so.
+            _ if self.is_superseded(slot) && slot.pod.as_ref().is_some_and(|pod| pod.life == Life::Leaving) => None,
             bootstrap => bootstrap.as_ref().map(|_| Step::DeleteBootstrap(name)),
         }
     }

@@ -30,6 +30,7 @@ impl Membership<'_> {
         if let Some(refusal) = running
             .refusal_of(&facts.version)
             .or_else(|| self.refusal_for_old_log(running))
+            .or_else(|| self.refusal_for_authentication(running))
         {
             return Some(Hold::Unsupported(refusal));
         }
@@ -81,6 +82,14 @@ impl Membership<'_> {
                  replay; the upgrade begins once writes have taken the raft index to {needed}"
             )
         })
+    }
+
+    /// 3.5 has changed the form of authentication's entries in the raft log.
+    fn refusal_for_authentication(&self, running: &Version) -> Option<String> {
+        let wished = &self.facts.version;
+        let cause = "etcd cannot make that step while its authentication is on; turn that off for the upgrade";
+        (self.facts.has_authentication && running.series() == (3, 4) && wished.series() != (3, 4))
+            .then(|| format!("staying on {running} instead of {wished}: {cause}"))
     }
 
     /// Whether a minor upgrade waits for a backup.

@@ -15,6 +15,12 @@ pub trait Network: fmt::Debug + Send + Sync {
 
     /// The way to the first port of `service`, or `None` to look its name up in DNS.
     fn to_service<'a>(&'a self, service: &'a Service) -> BoxFuture<'a, io::Result<Option<Route>>>;
+
+    /// Where the S3 server with this host name is, or `None` to look it up in DNS. An address from DNS is
+    /// refused if it is the operator's own, or a cloud's metadata service.
+    fn to_host(&self, _host: &str) -> Option<SocketAddr> {
+        None
+    }
 }
 
 /// An address to connect to, for as long as this is kept.

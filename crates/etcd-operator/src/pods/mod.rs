@@ -15,6 +15,7 @@ use crate::{
     Cluster, Version, api,
     certificates::Leaf,
     children::{BUMP_FLAG, CONTAINER, DATA_VOLUME, MemberPod, REVISION_MARGIN, safeguards},
+    spec::{DEFAULT_QUOTA, Tuning},
 };
 
 /// How long a new Pod may take to become ready.
@@ -107,6 +108,7 @@ fn rendered_confinement(pod: &Pod, cluster: &Cluster, restores: bool) -> Option<
             is_persistent,
             is_temporary,
             is_confined,
+            user: annotation(pod, api::USER_ANNOTATION).and_then(|user| user.parse().ok()),
             restores,
             revision_bump,
             ..new.clone()
@@ -124,16 +126,23 @@ pub(crate) fn revision_bump(pod: &Pod) -> Option<i64> {
 
 /// Whether a new Pod of its version would have flags that the operator chooses, and that it lacks.
 pub(crate) fn lacks_safeguards(pod: &Pod, cluster: &Cluster) -> bool {
-    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
-    let args: Vec<&str> = containers
-        .flat_map(|container| container.args.iter().flatten())
-        .map(String::as_str)
-        .collect();
     version(pod).is_some_and(|version| {
-        !safeguards::flags(&version, cluster.size())
-            .iter()
-            .all(|flag| args.contains(flag))
+        flag(pod, Tuning::COMPACTION_FLAG).is_none()
+            || flag(pod, safeguards::checks(&version, cluster.size())) != Some("")
     })
+}
+
+/// The size in bytes at which its database is full.
+pub(crate) fn quota(pod: &Pod) -> i64 {
+    let given = flag(pod, Tuning::QUOTA_FLAG).and_then(|bytes| bytes.parse().ok());
+    given.unwrap_or(DEFAULT_QUOTA)
+}
+
+/// The rest of the argument that starts with `start`.
+fn flag<'a>(pod: &'a Pod, start: &str) -> Option<&'a str> {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let mut args = containers.flat_map(|container| container.args.iter().flatten());
+    args.find_map(|arg| arg.strip_prefix(start))
 }
 
 pub(crate) fn has_due_certificate(pod: &Pod, cluster: &Cluster, now: Timestamp) -> bool {

@@ -7,7 +7,7 @@ use kube_utils::status::is_paused;
 use super::Record;
 use crate::{
     Cluster, Environment, EtcdCluster, EtcdClusterSpec, InvalidSpec,
-    api::{DeletionPolicy, RestorePolicy},
+    api::{BackupSpec, DeletionPolicy, RestorePolicy},
 };
 
 /// The cluster to keep.
@@ -22,6 +22,8 @@ pub(crate) enum Validity {
     Valid,
     /// The spec has been edited during a pause, so the one from before is in effect.
     Postponed,
+    /// The API server would refuse the Pods of the resource's spec, for this cause, so the last one is in effect.
+    Held(String),
     /// The last valid spec is in effect.
     Reverted(InvalidSpec),
     /// No valid spec is known, so the refused fields are left out. Nobody asked for the result, so it
@@ -33,7 +35,7 @@ impl Validity {
     /// What users are told.
     pub(crate) fn refusal(&self) -> Option<String> {
         match self {
-            Self::Valid | Self::Postponed => None,
+            Self::Valid | Self::Postponed | Self::Held(_) => None,
             Self::Reverted(cause) => Some(format!("{cause}; the last valid spec stays in effect")),
             Self::Salvaged(cause) => Some(format!("{cause}; only repairs and backups go on")),
         }
@@ -41,11 +43,25 @@ impl Validity {
 }
 
 impl Record {
-    /// `members` is how many the cluster has, as far as its objects show.
+    /// The cluster as the resource asks for it, if that gives the Pods fields that the API server has yet to judge.
+    pub(crate) fn untried(&self, resource: &Arc<EtcdCluster>, environment: &Environment) -> Option<Cluster> {
+        let last = self.last_valid_spec.as_ref()?;
+        let given = &resource.spec;
+        let is_same = (&last.template, &last.resources, &last.image_repository)
+            == (&given.template, &given.resources, &given.image_repository);
+        if is_same || self.is_returning(resource) || is_paused(&**resource) {
+            return None;
+        }
+        Cluster::new(Arc::clone(resource), environment).ok()
+    }
+
+    /// `members` is how many the cluster has, as far as its objects show. `refusal` is the API server's of
+    /// an [untried](Self::untried) Pod.
     pub(crate) fn in_effect(
         &mut self,
         resource: &Arc<EtcdCluster>,
         members: usize,
+        refusal: Option<String>,
         environment: &Environment,
     ) -> Result<InEffect, InvalidSpec> {
         let validate = |mut spec: EtcdClusterSpec| {
@@ -66,6 +82,9 @@ impl Record {
             Ok(cluster) => {
                 if let Some(earlier) = is_paused(&**resource).then(earlier).flatten() {
                     return in_effect(earlier, Validity::Postponed);
+                }
+                if let Some((cause, earlier)) = refusal.and_then(|cause| Some((cause, earlier()?))) {
+                    return in_effect(earlier, Validity::Held(cause));
                 }
                 self.last_valid_spec = Some(given.clone());
                 return in_effect(cluster, Validity::Valid);
@@ -109,7 +128,25 @@ fn without(spec: &EtcdClusterSpec, refusal: &InvalidSpec, members: usize) -> Opt
         "volumeClaimTemplate" => spec.volume_claim_template = None,
         "defragmentSchedule" => spec.defragment_schedule.clear(),
         "emptyDir" => spec.empty_dir = false,
-        "backup" => spec.backup.as_mut()?.initial_data = None,
+        "imageRepository" => spec.image_repository.clear(),
+        "resources" => spec.resources = None,
+        "etcd" => spec.etcd = None,
+        "caRotation" => spec.ca_rotation = None,
+        "backup" => {
+            let backup = spec.backup.take()?;
+            spec.backup = Some(BackupSpec {
+                interval_in_seconds: backup.interval_in_seconds,
+                // What was to be kept is unknown, so nothing goes.
+                max_backups: if backup.max_age.is_empty() {
+                    backup.max_backups
+                } else {
+                    -1
+                },
+                continuous: backup.continuous,
+                storage: backup.storage,
+                ..BackupSpec::default()
+            });
+        }
         _ => return None,
     }
     Some(spec)
@@ -124,7 +161,7 @@ mod tests {
 
     fn in_effect(record: &mut Record, spec: Value, members: usize) -> Option<InEffect> {
         record
-            .in_effect(&Arc::new(resource(spec)), members, &Environment::default())
+            .in_effect(&Arc::new(resource(spec)), members, None, &Environment::default())
             .ok()
     }
 

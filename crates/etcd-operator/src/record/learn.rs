@@ -3,7 +3,7 @@
 use kube_utils::meta;
 
 use super::{Record, has_served};
-use crate::{Cluster, EtcdClusterStatus, api, members::Membership};
+use crate::{Cluster, EtcdClusterStatus, api, etcd::Authentication, members::Membership};
 
 /// The revision is written down when it has risen by this much, which is little beside a restore's margin.
 const REVISION_STEP: i64 = 1_000_000;
@@ -44,15 +44,12 @@ impl Record {
                 meta::uid(cluster.resource()).clone_into(&mut self.resource_uid);
                 self.backed_up_to = None;
             }
-            // With an earlier epoch, the old members have found their quorum again.
-            if let Some(done) = self
-                .restoring
-                .take()
-                .filter(|restoring| membership.epoch >= restoring.epoch)
-            {
-                self.restored = Some(done);
-                self.backed_up_to = None;
-            }
+        }
+        self.follow_restore(membership);
+        match membership.leader.and_then(|(_, leader)| leader.authentication) {
+            Some(Authentication::On(revision)) => self.authentication = Some(revision),
+            Some(Authentication::Off) => self.authentication = None,
+            None => {}
         }
         if let Some(restored) = &mut self.restored {
             let answer = meta::annotation(cluster.resource(), api::ACKNOWLEDGE_RESTORE_ANNOTATION);
@@ -61,6 +58,26 @@ impl Record {
         let highest = membership.highest_revision();
         if *self != before || highest.saturating_sub(self.highest_revision) >= REVISION_STEP {
             self.highest_revision = highest;
+        }
+    }
+
+    fn follow_restore(&mut self, membership: &Membership<'_>) {
+        let request = membership.facts.request.as_ref().map(|request| &*request.id);
+        let has_leader = membership.leader.is_some();
+        if let Some(done) = self.restoring.take_if(|it| has_leader && membership.epoch >= it.epoch) {
+            self.restored = Some(done);
+            self.backed_up_to = None;
+        }
+        // The old members have found their quorum again, or the request has been withdrawn.
+        self.restoring.take_if(|it| match it.request.as_deref() {
+            None => has_leader,
+            asked => asked != request && membership.epoch < it.epoch,
+        });
+        if let Some((id, restored)) = request.zip(self.restored.as_ref())
+            && restored.is_for(id)
+            && membership.is_open_to_clients()
+        {
+            self.answers.insert(id.to_owned(), restored.answer());
         }
     }
 }

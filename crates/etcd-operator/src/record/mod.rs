@@ -4,6 +4,8 @@ mod fallback;
 mod learn;
 mod rebuild;
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::ResourceExt;
@@ -14,7 +16,8 @@ use serde_json::json;
 pub(crate) use self::fallback::{InEffect, Validity};
 use crate::{
     Cluster, EtcdCluster, EtcdClusterSpec, EtcdClusterStatus,
-    api::{self, BackupAttempt, BackupStatus, RestoredStatus},
+    api::{self, BackupAttempt, BackupStatus, Point, RestoredStatus},
+    backup::Answer,
     children,
 };
 
@@ -54,6 +57,26 @@ pub(crate) struct Record {
     pub(crate) restoring: Option<Restoration>,
     /// The last that has got as far as a leader.
     pub(crate) restored: Option<Restoration>,
+    /// Whether it gets a continuous backup unless its spec says otherwise, as those do that began with this operator.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) streams_by_default: bool,
+    /// While etcd's own authentication is on, the number that each change of its users or roles raises.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) authentication: Option<u64>,
+    /// By the uid of each EtcdBackup and EtcdRestore that has been carried out, and does not show it yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) answers: BTreeMap<String, Answer>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) verification: Option<Verification>,
+}
+
+/// The outcome of the last trial restore.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Verification {
+    pub(crate) ended_at: Timestamp,
+    pub(crate) is_good: bool,
+    pub(crate) message: String,
 }
 
 /// One restore.
@@ -68,8 +91,20 @@ pub(crate) struct Restoration {
     pub(crate) epoch: u32,
     /// What it adds to the snapshot's revision. Zero if the version cannot.
     pub(crate) revision_bump: i64,
-    /// Whether someone knows of it, or it only gave a new cluster its first data.
+    /// Whether someone knows of it, has asked for it, or it only gave a new cluster its first data.
     pub(crate) is_acknowledged: bool,
+    /// Of the data that it restores, if that is known.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) revision: i64,
+    /// How far it goes beyond the snapshot.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) replayed_to: Option<Point>,
+    /// The uid of the EtcdRestore that has asked for it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) request: Option<String>,
+    /// The backup of the data that such a one replaces.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) saved_as: String,
 }
 
 impl Record {
@@ -79,6 +114,7 @@ impl Record {
         Self {
             identity: uid.to_owned(),
             resource_uid: uid.to_owned(),
+            streams_by_default: true,
             ..Self::default()
         }
     }
@@ -146,7 +182,7 @@ impl Record {
             "the data was restored from {} of {:.0}, so any later writes are gone; to acknowledge that, annotate this \
              resource with {}={}",
             restored.path,
-            restored.taken_at,
+            restored.time(),
             api::ACKNOWLEDGE_RESTORE_ANNOTATION,
             restored.id
         ))
@@ -161,15 +197,20 @@ impl Record {
                 backup_status_history: self.backups.clone(),
             });
         }
-        let latest = self.restoring.as_ref().or(self.restored.as_ref());
+        // One that has been asked for is no news until it has taken over.
+        let restoring = self.restoring.as_ref().filter(|restoring| restoring.request.is_none());
+        let latest = restoring.or(self.restored.as_ref());
         let is_shown = match (&status.restored, latest) {
-            (Some(shown), Some(latest)) => shown.path == latest.path && !(shown.completed && self.restoring.is_some()),
+            (Some(shown), Some(latest)) => {
+                let request = latest.request.as_deref().unwrap_or_default();
+                shown.path == latest.path && shown.request == request && !(shown.completed && restoring.is_some())
+            }
             (Some(shown), None) => shown.completed,
             (None, _) => false,
         };
         if !is_shown {
             status.restored = latest.map(Restoration::status);
-            status.last_ready_transition_time.take_if(|_| self.restoring.is_some());
+            status.last_ready_transition_time.take_if(|_| restoring.is_some());
         }
     }
 
@@ -185,10 +226,31 @@ impl Record {
 }
 
 impl Restoration {
+    pub(crate) fn is_for(&self, request: &str) -> bool {
+        self.request.as_deref() == Some(request)
+    }
+
+    /// The moment that its data is of.
+    fn time(&self) -> Timestamp {
+        self.replayed_to.as_ref().map_or(self.taken_at, |point| point.time.0)
+    }
+
+    fn answer(&self) -> Answer {
+        Answer {
+            path: self.path.clone(),
+            revision: self.revision,
+            time: Some(stored(self.time())),
+            saved_as: self.saved_as.clone(),
+            ..Answer::default()
+        }
+    }
+
     fn status(&self) -> RestoredStatus {
         RestoredStatus {
             path: self.path.clone(),
             backup_time: Some(stored(self.taken_at)),
+            replayed_to: self.replayed_to.clone(),
+            request: self.request.clone().unwrap_or_default(),
             ..RestoredStatus::default()
         }
     }
@@ -231,13 +293,16 @@ mod tests {
     fn the_stored_form_is_read_whole() {
         let restore = json!({
             "id": "0a", "path": "db_1", "takenAt": "2026-01-01T00:00:00Z", "epoch": 2, "revisionBump": 5,
-            "isAcknowledged": true,
+            "isAcknowledged": true, "revision": 9, "replayedTo": {"revision": 9, "time": "2026-01-01T00:00:09Z"},
+            "request": "uid", "savedAs": "db_2",
         });
         let stored = json!({
             "resourceUid": "second", "hasServed": true, "version": "v3.5.1", "isOnEmptyDir": true,
             "lastValidSpec": {"members": 3, "version": "", "defragmentSchedule": ""}, "highestRevision": 7,
             "earlierUids": ["first"], "voters": ["db-1", "db-2"], "votersOnClaims": ["db-2"],
             "backups": [{"succeeded": true, "path": "db_1"}], "backedUpTo": "0b", "restoring": restore, "restored": restore,
+            "streamsByDefault": true, "authentication": 4, "answers": {"uid": {"path": "db_1", "revision": 3, "time": null}},
+            "verification": {"endedAt": "2026-01-01T00:00:00Z", "isGood": true, "message": "m"},
         });
         let annotations = json!({api::IDENTITY_ANNOTATION: "first"});
         let map = json!({"metadata": {"annotations": annotations}, "data": {"record.json": stored.to_string()}});

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kube::core::ObjectMeta;
-use kube_utils::meta;
+use kube_utils::{conditions, meta};
 
 use super::{Record, Restoration, has_served};
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
         REVISION_MARGIN,
         bootstrap::{Bootstrap, Standing},
     },
-    members::Objects,
+    members::{Objects, claims::is_unbound},
     pods,
 };
 
@@ -45,8 +45,10 @@ impl Record {
         record.has_served = has_served(&status) || status.restored.is_some();
         if record.identity != record.resource_uid && pods.is_empty() {
             record.resource_uid.clear();
-            record.has_served |= claims.iter().any(|claim| !Objects::is_unbound(claim));
+            record.has_served |= claims.iter().any(|claim| !is_unbound(claim));
         }
+        let is_new = !record.has_served && pods.is_empty();
+        record.streams_by_default = is_new || conditions::find(&status.conditions, api::CONTINUOUS_BACKUP).is_some();
         let voters = bootstraps
             .iter()
             .filter(|bootstrap| bootstrap.standing == Standing::Voter);

@@ -1,16 +1,19 @@
 //! A resource that has passed validation.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use kube::{Resource, ResourceExt};
 use kube_utils::{meta, owner};
 use serde_json::json;
 
-use super::{Environment, InvalidSpec, short_hash, validate};
+use super::{BackupPolicy, Environment, InvalidSpec, Tuning, Wish, pods, refusal::duration, short_hash, validate};
 use crate::{
     EtcdCluster, EtcdClusterSpec, Names, Version,
-    api::{self, BackupStorage, DeletionPolicy, InitialData, TemplateMetadata},
+    api::{self, BackupStorage, DeletionPolicy, InitialData, PodSettings, TemplateMetadata},
 };
+
+/// As long as clients have to take up a renewed certificate.
+const DEFAULT_OVERLAP: Duration = Duration::from_hours(90 * 24);
 
 /// An [`EtcdCluster`] with a valid name and spec, from which its [children](crate::children) follow.
 #[derive(Clone, Debug)]
@@ -24,6 +27,10 @@ pub struct Cluster {
     names: Names,
     size: usize,
     version: Version,
+    tuning: Tuning,
+    policy: Option<BackupPolicy>,
+    initial_wish: Option<Wish>,
+    overlap: Duration,
 }
 
 impl Cluster {
@@ -51,8 +58,16 @@ impl Cluster {
         validate::bytes(&spec, size)?;
         let version = validate::version(&spec)?;
         validate::templates(&spec, environment)?;
-        validate::initial_data(&spec)?;
+        validate::stores(&spec)?;
+        pods::check(&spec)?;
+        let backup = spec.backup.as_ref();
+        let initial_wish = backup.map(|backup| Wish::initial(backup, names.cluster()));
+        let overlap = spec.ca_rotation.as_ref().map_or("", |rotation| &rotation.overlap);
         Ok(Self {
+            tuning: Tuning::new(&spec.etcd.clone().unwrap_or_default())?,
+            policy: backup.map(BackupPolicy::new).transpose()?,
+            initial_wish: initial_wish.transpose()?.flatten(),
+            overlap: duration("caRotation.overlap", overlap)?.unwrap_or(DEFAULT_OVERLAP),
             resource,
             spec: Arc::new(spec),
             identity,
@@ -132,7 +147,45 @@ impl Cluster {
 
     /// Where its backups go, if the spec names a store.
     pub(crate) fn storage(&self) -> Option<&BackupStorage> {
-        validate::storage(self.spec.backup.as_ref()?)
+        let storage = self.spec.backup.as_ref()?.storage.as_ref();
+        storage.filter(|storage| storage.provider().is_some())
+    }
+
+    /// When it is backed up, unless the spec asks for no backups at all.
+    pub(crate) fn policy(&self) -> Option<&BackupPolicy> {
+        let backup = self.spec.backup.as_ref()?;
+        let only_starts = backup.storage.is_none() && self.initial_wish.is_some();
+        self.policy.as_ref().filter(|_| !only_starts)
+    }
+
+    /// The backup that it is to start with, if it is new.
+    pub(crate) fn initial_wish(&self) -> Option<&Wish> {
+        self.initial_wish.as_ref()
+    }
+
+    pub(crate) fn tuning(&self) -> &Tuning {
+        &self.tuning
+    }
+
+    /// What names the rotation of the authority that was last asked for. It may be empty.
+    pub(crate) fn rotation_id(&self) -> &str {
+        self.spec.ca_rotation.as_ref().map_or("", |rotation| rotation.id.trim())
+    }
+
+    /// How long a replaced authority is still trusted.
+    pub(crate) fn overlap(&self) -> Duration {
+        self.overlap
+    }
+
+    pub(crate) fn image_repository(&self) -> &str {
+        match self.spec.image_repository.trim() {
+            "" => &self.environment.etcd_image_repository,
+            given => given,
+        }
+    }
+
+    pub(crate) fn pod_settings(&self) -> Option<&PodSettings> {
+        self.spec.template.as_ref()?.spec.as_ref()
     }
 
     pub(crate) fn initial_data(&self) -> Option<&InitialData> {
@@ -178,6 +231,8 @@ pub(crate) fn is_own_annotation(key: &str) -> bool {
         api::NUDGED_AT_ANNOTATION,
         api::SPEC_HASH_ANNOTATION,
         api::UID_ANNOTATION,
+        api::USER_ANNOTATION,
+        api::TRUST_ANNOTATION,
     ]
     .contains(&key)
 }
@@ -236,6 +291,31 @@ mod tests {
             (
                 json!({"defragmentSchedule": "1,".repeat(9000)}),
                 "spec.defragmentSchedule: ",
+            ),
+            (
+                json!({"imageRepository": "mirror:5000/etcd:v3.6.1"}),
+                "spec.imageRepository",
+            ),
+            (json!({"caRotation": {"overlap": "soon"}}), "spec.caRotation.overlap"),
+            (
+                json!({"template": {"spec": {"priorityClassName": "system-node-critical"}}}),
+                "spec.template.spec.priorityClassName",
+            ),
+            (
+                json!({"template": {"spec": {"securityContext": {"runAsUser": 0}}}}),
+                "spec.template.spec.securityContext.runAsUser",
+            ),
+            (
+                json!({"template": {"spec": {"securityContext": {"seLinuxOptions": {"type": "spc_t"}}}}}),
+                "spec.template.spec.securityContext.seLinuxOptions",
+            ),
+            (
+                json!({"backup": {"storage": {"s3": {}, "gcs": {}}}}),
+                "spec.backup.storage",
+            ),
+            (
+                json!({"backup": {"initialData": {"from": "Backup", "backupName": "a", "path": "b"}}}),
+                "spec.backup.initialData: give a backupName or a path",
             ),
             (json!({"members": -3}), "spec.members"),
             (json!({"members": 100}), "spec.members"),

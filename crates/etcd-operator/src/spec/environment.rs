@@ -14,6 +14,8 @@ pub struct Environment {
     pub helper_image: String,
     /// The keys that `template`'s annotations may have although they lift the members' confinement.
     pub allowed_annotations: Vec<String>,
+    /// The namespaces whose clusters may back up with the credentials in the operator's own environment, or `*`.
+    pub ambient_credentials_namespaces: Vec<String>,
 }
 
 impl Default for Environment {
@@ -23,6 +25,7 @@ impl Default for Environment {
             etcd_image_repository: "gcr.io/etcd-development/etcd".to_owned(),
             helper_image: concat!("localhost/sextet/etcd-operator:", env!("CARGO_PKG_VERSION")).to_owned(),
             allowed_annotations: Vec::new(),
+            ambient_credentials_namespaces: Vec::new(),
         }
     }
 }

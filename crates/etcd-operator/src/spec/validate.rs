@@ -10,10 +10,10 @@ use kube_utils::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Environment;
+use super::{Environment, InvalidSpec};
 use crate::{
     EtcdClusterSpec, Names, Version,
-    api::{self, BackupSpec, BackupStorage, Origin, TemplateMetadata},
+    api::{self, BackupStorage, TemplateMetadata},
 };
 
 /// Far more than etcd works well with. It bounds the work of a pass.
@@ -27,18 +27,6 @@ const TEMPLATE_BYTES: usize = 256 * 1024;
 const SETTINGS_BYTES: usize = 16 * 1024;
 /// Of the copies of one template. Each member has one, which the operator caches and hashes.
 const COPIES_BYTES: usize = 2 << 20;
-
-/// Why a resource cannot be acted on. The text names the field.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0}")]
-pub struct InvalidSpec(String);
-
-impl InvalidSpec {
-    /// The field of the spec that is at fault, or holds the one that is.
-    pub(crate) fn field(&self) -> Option<&str> {
-        self.0.strip_prefix("spec.")?.split(['.', ':']).next()
-    }
-}
 
 pub(super) fn name(names: &Names) -> Result<(), InvalidSpec> {
     let service = names.discovery_service();
@@ -64,6 +52,9 @@ pub(super) fn bytes(spec: &EtcdClusterSpec, members: usize) -> Result<(), Invali
         ("template", json_bytes(&spec.template), each),
         ("volumeClaimTemplate", json_bytes(&spec.volume_claim_template), each),
         ("backup", json_bytes(&spec.backup), SETTINGS_BYTES),
+        ("resources", json_bytes(&spec.resources), SETTINGS_BYTES),
+        ("etcd", json_bytes(&spec.etcd), SETTINGS_BYTES),
+        ("caRotation", json_bytes(&spec.ca_rotation), SETTINGS_BYTES),
         ("defragmentSchedule", spec.defragment_schedule.len(), SETTINGS_BYTES),
     ];
     let excess = fields.into_iter().find(|(_, bytes, most)| bytes > most);
@@ -107,14 +98,19 @@ pub(super) fn templates(spec: &EtcdClusterSpec, environment: &Environment) -> Re
     Ok(())
 }
 
-pub(super) fn initial_data(spec: &EtcdClusterSpec) -> Result<(), InvalidSpec> {
+pub(super) fn stores(spec: &EtcdClusterSpec) -> Result<(), InvalidSpec> {
     let Some(backup) = &spec.backup else { return Ok(()) };
-    let cause = match &backup.initial_data {
-        Some(data) if data.from == Origin::Backup && storage(backup).is_none() => "a backup needs a storage",
-        Some(data) if data.from == Origin::Empty && !data.path.is_empty() => "a path needs `from: Backup`",
-        _ => return Ok(()),
-    };
-    Err(InvalidSpec(format!("spec.backup.initialData: {cause}")))
+    let initial = backup.initial_data.as_ref().and_then(|data| data.storage.as_ref());
+    let is_ambiguous = |it: &BackupStorage| it.s3.is_some() && (it.minio.is_some() || it.gcs.is_some());
+    for (field, storage) in [
+        ("backup.storage", backup.storage.as_ref()),
+        ("backup.initialData.storage", initial),
+    ] {
+        if storage.is_some_and(is_ambiguous) {
+            return Err(InvalidSpec::at(field, "s3 cannot go with another store"));
+        }
+    }
+    Ok(())
 }
 
 fn check_confinement(metadata: &TemplateMetadata, environment: &Environment) -> Result<(), InvalidSpec> {
@@ -173,14 +169,6 @@ fn check_claim(spec: &Value) -> Result<(), InvalidSpec> {
             "spec.volumeClaimTemplate.spec.{field}: a claim needs it"
         )))
     })
-}
-
-/// The store that `backup` names, if any.
-pub(super) fn storage(backup: &BackupSpec) -> Option<&BackupStorage> {
-    backup
-        .storage
-        .as_ref()
-        .filter(|storage| storage.minio.is_some() || storage.gcs.is_some())
 }
 
 /// Whether a Pod's annotation would lift the members' confinement.

@@ -21,6 +21,12 @@ pub(crate) enum TransferError {
     Corrupt,
     #[error("the snapshot is of a cluster in another namespace")]
     Foreign,
+    /// The store has nothing that leads to the revision or the time that is asked for.
+    #[error("{0}")]
+    OutOfReach(String),
+    /// Any other of these, with the snapshot that it is about.
+    #[error("{0}")]
+    Unreadable(String),
     #[error("object store: {0}")]
     Store(String),
     #[error(transparent)]

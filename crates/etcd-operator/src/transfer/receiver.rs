@@ -13,7 +13,15 @@ use std::{
 };
 
 use clap::{ArgAction, Parser};
-use rustls::{RootCertStore, ServerConfig, crypto::aws_lc_rs, pki_types::pem::PemObject, server::WebPkiClientVerifier};
+use rustls::{
+    RootCertStore, ServerConfig,
+    crypto::aws_lc_rs,
+    pki_types::{
+        PrivateKeyDer,
+        pem::{self, PemObject},
+    },
+    server::WebPkiClientVerifier,
+};
 use tokio::{
     fs,
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
@@ -26,8 +34,10 @@ use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
 use super::{
     TransferError,
-    delivery::{ACCEPTED, LARGEST_PIECE, patiently},
+    delivery::{ACCEPTED, CHANGES_FOLLOW, LARGEST_PIECE, patiently},
     digest::Check,
+    replay::Replay,
+    segment,
 };
 
 const HANDSHAKE_DEADLINE: Duration = Duration::from_secs(5);
@@ -114,17 +124,14 @@ impl Receiver {
     fn acceptor(&self) -> Result<TlsAcceptor, Fatal> {
         let provider = Arc::new(aws_lc_rs::default_provider());
         let mut roots = RootCertStore::empty();
-        roots.add(read_pem(&self.trusted_ca_file)?)?;
+        for authority in read_all(&self.trusted_ca_file)? {
+            roots.add(authority)?;
+        }
         let clients = WebPkiClientVerifier::builder_with_provider(roots.into(), Arc::clone(&provider)).build()?;
-        let chain = read_pem(&self.cert_file)?;
-        let key = read_pem(&self.key_file)?;
+        let chain = read_all(&self.cert_file)?;
+        let key = PrivateKeyDer::from_pem_file(&self.key_file).map_err(|error| unreadable(&self.key_file, &error))?;
         let config = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-        Ok(Arc::new(
-            config
-                .with_client_cert_verifier(clients)
-                .with_single_cert(vec![chain], key)?,
-        )
-        .into())
+        Ok(Arc::new(config.with_client_cert_verifier(clients).with_single_cert(chain, key)?).into())
     }
 
     async fn serve(&self, mut stream: TlsStream<TcpStream>) -> Result<(), TransferError> {
@@ -145,19 +152,18 @@ impl Receiver {
         let mut file = patiently(fs::File::create(&self.output)).await?;
         let mut check = Check::new();
         let mut piece = Vec::new();
-        while let length @ 1.. = patiently(stream.read_u32()).await? {
-            if length > LARGEST_PIECE {
-                return Err(TransferError::Delivery(format!(
-                    "a piece of {length} bytes is too large"
-                )));
-            }
-            piece.resize(length as usize, 0);
-            patiently(stream.read_exact(&mut piece)).await?;
+        let mut length = patiently(stream.read_u32()).await?;
+        while !matches!(length, 0 | CHANGES_FOLLOW) {
+            read_piece(stream, &mut piece, length, LARGEST_PIECE as usize).await?;
             check.feed(&piece);
             patiently(file.write_all(&piece)).await?;
+            length = patiently(stream.read_u32()).await?;
         }
         check.finish()?;
         patiently(file.flush()).await?;
+        if length == CHANGES_FOLLOW {
+            self.add_changes(stream).await?;
+        }
         // The restore tool refuses a folder that an interrupted attempt has left.
         let removed = fs::remove_dir_all(&self.data_dir).await;
         let removed = removed.or_else(|error| {
@@ -169,10 +175,45 @@ impl Receiver {
         });
         removed.map_err(|error| TransferError::Delivery(format!("remove {}: {error}", self.data_dir.display())))
     }
+
+    /// It blocks on the file, since the process has nothing else to do.
+    async fn add_changes(&self, stream: &mut (impl AsyncRead + Unpin)) -> Result<(), TransferError> {
+        let failed = |error: io::Error| TransferError::Delivery(format!("add the changes: {error}"));
+        let file = std::fs::File::options().read(true).write(true).open(&self.output);
+        let mut replay = file.and_then(Replay::onto).map_err(failed)?;
+        let mut piece = Vec::new();
+        while let length @ 1.. = patiently(stream.read_u32()).await? {
+            read_piece(stream, &mut piece, length, segment::LARGEST).await?;
+            for transaction in segment::transactions(&piece) {
+                replay.add(transaction?).map_err(failed)?;
+            }
+        }
+        replay.finish().map_err(failed)
+    }
 }
 
-fn read_pem<T: PemObject>(file: &Path) -> Result<T, Fatal> {
-    T::from_pem_file(file).map_err(|error| format!("read PEM from {}: {error}", file.display()).into())
+async fn read_piece(
+    stream: &mut (impl AsyncRead + Unpin),
+    piece: &mut Vec<u8>,
+    length: u32,
+    limit: usize,
+) -> Result<(), TransferError> {
+    if length as usize > limit {
+        return Err(TransferError::Delivery(format!(
+            "a piece of {length} bytes is too large"
+        )));
+    }
+    piece.resize(length as usize, 0);
+    patiently(stream.read_exact(piece)).await.map(drop)
+}
+
+fn read_all<T: PemObject>(file: &Path) -> Result<Vec<T>, Fatal> {
+    let all = T::pem_file_iter(file).and_then(Iterator::collect);
+    all.map_err(|error| unreadable(file, &error))
+}
+
+fn unreadable(file: &Path, error: &pem::Error) -> Fatal {
+    format!("read PEM from {}: {error}", file.display()).into()
 }
 
 #[cfg(test)]
@@ -215,6 +256,7 @@ mod tests {
             let pieces = stream::iter([Ok(bytes.to_vec().into())]).boxed();
             deliver(
                 pieces,
+                None,
                 addr,
                 &Credentials::from_secret(cluster.names(), &secret).unwrap(),
             )

@@ -1,31 +1,38 @@
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
-use futures::{StreamExt, TryStreamExt};
+use bytes::Bytes;
+use futures::{Stream, StreamExt, TryStreamExt, future::try_join_all, stream};
 use object_store::{
     ObjectStore, ObjectStoreExt,
     buffered::BufWriter,
-    list::{PaginatedListOptions, PaginatedListStore},
+    list::{PaginatedListOptions, PaginatedListResult, PaginatedListStore},
     path::Path,
 };
 
 use super::{Pieces, TransferError, revision::Outline, verified};
-use crate::{
-    backup::{self, Folder, Pruning},
-    network::Route,
-};
+use crate::{backup::Folder, network::Route};
 
 /// The least that S3 and GCS take. An upload has at most 10,000 parts, so this allows 48 GiB.
 const PART_BYTES: usize = 5 << 20;
 const PARTS_IN_FLIGHT: usize = 2;
+const DELETIONS_IN_FLIGHT: usize = 8;
 /// Of the keys of one name. That is some 300,000, or eight years of backups at the default interval.
 const LISTING_BYTES: usize = 16 << 20;
 
-/// What both kinds of store can do.
+/// What all kinds of store can do.
 pub(super) trait Bucket: ObjectStore + PaginatedListStore {}
 
 impl<T: ObjectStore + PaginatedListStore> Bucket for T {}
 
+/// A part of a listing.
+pub(super) struct Page {
+    pub(super) keys: Vec<String>,
+    /// Without their final slashes.
+    pub(super) folders: Vec<String>,
+}
+
 /// One cluster's bucket.
+#[derive(Clone)]
 pub(crate) struct Store {
     pub(super) objects: Arc<dyn Bucket>,
     /// The objects whose keys start with a slash, where the store keeps that apart.
@@ -67,6 +74,10 @@ impl Store {
 
     /// A stored snapshot, which ends in an error unless it is whole.
     pub(crate) async fn get(&self, key: &str) -> Result<Pieces, TransferError> {
+        self.pieces(key).await.map(verified)
+    }
+
+    async fn pieces(&self, key: &str) -> Result<Pieces, TransferError> {
         let (objects, path) = self.locate(key).map_err(|_| TransferError::Missing)?;
         let object = objects.get(&path).await.map_err(|error| match error {
             object_store::Error::NotFound { .. } => TransferError::Missing,
@@ -77,7 +88,7 @@ impl Store {
             let _open = &route;
             Ok(piece?)
         });
-        Ok(verified(pieces.boxed()))
+        Ok(pieces.boxed())
     }
 
     pub(crate) async fn has(&self, key: &str) -> Result<bool, TransferError> {
@@ -91,40 +102,82 @@ impl Store {
 
     /// The keys of the cluster's name in its folder, whoever wrote them.
     pub(crate) async fn keys(&self) -> Result<Vec<String>, TransferError> {
-        let stem = self.folder.stem();
-        let (objects, prefix) = self.locate(&stem)?;
-        let root = if stem.starts_with('/') { "/" } else { "" };
-        let mut options = PaginatedListOptions {
-            delimiter: Some("/".into()),
-            ..PaginatedListOptions::default()
-        };
-        let mut keys = Vec::new();
-        let mut bytes = 0;
-        loop {
-            let page = objects.list_paginated(Some(prefix.as_ref()), options.clone()).await?;
-            for object in page.result.objects {
-                bytes += object.location.as_ref().len();
-                keys.push(format!("{root}{}", object.location));
-            }
-            if bytes > LISTING_BYTES {
-                let cause = format!("the keys that start with {stem} take more than 16 MiB; delete old ones");
-                return Err(TransferError::Store(cause));
-            }
-            options.page_token = page.page_token;
-            if options.page_token.is_none() {
-                return Ok(keys);
-            }
-        }
+        self.list(&self.folder.stem(), None).await
     }
 
-    /// Deletes the cluster's surplus backups.
-    pub(crate) async fn prune(&self, pruning: &Pruning) -> Result<(), TransferError> {
-        for key in backup::surplus(&self.folder, self.keys().await?, pruning) {
-            let (objects, path) = self.locate(&key)?;
-            match objects.delete(&path).await {
-                Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-                Err(error) => return Err(error.into()),
+    pub(super) async fn put_whole(&self, key: &str, bytes: Bytes) -> Result<(), TransferError> {
+        let (objects, path) = self.locate(key)?;
+        Ok(objects.put(&path, bytes.into()).await.map(drop)?)
+    }
+
+    /// An object of at most `limit` bytes.
+    pub(super) async fn get_whole(&self, key: &str, limit: usize) -> Result<Bytes, TransferError> {
+        let mut pieces = self.pieces(key).await?;
+        let mut whole = Vec::new();
+        while let Some(piece) = pieces.try_next().await? {
+            if whole.len() + piece.len() > limit {
+                return Err(TransferError::Corrupt);
             }
+            whole.extend_from_slice(&piece);
+        }
+        Ok(whole.into())
+    }
+
+    /// The keys that start with `prefix`, have no later slash, and sort after `bound`.
+    pub(super) async fn list(&self, prefix: &str, bound: Option<&str>) -> Result<Vec<String>, TransferError> {
+        let mut pages = pin!(self.pages(prefix, bound));
+        let mut keys = Vec::new();
+        let mut bytes = 0;
+        while let Some(page) = pages.try_next().await? {
+            bytes += page.keys.iter().map(String::len).sum::<usize>();
+            keys.extend(page.keys);
+            if bytes > LISTING_BYTES {
+                let cause = format!("the keys that start with {prefix} take more than 16 MiB; delete old ones");
+                return Err(TransferError::Store(cause));
+            }
+        }
+        Ok(keys)
+    }
+
+    /// The same one page at a time, in order, and with the folders there.
+    pub(super) fn pages<'a>(
+        &'a self,
+        prefix: &'a str,
+        bound: Option<&str>,
+    ) -> impl Stream<Item = Result<Page, TransferError>> + 'a {
+        let root = if prefix.starts_with('/') { "/" } else { "" };
+        let first = PaginatedListOptions {
+            delimiter: Some("/".into()),
+            offset: bound.map(|bound| bound.trim_start_matches('/').to_owned()),
+            ..PaginatedListOptions::default()
+        };
+        stream::try_unfold(Some(first), move |options| async move {
+            let Some(options) = options else { return Ok(None) };
+            let (objects, _) = self.locate(prefix)?;
+            let listed = objects.list_paginated(Some(prefix.trim_start_matches('/')), options.clone());
+            let PaginatedListResult { result, page_token } = listed.await?;
+            let whole = |path: &Path| format!("{root}{path}");
+            let page = Page {
+                keys: result.objects.iter().map(|object| whole(&object.location)).collect(),
+                folders: result.common_prefixes.iter().map(whole).collect(),
+            };
+            let next = page_token
+                .is_some()
+                .then_some(PaginatedListOptions { page_token, ..options });
+            Ok(Some((page, next)))
+        })
+    }
+
+    pub(super) async fn delete(&self, keys: &[String]) -> Result<(), TransferError> {
+        let delete = |key| async move {
+            let (objects, path) = self.locate(key)?;
+            match objects.delete(&path).await {
+                Ok(()) | Err(object_store::Error::NotFound { .. }) => Ok(()),
+                Err(error) => Err(TransferError::from(error)),
+            }
+        };
+        for some in keys.chunks(DELETIONS_IN_FLIGHT) {
+            try_join_all(some.iter().map(String::as_str).map(delete)).await?;
         }
         Ok(())
     }

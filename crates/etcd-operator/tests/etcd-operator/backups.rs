@@ -16,7 +16,7 @@ pub(crate) fn to_gcs(path: &str, max_backups: u32) -> Value {
     let gcs = json!({"bucket": "vault", "path": path, "credentialSelector": {"name": "key", "serviceAccountJSONKey": "json"}});
     let storage = json!({"gcs": gcs});
     let initial_data = json!({"from": "Empty"});
-    json!({"backup": {"intervalInSeconds": 3600, "maxBackups": max_backups, "storage": storage, "initialData": initial_data}})
+    json!({"backup": {"intervalInSeconds": 3600, "maxBackups": max_backups, "continuous": false, "storage": storage, "initialData": initial_data}})
 }
 
 pub(crate) async fn store_key(shop: &Shop, text: &str) {
@@ -267,9 +267,9 @@ async fn a_backup_that_waits_for_other_clusters_holds_up_no_update_and_no_restor
     until("every turn to be taken", async || shop.etcd.state().stalls == 0).await;
     json_patch::merge(&mut spec, &to_gcs("", 0));
     shop.settle(&spec).await;
-    spec["antiAffinity"] = json!(true);
+    spec["resources"] = json!({"limits": {"memory": "1Gi"}});
     assert_eq!(*latest(&shop.settle(&spec).await), Value::Null);
-    assert!(shop.get("Pod", "shop/db-1").await.unwrap()["spec"]["affinity"].is_object());
+    assert!(shop.get("Pod", "shop/db-1").await.unwrap()["spec"]["containers"][0]["resources"]["limits"].is_object());
 
     shop.etcd.state().is_leaderless = true;
     shop.delete("PersistentVolumeClaim", "shop/db-1").await;

@@ -184,7 +184,8 @@ fn a_member_joins_and_leaves() -> Scenario<EtcdOperator> {
 /// Under `Delete`, the data has an owner too, which a restore strips or leaves stale.
 fn a_member_is_updated() -> Scenario<EtcdOperator> {
     let before = json!({"deletionPolicy": "Delete"});
-    let after = json!({"deletionPolicy": "Delete", "antiAffinity": true, "defragmentSchedule": "@daily"});
+    let after =
+        json!({"deletionPolicy": "Delete", "etcd": {"autoCompactionRetention": "1h"}, "defragmentSchedule": "@daily"});
     Scenario::new(EtcdOperator)
         .given(apply(&before, ""))
         .given(write("a"))

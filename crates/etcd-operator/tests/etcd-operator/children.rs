@@ -223,7 +223,7 @@ async fn the_cron_job_follows_the_schedule_and_the_phase() {
 }
 
 #[tokio::test]
-async fn certificates_are_renewed_and_the_authority_is_never_replaced() {
+async fn certificates_are_renewed_and_a_lost_authority_is_not_replaced() {
     let shop = Shop::open().await;
     let running = shop.run().await;
     shop.settle(&json!({"volumeClaimTemplate": claim_template()})).await;
@@ -248,18 +248,19 @@ async fn certificates_are_renewed_and_the_authority_is_never_replaced() {
     );
 
     let before = running.link.requests().len();
-    shop.clock.advance(Duration::from_hours((9 * 365 + 30) * 24));
+    shop.clock.advance(Duration::from_hours(300 * 24));
     shop.touch().await;
-    shop.wait_for_event("db", "Warning CAExpiring").await;
+    until("a new certificate", async || {
+        entry("server-cert", "tls.crt").await != server
+    })
+    .await;
     let renewed = entry("server-cert", "tls.crt").await;
     shop.wait_for("Pod", "shop/db-1", |pod| {
         pod["metadata"]["annotations"][api::SERVER_CERT_ANNOTATION] == renewed
     })
     .await;
     shop.wait_for(KIND, DB, is_settled).await;
-    assert!(
-        renewed != server && entry("client-cert", "client.crt").await != client && entry("ca", "ca.crt").await == ca
-    );
+    assert!(entry("client-cert", "client.crt").await != client && entry("ca", "ca.crt").await == ca);
     let first = running
         .link
         .requests()
@@ -271,7 +272,8 @@ async fn certificates_are_renewed_and_the_authority_is_never_replaced() {
 
     let before = running.link.writes().len();
     shop.delete("Secret", "shop/etcd-db-ca").await;
-    shop.patch(KIND, DB, json!({"spec": {"antiAffinity": true}})).await;
+    shop.patch(KIND, DB, json!({"spec": {"etcd": {"autoCompactionRetention": "1h"}}}))
+        .await;
     let db = shop.says("Reconciling CAMissing").await;
     shop.full_pass(&running).await;
     assert_eq!(
@@ -439,7 +441,7 @@ async fn the_examples_become_ready() {
     let read = |file: &str| std::fs::read_to_string(format!("{}/examples/{file}", env!("CARGO_MANIFEST_DIR"))).unwrap();
     assert_become_ready(
         &shop,
-        ["minimal.yaml", "durable.yaml", "gcs.yaml"]
+        ["minimal.yaml", "durable.yaml", "gcs.yaml", "production.yaml"]
             .map(|file| (file.to_owned(), read(file)))
             .into(),
     )

@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
-use etcd_operator::etcd::{Alarm, Call, Change, Dialer, Etcd, EtcdError, Health, Member, Snapshot, Target};
+use etcd_operator::etcd::{
+    Alarm, Authentication, Batch, Call, Change, Dialer, Etcd, EtcdError, Event, Health, Member, Snapshot, Target, Watch,
+};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use parking_lot::{Mutex, MutexGuard};
@@ -30,6 +32,10 @@ pub(crate) struct State {
     /// This many of the next snapshots never end.
     pub(crate) stalls: usize,
     pub(crate) is_leaderless: bool,
+    /// Each is one revision, after the 42 that it starts with.
+    pub(crate) writes: i64,
+    pub(crate) compacted_at: i64,
+    pub(crate) authentication: Option<u64>,
 }
 
 struct Connection {
@@ -53,6 +59,10 @@ impl FakeEtcd {
 }
 
 impl State {
+    pub(crate) fn revision(&self) -> i64 {
+        42 + self.writes
+    }
+
     pub(crate) fn snapshot(&self) -> Vec<u8> {
         let mut body = [7; 512].repeat(1 + self.extra_sectors);
         body[..self.text.len()].copy_from_slice(self.text.as_bytes());
@@ -113,7 +123,7 @@ impl Etcd for Connection {
         let mut health = Health::default();
         let members = &state.clusters[&self.token];
         let leader = if state.is_leaderless { 0 } else { members[0].id };
-        (health.member_id, health.leader, health.revision) = (self.id, leader, 42);
+        (health.member_id, health.leader, health.revision) = (self.id, leader, state.revision());
         (health.version, health.db_size, health.in_use_size) = ("3.5.33".to_owned(), 8192, 4096);
         health.is_learner = members.iter().any(|member| member.id == self.id && member.is_learner);
         answer(health)
@@ -140,6 +150,30 @@ impl Etcd for Connection {
             other => panic!("no test here calls for {other:?}"),
         }
         answer(())
+    }
+
+    fn authentication(&self) -> Call<'_, Authentication> {
+        answer(
+            self.etcd
+                .state()
+                .authentication
+                .map_or(Authentication::Off, Authentication::On),
+        )
+    }
+
+    fn watch(&self, revision: i64) -> Call<'_, Watch> {
+        let next = |(etcd, from): (FakeEtcd, i64)| async move {
+            while etcd.state().revision() < from {
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+            let mut event = Event::default();
+            // Large enough to be stored without waiting for more.
+            (event.kv.mod_revision, event.kv.value) = (from, vec![7; 1 << 20]);
+            let mut batch = Batch::default();
+            (batch.events, batch.is_compacted) = (vec![event], from < etcd.state().compacted_at);
+            Some((Ok(batch), (etcd, from + 1)))
+        };
+        answer(stream::unfold((self.etcd.clone(), revision), next).boxed())
     }
 
     fn snapshot(&self) -> Call<'_, Snapshot> {

@@ -1,6 +1,10 @@
 //! The part of Google Cloud Storage's XML API that backups use, on loopback, for the bucket `vault`.
 
-use std::{collections::BTreeMap, fmt::Write, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+    sync::Arc,
+};
 
 use aws_lc_rs::{
     encoding::AsDer,
@@ -103,7 +107,19 @@ async fn list(state: Shared, Query(params): Params, headers: HeaderMap) -> Respo
         .get("continuation-token")
         .map_or(0, |token| token.parse().unwrap());
     let is_listed = |key: &&String| key.strip_prefix(prefix).is_some_and(|rest| !rest.contains('/'));
-    let mut keys = state.objects.keys().filter(is_listed).skip(start);
+    let is_later = |key: &&String| Some(*key) > params.get("start-after");
+    let folders = state
+        .objects
+        .keys()
+        .filter_map(|key| Some(key.strip_prefix(prefix)?.split_once('/')?.0));
+    for folder in folders.filter(|_| start == 0).collect::<BTreeSet<_>>() {
+        write!(
+            xml,
+            "<CommonPrefixes><Prefix>{prefix}{folder}/</Prefix></CommonPrefixes>"
+        )
+        .unwrap();
+    }
+    let mut keys = state.objects.keys().filter(is_listed).filter(is_later).skip(start);
     for key in keys.by_ref().take(PAGE) {
         write!(
             xml,

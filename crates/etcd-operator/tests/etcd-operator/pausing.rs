@@ -61,8 +61,12 @@ async fn a_paused_cluster_is_only_watched() {
     shop.full_pass(&running).await;
     assert_eq!(writes_but_statuses(&running, since), [] as [&str; 0]);
 
-    shop.patch(KIND, DB, json!({"spec": {"members": 1, "antiAffinity": true}}))
-        .await;
+    shop.patch(
+        KIND,
+        DB,
+        json!({"spec": {"members": 1, "etcd": {"autoCompactionRetention": "1h"}}}),
+    )
+    .await;
     resume(&shop).await;
     shop.says("Ready Running").await;
     assert!(shop.get("Pod", "shop/db-1").await.unwrap()["spec"]["affinity"].is_object());

@@ -60,7 +60,8 @@ async fn immutable_certificates_stop_no_repair_or_backup_and_cause_no_roll() {
         condition(db, "Progressing")["message"] == "waiting for usable certificates"
     })
     .await;
-    shop.patch(KIND, DB, json!({"spec": {"antiAffinity": true}})).await;
+    shop.patch(KIND, DB, json!({"spec": {"etcd": {"autoCompactionRetention": "1h"}}}))
+        .await;
     shop.wait_for(KIND, DB, |db| db["status"]["phase"] == "Updating" && backups(db) == 3)
         .await;
     assert_eq!(deletions(), 0);

@@ -6,27 +6,31 @@ use std::{
 
 use e2e::{
     controller,
-    etcd::{self, Minio, Site, VERSION, volumes},
+    etcd::{self, DEFAULT_VERSION, Etcd, Minio, Site, VERSION, Writes, of_members, restart_in_place, volumes},
     print_table,
 };
+use futures::future::join_all;
 use serde_json::json;
 use testkit::{Program, eventually_within};
 
 use crate::mebibytes;
 
 const HELPER: &str = "localhost/sextet/etcd-operator:bench";
+const STREAMS: u32 = 20;
+const STREAM_RATE: u32 = 10;
 const RECEIVER_SAMPLING: Duration = Duration::from_millis(20);
 
 /// `SEXTET_BENCH_MEBIBYTES` sets another size for the backup.
 pub(crate) async fn measure() {
     if !etcd::is_on_node() {
-        match etcd::run_on_node(&["minio", &format!("etcd-{}", &VERSION[1..])], &["etcd-operator"]) {
+        let [old, new] = [VERSION, DEFAULT_VERSION].map(|tag| format!("etcd-{}", &tag[1..]));
+        match etcd::run_on_node(&["minio", &old, &new], &["etcd-operator"]) {
             Ok(succeeded) => assert!(succeeded, "the benchmark has failed"),
             Err(cause) => println!("etcd-operator is not measured, for want of a real node: {cause}"),
         }
         return;
     }
-    let site = Site::open("bench", &[], &[VERSION]).await;
+    let site = Site::open("bench", &[], &[VERSION, DEFAULT_VERSION]).await;
     site.install_crd().await;
     let binary = format!(
         "{}=/usr/local/bin/etcd-operator",
@@ -62,7 +66,58 @@ pub(crate) async fn measure() {
         "The operator's peak memory so far: {}",
         mebibytes(operator.peak_memory())
     );
+    replace_a_corrupt_member(&site).await;
+    let streams = start_streams(&site).await;
     back_up_and_restore(&site, &operator).await;
+    for (etcd, writes) in streams {
+        let revision = writes.revision();
+        drop(writes);
+        etcd.wait("its writes to be stored", |status| {
+            status["restorable"]["revision"].as_i64() >= Some(revision)
+        })
+        .await;
+    }
+    println!("Meanwhile {STREAMS} other clusters have streamed {STREAM_RATE} writes a second each");
+}
+
+/// From the restart at which its check fails, until another member votes in its place.
+async fn replace_a_corrupt_member(site: &Site) {
+    let etcd = site.create("rotten", json!({"version": DEFAULT_VERSION})).await;
+    let writes = etcd.client().await.keep_writing();
+    let before = of_members(&etcd.status().await, "id");
+    let victim = etcd.roles().await.1.remove(0);
+    etcd.rot(&victim, &writes).await;
+    let started = Instant::now();
+    restart_in_place(&victim).await;
+    let is_new = |id: &serde_json::Value| !id.is_null() && !before.contains(id);
+    etcd.wait("a new member", |status| of_members(status, "id").iter().any(is_new))
+        .await;
+    etcd.settled().await;
+    println!(
+        "A corrupt member of etcd {DEFAULT_VERSION} is replaced in {}",
+        seconds(started.elapsed())
+    );
+    writes.assert_none_lost().await;
+    etcd.delete().await;
+}
+
+async fn start_streams(site: &Site) -> Vec<(Etcd<'_>, Writes)> {
+    let start = async |number| {
+        // With the default requests, they would not fit on a small node.
+        let spec = json!({"members": 1, "emptyDir": true, "resources": {}, "backup": continuous_backup()});
+        let etcd = site.create(&format!("stream{number}"), spec).await;
+        etcd.says("ContinuousBackup", "Streaming").await;
+        let writes = etcd.client().await.keep_writing_at(STREAM_RATE);
+        writes.flow().await;
+        (etcd, writes)
+    };
+    join_all((0..STREAMS).map(start)).await
+}
+
+fn continuous_backup() -> serde_json::Value {
+    let mut backup = Minio::spec(86_400, 1);
+    backup["continuous"] = json!(true);
+    backup
 }
 
 async fn live_through(site: &Site, name: &str, storage: &str, spec: serde_json::Value) -> [String; 5] {
@@ -96,7 +151,7 @@ async fn back_up_and_restore(site: &Site, operator: &Program) {
             .unwrap();
     }
     let started = Instant::now();
-    etcd.edit(json!({"backup": Minio::spec(86_400, 1)})).await;
+    etcd.edit(json!({"backup": continuous_backup()})).await;
     etcd.wait("a backup", |status| status["backup"]["succeeded"] == true)
         .await;
     let backed_up = started.elapsed();

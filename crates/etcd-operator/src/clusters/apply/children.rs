@@ -17,7 +17,7 @@ use crate::{
     clusters::{
         build::{self, Desired, Prerequisites},
         comeback,
-        decide::{self, Authority},
+        decide::{self, Signer},
         known::Known,
         remembered::Remembered,
     },
@@ -55,6 +55,9 @@ impl Applier<'_> {
     ) -> Result<(), Failure> {
         let caches = &self.tools.caches;
         let names = self.cluster.names().clone();
+        if let Some(service) = &desired.client_service {
+            self.keep_or_warn(&caches.services, service).await?;
+        }
         match desired.budget {
             Some(budget) => self.keep_or_warn(&caches.budgets, &budget).await?,
             None if self.is_paused => {}
@@ -173,16 +176,12 @@ impl Applier<'_> {
         })
     }
 
-    pub(in crate::clusters) async fn adopt_pods(
-        &mut self,
-        objects: &Objects,
-        authority: &Authority,
-    ) -> Result<(), Failure> {
-        let Authority::Stored(authority) = authority else {
+    pub(in crate::clusters) async fn adopt_pods(&mut self, objects: &Objects, signer: &Signer) -> Result<(), Failure> {
+        let Signer::Stored(authority) = signer else {
             return Ok(());
         };
         for (name, pod) in &objects.pods {
-            if comeback::is_orphaned_member(&self.cluster, authority.certificate(), pod) {
+            if comeback::is_orphaned_member(&self.cluster, authority, pod) {
                 let outcome = self.keep_found(Some(Arc::clone(pod)), &build::adoption(&**pod)).await;
                 self.tolerate(outcome, &format!("Pod {name}"))?;
             }

@@ -1,58 +1,94 @@
-//! Keeps the three Secrets.
+//! Keeps the Secrets.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::Secret;
-use kube_utils::{Failure, children::Child, time::until};
+use k8s_openapi::api::core::v1::{Pod, Secret};
+use kube_utils::{Failure, Write, children::Child};
 
 use super::Applier;
 use crate::{
     api,
-    certificates::{self, Identity, Leaf},
+    certificates::{self, Authority, Leaf},
     clusters::{
         build,
-        decide::Authority,
+        decide::Signer,
+        observe::Stored,
         secrets::{Certificates, Secrets, failure},
     },
     members::Warning,
 };
 
-const AUTHORITY_NOTICE: Duration = Duration::from_hours(365 * 24);
-
 impl Applier<'_> {
     pub(in crate::clusters) async fn keep_secrets(
         &mut self,
         mut secrets: Secrets,
-        authority: Authority,
+        signer: Signer,
+        stored: &Stored,
     ) -> Result<Certificates, Failure> {
         let name = self.cluster.names().ca_secret();
         if let Some(secret) = &secrets.authority {
             self.retain_if(build::is_own_authority(&self.cluster, secret), secret)
                 .await?;
         }
-        let authority = match authority {
-            Authority::Stored(authority) => *authority,
-            Authority::ToBeIssued { .. } if self.is_paused => return Ok(Certificates::default()),
-            Authority::ToBeIssued { has_had_one } => self.create_authority(has_had_one).await?,
-            Authority::Unusable(cause) => {
+        let authority = match signer {
+            Signer::Stored(authority) => self.rotate(*authority, secrets.authority.as_deref(), stored).await?,
+            Signer::ToBeIssued { .. } if self.is_paused => return Ok(Certificates::default()),
+            Signer::ToBeIssued { has_had_one } => self.create_authority(has_had_one).await?,
+            Signer::Unusable(cause) => {
                 let message = format!("the Secret {name} {cause}; until it is put back, no member is changed");
                 self.warn(Warning::CaMissing, message);
                 return Ok(secrets.without_authority(&self.cluster));
             }
         };
-        let expiry = authority.certificate().not_after();
-        if until(expiry, self.tools.clock.now()) < AUTHORITY_NOTICE {
+        if authority.is_expiring(self.tools.clock.now()) {
+            let expiry = authority.certificate().not_after();
             self.warn(
                 Warning::CaExpiring,
                 format!("the authority in {name} expires at {expiry}"),
             );
         }
+        if authority.is_asked_to_go(&self.cluster) && !authority.is_replaceable(&self.cluster) {
+            let message = format!(
+                "spec.caRotation.id: the authority in {name} is not of the operator's making; remove the field, and \
+                 replace it in that Secret yourself"
+            );
+            self.warn(Warning::CaNotRotated, message);
+        }
         self.renew(Leaf::Server, &mut secrets.server, &authority).await?;
         self.renew(Leaf::Client, &mut secrets.client, &authority).await?;
+        if stored.record.authentication.is_some() && !self.cluster.spec().defragment_schedule.is_empty() {
+            self.renew(Leaf::Root, &mut secrets.root, &authority).await?;
+        }
         secrets.under(&authority, &self.cluster, self.tools.clock.now())
     }
 
-    async fn create_authority(&mut self, has_had_one: bool) -> Result<Identity, Failure> {
+    /// Stores the next stage of a rotation, if one is due. Returns the authority as it then is.
+    async fn rotate(
+        &mut self,
+        authority: Authority,
+        secret: Option<&Secret>,
+        stored: &Stored,
+    ) -> Result<Authority, Failure> {
+        let pods = stored.objects.pods.values().map(|pod| &**pod);
+        let members: Vec<&Pod> = pods.filter(|pod| self.cluster.recognises(*pod)).collect();
+        let next = authority.advanced(&self.cluster, &members, self.tools.clock.now());
+        let Some((next, secret)) = next.map_err(failure)?.zip(secret) else {
+            return Ok(authority);
+        };
+        if self.is_paused {
+            self.is_behind = true;
+            return Ok(authority);
+        }
+        let what = format!("Secret {}", self.cluster.names().ca_secret());
+        if let Err(error) = self.writer.send(Write::patch(secret, next.patch())).await {
+            self.tolerate_refusal(error, &what)?;
+            return Ok(authority);
+        }
+        self.log(&format!("advance the rotation in the {what}"));
+        Ok(next)
+    }
+
+    async fn create_authority(&mut self, has_had_one: bool) -> Result<Authority, Failure> {
         let authority = certificates::issue_authority(self.cluster.names(), self.tools.clock.now()).map_err(failure)?;
         let secret = certificates::authority_secret(&self.cluster, &authority);
         let child = build::lasting(&self.cluster, Child::new(&secret));
@@ -66,7 +102,7 @@ impl Applier<'_> {
                 .events
                 .warning(self.cluster.resource(), "CAReplaced", message);
         }
-        Ok(authority)
+        Authority::read(&secret).map_err(failure)
     }
 
     /// Adopts a leaf's Secret that has lost its owner. Its annotation tells it from one that someone has brought.
@@ -86,22 +122,21 @@ impl Applier<'_> {
         &mut self,
         leaf: Leaf,
         stored: &mut Option<Arc<Secret>>,
-        authority: &Identity,
+        authority: &Authority,
     ) -> Result<(), Failure> {
         self.keep_owner(stored).await?;
         let names = self.cluster.names();
-        let ca = authority.certificate();
         let now = self.tools.clock.now();
         if stored
             .as_ref()
-            .is_some_and(|secret| leaf.keep(secret, names, ca, now).is_some())
+            .is_some_and(|secret| leaf.keep(secret, names, authority, now).is_some())
         {
             return Ok(());
         }
         let what = format!("Secret {}", leaf.secret_name(names));
-        match leaf.issue(names, authority, now) {
+        match leaf.issue(names, &authority.signer, now) {
             Ok(issued) => {
-                let secret = leaf.secret(&self.cluster, &issued, ca);
+                let secret = leaf.secret_under(&self.cluster, &issued, authority);
                 let child = build::leaf_secret(&self.cluster, leaf, secret, stored.as_deref(), now);
                 let outcome = self.keep_found(stored.clone(), &child).await;
                 *stored = self.tolerate(outcome, &what)?.unwrap_or(stored.take());

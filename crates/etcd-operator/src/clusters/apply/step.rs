@@ -8,6 +8,7 @@ use kube_utils::{
     children::{Child, ChildError},
     time::stored,
 };
+use serde_json::json;
 
 use super::Applier;
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
     },
     etcd::{Change, EtcdError, Target},
     jobs::Running,
-    members::{Job, Objects, PodFacts, Source, Step},
+    members::{Job, Objects, PodFacts, Source, Step, claims},
     record::{Record, Restoration},
 };
 
@@ -57,6 +58,13 @@ impl Applier<'_> {
         let record = &findings.known.record;
         match step {
             Step::CreateClaim(name) => self.create_claim(name, remembered).await,
+            Step::GrowClaim(name) => self.grow_claim(name, existing(&objects.claims, name)?).await,
+            Step::CloseBudget => {
+                let outcome = self
+                    .keep_found(objects.budget.clone(), &build::closed_budget(&self.cluster))
+                    .await;
+                self.kept(outcome, "close the disruption budget")
+            }
             Step::CreatePod(pod) => self.create_pod(pod, findings, remembered).await,
             Step::WriteBootstrap(name, bootstrap) => self.write_bootstrap(name, bootstrap, objects).await,
             Step::Nudge(name) => {
@@ -74,7 +82,7 @@ impl Applier<'_> {
             Step::Rest
             | Step::Wait { .. }
             | Step::CompareData
-            | Step::ListBackups
+            | Step::ListBackups(_)
             | Step::FindSource(_)
             | Step::SendSnapshot { .. } => Ok(()),
         }
@@ -106,20 +114,20 @@ impl Applier<'_> {
                 let work = jobs.compare(members, revision.unwrap_or_default());
                 self.start(Job::Comparison, "compare the members' data".to_owned(), work)
             }
-            Step::ListBackups => self.start(
+            Step::ListBackups(wish) => self.start(
                 Job::Listing,
                 "look for backups of this name".to_owned(),
-                jobs.list(cluster),
+                jobs.list(cluster, wish.clone()),
             ),
             Step::FindSource(search) => {
-                let survivor = reach_any(search.0.iter().find_map(Source::member))?;
+                let survivor = reach_any(search.candidates.iter().find_map(Source::member))?;
                 let work = jobs.search(cluster, search.clone(), survivor);
                 self.start(Job::Search, "look for a snapshot to restore from".to_owned(), work)
             }
             Step::SendSnapshot { to, source } => {
                 let survivor = reach_any(source.member())?;
                 let listener = findings.observed.facts.slot(to).live_pod().and_then(PodFacts::listener);
-                let work = jobs.deliver(cluster, source.path.clone(), survivor, reach(findings, to)?, listener);
+                let work = jobs.deliver(cluster, source.clone(), survivor, reach(findings, to)?, listener);
                 self.start(Job::Delivery, format!("send {} to {to}", source.path), work)
             }
             _ => return Ok(None),
@@ -140,6 +148,30 @@ impl Applier<'_> {
         self.kept(outcome, &format!("create the claim of {name}"))
     }
 
+    /// It asks first, so that the step is one write whatever the answer is.
+    async fn grow_claim(&self, name: &str, claim: &PersistentVolumeClaim) -> Result<(), Failure> {
+        let size = children::claim_size(&self.cluster);
+        let larger = json!({
+            "metadata": {"annotations": {api::EXPANDED_AT_ANNOTATION: stored(self.tools.clock.now())}},
+            "spec": {"resources": {"requests": {"storage": size}}},
+        });
+        let refusal = self.writer.rehearse(Write::patch(claim, larger.clone())).await.err();
+        // Only the text tells this from a quota's refusal, which a new claim would meet too.
+        if !refusal.is_some_and(|error| error.is_forbidden() && error.to_string().contains("support resize")) {
+            let outcome = self.writer.send(Write::patch(claim, larger)).await;
+            return self.sent(outcome, &format!("expand the claim of {name} to {}", size.0));
+        }
+        let bytes = claims::wanted_bytes(&self.cluster).to_string();
+        let note = json!({"metadata": {"annotations": {api::CANNOT_GROW_ANNOTATION: bytes}}});
+        let outcome = self.writer.send(Write::patch(claim, note)).await;
+        self.sent(outcome, &format!("note that the claim of {name} cannot be expanded"))?;
+        let message = format!("the class of the claim {name} does not expand, so the member is replaced");
+        self.tools
+            .events
+            .normal(self.cluster.resource(), "CannotExpand", message);
+        Ok(())
+    }
+
     async fn create_pod(
         &mut self,
         pod: &MemberPod,
@@ -147,8 +179,9 @@ impl Applier<'_> {
         remembered: &mut Remembered,
     ) -> Result<(), Failure> {
         let name = &pod.name;
-        let certificate = findings.known.certificates.server.as_deref().unwrap_or_default();
-        let child = Child::new(&pod.render(&self.cluster, certificate)).never_repaired();
+        let issued = findings.known.certificates.server.clone().unwrap_or_default();
+        let claim = findings.observed.objects.claims.get(name).filter(|_| pod.is_persistent);
+        let child = build::member(&self.cluster, pod, claim.map(AsRef::as_ref), &issued);
         let outcome = self.keep_found::<Pod>(None, &child).await;
         let error = outcome.as_ref().err().and_then(ChildError::api_error);
         if !pod.is_confined && error.is_some_and(ApiError::is_forbidden) {
@@ -261,7 +294,7 @@ impl Applier<'_> {
         self.kept(outcome, &format!("record the restore from {path}"))?;
         remembered.unsaved = None;
         let events = &self.tools.events;
-        if record.has_served {
+        if record.has_served && restoration.request.is_none() {
             let message = format!("too few voters have their data; restoring from {path}");
             events.warning(self.cluster.resource(), "Restoring", message);
         } else {

@@ -1,6 +1,7 @@
 //! The conditions in the status.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
 use kube_utils::{
     Failure, Pass,
     conditions::{self, Verdict},
@@ -8,9 +9,13 @@ use kube_utils::{
     status::{State, is_paused},
 };
 
-use super::fields::{is_news, with_addresses};
+use super::{
+    data,
+    fields::{is_news, with_addresses},
+};
 use crate::{
-    EtcdCluster, EtcdClusterStatus, Names, Phase, backup,
+    EtcdCluster, EtcdClusterStatus, Names, Phase, api,
+    certificates::Stage,
     clusters::{decide::Findings, remembered::Remembered},
     etcd::Change,
     members::{Objects, Step, Warning},
@@ -22,13 +27,17 @@ use crate::{
 pub(in crate::clusters) fn report(pass: &mut Pass<EtcdCluster>, findings: &Findings<'_>, remembered: &Remembered) {
     let resource = findings.known.cluster.resource();
     let mut status = findings.known.status.clone();
+    status.restorable = data::restorable(findings);
     let verdicts = [
         ("Available", Some(available(findings))),
         ("Progressing", Some(progressing(findings))),
         ("Degraded", Some(degraded(findings))),
-        ("BackupHealthy", backup_healthy(findings)),
-        ("Restored", restored(findings)),
-        ("RevisionAtRisk", revision_at_risk(findings)),
+        ("BackupHealthy", data::backup_healthy(findings)),
+        (api::CONTINUOUS_BACKUP, data::continuous_backup(findings)),
+        ("BackupVerified", data::backup_verified(findings)),
+        ("Restored", data::restored(findings)),
+        ("RevisionAtRisk", data::revision_at_risk(findings)),
+        ("CARotating", rotating(findings)),
     ];
     for (type_, verdict) in verdicts {
         set(&mut status, resource, type_, verdict, findings.observed.facts.now);
@@ -71,7 +80,7 @@ pub(in crate::clusters) fn refused(
 pub(in crate::clusters) fn faults(status: &EtcdClusterStatus) -> impl Iterator<Item = String> {
     let faults = status.conditions.iter().filter(|condition| match &*condition.type_ {
         "Available" | "BackupHealthy" => condition.status != "True",
-        "Ready" => condition.status == "False",
+        "Ready" | "BackupVerified" | api::CONTINUOUS_BACKUP => condition.status == "False",
         "Degraded" => condition.status == "True",
         _ => false,
     });
@@ -133,8 +142,8 @@ fn progress(findings: &Findings<'_>) -> Option<String> {
         (Step::Rest, _) => return None,
         _ if findings.known.is_paused => "the members are left as they are until the pause ends".to_owned(),
         // A step that is only repeated is no news.
-        (Step::FindSource(_) | Step::ListBackups, Some((Warning::QuorumLost | Warning::RestoreFailure, why)))
-        | (Step::ListBackups, Some((Warning::BackupsExist | Warning::BackupsUnknown, why)))
+        (Step::FindSource(_) | Step::ListBackups(_), Some((Warning::QuorumLost | Warning::RestoreFailure, why)))
+        | (Step::ListBackups(_), Some((Warning::BackupsExist | Warning::BackupsUnknown, why)))
         | (
             Step::Wait { .. }
             | Step::Tell {
@@ -144,6 +153,7 @@ fn progress(findings: &Findings<'_>) -> Option<String> {
             Some((Warning::DatabaseQuotaExceeded, why)),
         )
         | (Step::Wait { why, .. }, _) => why.clone(),
+        (Step::CloseBudget, _) => "holding back evictions".to_owned(),
         (step, _) => format!("working on {}", step.subject().unwrap_or("the data")),
     })
 }
@@ -158,41 +168,26 @@ fn degraded(findings: &Findings<'_>) -> Verdict {
     }
 }
 
-fn backup_healthy(findings: &Findings<'_>) -> Option<Verdict> {
-    let Findings {
-        known,
-        membership,
-        presence,
-        ..
-    } = findings;
-    let spec = known.cluster.spec().backup.as_ref()?;
-    let history = known.status.backup.as_ref();
-    Some(backup::verdict(
-        spec,
-        history,
-        presence,
-        membership.can_back_up(),
-        membership.facts.now,
-    ))
-}
-
-fn restored(findings: &Findings<'_>) -> Option<Verdict> {
-    let record = &findings.known.record;
-    Some(match record.restore_notice() {
-        Some(notice) => Verdict::yes("Unacknowledged", notice),
-        None => Verdict::no("Acknowledged", &record.restored.as_ref()?.path),
+fn rotating(findings: &Findings<'_>) -> Option<Verdict> {
+    let known = findings.known;
+    let issued = known.certificates.server.as_ref();
+    let is_behind = |pod: &Pod| known.cluster.owns(pod) && issued.is_some_and(|issued| issued.is_news_to(pod));
+    let is_asked = !known.cluster.rotation_id().is_empty();
+    Some(match (known.certificates.rotation, gravest(findings)) {
+        (Some(Stage::Trusting), _) => {
+            Verdict::yes("Trusting", "the members are restarted to trust the new authority too")
+        }
+        (Some(Stage::Overlapping(end)), _) => Verdict::yes(
+            "Overlapping",
+            format!("clients have to reread their Secret by {end:.0}, when the old authority is no longer trusted"),
+        ),
+        _ if findings.observed.objects.pods.values().any(|pod| is_behind(pod)) => Verdict::yes(
+            "Retiring",
+            "the members are restarted to trust only what the authority's Secret holds",
+        ),
+        (None, Some((Warning::CaNotRotated | Warning::CaMissing, _))) => return None,
+        (None, _) => is_asked.then(|| Verdict::no("Rotated", known.cluster.rotation_id()))?,
     })
-}
-
-fn revision_at_risk(findings: &Findings<'_>) -> Option<Verdict> {
-    let restored = findings.known.record.unacknowledged();
-    if restored.is_some_and(|restored| restored.revision_bump == 0) {
-        let message = "the restore could not raise the revision, which has gone back; restart the clients that watch";
-        return Some(Verdict::yes("RestoreWithoutRevisionBump", message));
-    }
-    let version = findings.membership.usable_version();
-    let message = format!("a restore on {version} would take the revision back; v3.4.27 and v3.5.10 can raise it");
-    (!version.can_bump_revision()).then(|| Verdict::yes("VersionCannotBumpRevision", message))
 }
 
 fn gravest<'a>(findings: &'a Findings<'_>) -> Option<&'a (Warning, String)> {
@@ -205,6 +200,9 @@ fn gravest<'a>(findings: &'a Findings<'_>) -> Option<&'a (Warning, String)> {
 }
 
 fn phase(findings: &Findings<'_>) -> String {
+    if findings.membership.request().is_some() {
+        return "Restoring".to_owned();
+    }
     format!("{:?}", findings.known.status.phase.unwrap_or(Phase::Pending))
 }
 

@@ -23,7 +23,16 @@ pub(crate) fn updated(
     let mut status = with_addresses(previous, cluster.names());
     let now = membership.facts.now;
     let size = cluster.size();
-    status.ready = membership.leader.is_some() && membership.healthy_voters() >= quorum(size);
+    // A new cluster is not handed to clients while the loss of one member would still be its end.
+    let voters = if status.creating_completed {
+        membership.voters().count()
+    } else {
+        size
+    };
+    status.ready = membership.is_open_to_clients() && membership.healthy_voters() >= quorum(voters);
+    if !membership.peers.is_empty() {
+        status.replicas = membership.permanent_voters().try_into().unwrap_or(i32::MAX);
+    }
     if status.ready && (!previous.ready || previous.last_ready_transition_time.is_none()) {
         status.last_ready_transition_time = Some(time::stored(now));
     }
@@ -51,6 +60,8 @@ pub(super) fn is_news(stored: &EtcdClusterStatus, new: &EtcdClusterStatus) -> bo
     let is_pruned = stored.observed_generation.is_none() && !stored.client_endpoint.is_empty();
     if is_pruned {
         new.observed_generation = None;
+        new.replicas = stored.replicas;
+        new.restorable.clone_from(&stored.restorable);
         new.conditions.clone_from(&stored.conditions);
     }
     let is_close = |a: i64, b: i64| a.abs_diff(b) <= SIZE_NOISE_BYTES.max(b.unsigned_abs() / SIZE_NOISE_PARTS);

@@ -1,7 +1,11 @@
 //! What the status should say.
 
 mod conditions;
+mod data;
 mod fields;
 
-pub(super) use self::conditions::{faults, refused, report};
 pub(crate) use self::fields::updated;
+pub(super) use self::{
+    conditions::{faults, refused, report},
+    data::verification,
+};

@@ -7,11 +7,11 @@ use super::{
     stories::{DISRUPTIONS, run_for, running, settle, steps, warnings},
 };
 use crate::{
-    api::{InitialData, Origin},
     members::{
-        Life, Membership, Source, Warning,
+        Life, Membership, Source, Start, Warning,
         facts::{Complaint, Process},
     },
+    spec::Wish,
 };
 
 /// What an upgrade of the operator makes of a cluster without a claim template, or with one.
@@ -124,28 +124,28 @@ fn a_resource_that_returns_has_its_data_at_any_size_and_starts_over_only_without
 
 #[test]
 fn a_new_cluster_starts_beside_backups_of_its_name_only_as_it_is_told() {
-    let from = |from, path: &str| {
-        Some(InitialData {
-            from,
-            path: path.to_owned(),
-        })
+    let from = |key: &str| {
+        Some(Start::From(Wish {
+            key: (!key.is_empty()).then(|| key.to_owned()),
+            ..Wish::default()
+        }))
     };
-    for (keys, initial_data, outcome) in [
+    for (keys, start, outcome) in [
         ("db_2_0a db_1", None, Err(Warning::BackupsExist)),
-        ("db_2_0a db_1", from(Origin::Empty, ""), Ok(None)),
-        ("db_2_0a db_1", from(Origin::Backup, ""), Ok(Some("db_2_0a"))),
-        ("db_2 db_1", from(Origin::Backup, ""), Ok(Some("db_2"))),
-        ("db_2 db_1_0a", from(Origin::Backup, ""), Err(Warning::BackupsExist)),
-        ("db_2_0a db_1_0b", from(Origin::Backup, ""), Err(Warning::BackupsExist)),
-        ("db_2_0a db_1_0b", from(Origin::Backup, "db_1_0b"), Ok(Some("db_1_0b"))),
-        ("", from(Origin::Backup, ""), Err(Warning::RestoreFailure)),
+        ("db_2_0a db_1", Some(Start::Empty), Ok(None)),
+        ("db_2_0a db_1", from(""), Ok(Some("db_2_0a"))),
+        ("db_2 db_1", from(""), Ok(Some("db_2"))),
+        ("db_2 db_1_0a", from(""), Err(Warning::BackupsExist)),
+        ("db_2_0a db_1_0b", from(""), Err(Warning::BackupsExist)),
+        ("db_2_0a db_1_0b", from("db_1_0b"), Ok(Some("db_1_0b"))),
+        ("", from(""), Err(Warning::RestoreFailure)),
         ("", None, Ok(None)),
     ] {
         let mut world = World::new(1, 1, true, true);
         let mut operator = Operator::default();
         let named = |key: &str| Source::named(key.to_owned(), crate::backup::time_of(key).unwrap());
         world.namesakes = keys.split_whitespace().map(named).collect();
-        (world.spec.initial_data, world.spec.restores_need_approval) = (initial_data, true);
+        (world.spec.start, world.spec.restores_need_approval) = (start, true);
         let decision = run_for(5, &mut world, &mut operator);
         let restored = world.record.restored.as_ref().map(|restored| restored.path.as_str());
         assert_eq!(

@@ -1,6 +1,8 @@
 //! The decision function against a model, under random failures, edits and crashes.
 
+mod budget;
 mod data_stories;
+mod job_stories;
 mod operator;
 mod stories;
 mod world;
@@ -11,7 +13,10 @@ use self::{
     operator::Operator,
     world::{UNPULLABLE, World},
 };
-use super::{Decision, Life, Remembered, Step, Warning, facts::Process};
+use super::{
+    Decision, Life, Remembered, Step, Warning,
+    facts::{Budget, Process},
+};
 use crate::{etcd::Alarm, fixtures::version};
 
 const PASSES_WITH_FAULTS: usize = 120;
@@ -21,7 +26,7 @@ const PASSES_TO_CONVERGE: usize = 1500;
 fn disturb(world: &mut World, operator: &mut Operator) {
     let names: Vec<String> = world.pods.keys().chain(world.claims.keys()).cloned().collect();
     let name = world.rng.choice(names).unwrap_or_default();
-    let kind = world.rng.u8(..25);
+    let kind = world.rng.u8(..30);
     operator.log.push(format!("! fault {kind} at {name}"));
     match (kind, world.pods.get_mut(&name)) {
         (0..=2, Some(pod)) => pod.life = Life::Leaving,
@@ -80,6 +85,13 @@ fn disturb(world: &mut World, operator: &mut Operator) {
             .for_each(|pod| pod.lacks_safeguards = !pod.made_as.is_temporary),
         (21, _) => world.spec.restores_need_approval = !world.spec.restores_need_approval,
         (22, _) => world.backdate(),
+        (23 | 24, _) => {
+            let discards = world.rng.u8(..4) == 0;
+            world.ask_for_restore(discards);
+        }
+        (25, _) => world.request = None,
+        (26, _) => (world.spec.claim_size, world.spec.expands) = (world.spec.claim_size + 1, world.rng.bool()),
+        (27, _) => drop(world.evict(&name)),
         _ => operator.remembered = Remembered::default(),
     }
     world.replicate();
@@ -97,6 +109,12 @@ fn converge(world: &mut World, operator: &mut Operator) -> Decision {
         world.approval = awaited
             .and_then(|(_, message)| Some(message.rsplit_once('=')?.1.to_owned()))
             .or(world.approval.take());
+        if let Some(request) = &mut world.request {
+            request.discards |= decision
+                .warnings
+                .iter()
+                .any(|(_, message)| message.contains("discardData"));
+        }
         let lost = decision
             .warnings
             .iter()
@@ -121,7 +139,10 @@ fn converge(world: &mut World, operator: &mut Operator) -> Decision {
             world.claims.remove(name);
             stalled = 0;
         }
-        if decision.step == Step::Rest && world.pods.values().all(|pod| pod.life == Life::Live) {
+        if decision.step == Step::Rest
+            && world.request.is_none()
+            && world.pods.values().all(|pod| pod.life == Life::Live)
+        {
             return decision;
         }
         world.tick(if decision.step.is_idle() { 10 } else { 1 });
@@ -150,6 +171,11 @@ fn assert_as_specified(world: &World, decision: &Decision) {
         .filter(|(_, claim)| !claim.is_legacy && !claim.is_leaving)
         .map(|(name, _)| name);
     assert!(claims.eq(wanted.iter().filter(|_| spec.is_persistent)));
+    let mut in_use = wanted
+        .iter()
+        .filter_map(|name| world.claims.get(name).filter(|_| spec.is_persistent));
+    assert!(in_use.all(|claim| claim.capacity >= spec.claim_size));
+    assert!(world.request.is_none() && world.budget.state() != Budget::Closed);
     let is_held = decision
         .warnings
         .iter()

@@ -10,9 +10,9 @@ use crate::{
     children::bootstrap::Standing,
     etcd::{Change, Member},
     fixtures::cluster,
-    members::{Decision, Found, Life, Membership, Remembered, Source, Step, decide},
+    members::{Decision, Found, Life, Membership, Remembered, Request, Source, Step, decide, facts::Slot},
     record::Record,
-    spec::quorum,
+    spec::{Goal, Wish, quorum},
 };
 
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| cluster(json!({})));
@@ -38,6 +38,16 @@ impl Operator {
         }
         world.is_returning &= membership.leader.is_none();
         world.record.learn(&CLUSTER, &membership, &EtcdClusterStatus::default());
+        if !world.record.answers.is_empty() {
+            (world.request, world.record.answers) = Default::default();
+        }
+        world
+            .budget
+            .set(membership.keeps_budget_closed(&decision.step), membership.voter_count());
+        if let Some(Ok(name)) = membership.to_be_saved() {
+            let saved = world.back_up(world.report(name).unwrap().health.revision);
+            world.record.restoring.as_mut().unwrap().saved_as = saved.path;
+        }
         let wants_backup = membership.awaits_backup() || (world.was_ready && world.rng.u8(..8) == 0);
         if let Some(peer) = membership
             .backup_source(&decision.step)
@@ -52,6 +62,8 @@ impl Operator {
         let luck = if self.is_flaky { world.rng.u8(..10) } else { u8::MAX };
         let has_worked = luck != 0 && self.take_safely(&decision.step, world);
         self.remembered.tried(&decision.step, has_worked && luck != 1, &facts);
+        let in_use = (0..world.rafts.len()).filter(|raft| world.is_in_use(*raft));
+        assert!(in_use.count() <= 1, "clients meet two clusters");
         decision
     }
 
@@ -60,7 +72,8 @@ impl Operator {
             return true;
         }
         let newest = world.newest_copy();
-        let serving = (0..world.rafts.len()).find(|raft| world.has_lasting_quorum(*raft) && world.is_in_use(*raft));
+        let mut wanted = (0..world.rafts.len()).filter(|raft| !world.rafts[*raft].is_given_up);
+        let serving = wanted.find(|raft| world.has_lasting_quorum(*raft) && world.is_in_use(*raft));
         let is_unasked = step
             .subject()
             .and_then(|name| world.pods.get(name))
@@ -76,7 +89,7 @@ impl Operator {
                 "{step:?} broke the quorum"
             );
             assert!(
-                !matches!(step, Step::RecordRestore(_)),
+                !matches!(step, Step::RecordRestore(restoration) if restoration.request.is_none()),
                 "a cluster with a quorum is restored"
             );
         }
@@ -100,6 +113,8 @@ impl Operator {
                             name,
                             Claim {
                                 is_closed,
+                                capacity: world.spec.claim_size,
+                                requested: world.spec.claim_size,
                                 unbound_since,
                                 ..Claim::default()
                             }
@@ -107,8 +122,20 @@ impl Operator {
                         .is_none()
                 );
             }
+            Step::GrowClaim(name) => {
+                let claim = world.claims.get_mut(&name).unwrap();
+                if world.spec.expands {
+                    claim.requested = world.spec.claim_size;
+                } else {
+                    claim.refused = Some(world.spec.claim_size);
+                }
+            }
+            Step::CloseBudget => world.budget.set(true, 0),
             Step::CreatePod(pod) => world.add_pod(pod),
             Step::WriteBootstrap(name, bootstrap) => {
+                if bootstrap.standing == Standing::Voter && world.observe().slot(&name).request().is_some() {
+                    world.switch_to(&name);
+                }
                 let since = world.bootstraps.get(&name).map_or(world.now, |(_, since)| *since);
                 world.bootstraps.insert(name, (bootstrap, since));
             }
@@ -119,7 +146,14 @@ impl Operator {
             Step::DeleteBootstrap(name) => drop(world.bootstraps.remove(&name).unwrap()),
             Step::Tell { via, change, .. } => return world.change(world.disk(&via).unwrap().raft, change),
             Step::FindSource(search) => {
-                let usable = search.0.into_iter().find(|source| world.read(source).is_some());
+                let usable = search
+                    .candidates
+                    .into_iter()
+                    .find(|source| world.read(source).is_some());
+                if usable.is_none() && search.purpose.request.is_some() {
+                    world.request = None;
+                    return true;
+                }
                 let stored = usable
                     .as_ref()
                     .filter(|source| source.member().is_some() && world.spec.has_store && world.rng.bool());
@@ -127,18 +161,19 @@ impl Operator {
                 let found = found.map(|source| Found {
                     last_write: world.read(&source),
                     source,
+                    purpose: search.purpose,
                 });
                 self.remembered.found = Some((world.now, found.ok_or_else(String::new)));
             }
             Step::CompareData => self.remembered.compared = Some((world.now, !self.finds_differences)),
-            Step::ListBackups => self.remembered.listed = Some((world.now, Ok(world.namesakes.clone()))),
+            Step::ListBackups(_) => self.remembered.listed = Some((world.now, Ok(world.namesakes.clone()))),
             Step::StartOver => {
                 assert_eq!(world.newest_copy(), 0, "it starts over beside data");
                 (world.record, world.was_ready, world.is_returning) = (Record::default(), false, false);
                 world.rafts.iter_mut().for_each(|raft| raft.has_served = false);
             }
             Step::RecordRestore(restoration) => {
-                let is_approved = world.approval.as_ref() == Some(&restoration.id);
+                let is_approved = world.approval.as_ref() == Some(&restoration.id) || restoration.request.is_some();
                 assert!(
                     is_approved || !world.spec.restores_need_approval || !world.was_ready,
                     "nobody has approved"
@@ -148,7 +183,7 @@ impl Operator {
             Step::SendSnapshot { to, source } => match world.read(&source) {
                 Some(revision) => {
                     assert!(
-                        revision >= world.newest_copy(),
+                        revision >= world.newest_copy() || world.observe().slot(&to).request().is_some(),
                         "revision {revision} is restored though there is a newer one"
                     );
                     self.remembered.delivered_to = world.observe().slot(&to).live_pod().unwrap().listener();
@@ -174,15 +209,44 @@ impl World {
         source
     }
 
+    /// Asks for a restore in place, to the oldest backup.
+    pub(super) fn ask_for_restore(&mut self, discards: bool) {
+        self.serial += 1;
+        self.request = self.backups.last().map(|(backup, _)| Request {
+            id: self.serial.to_string(),
+            wish: Wish {
+                key: Some(backup.path.clone()),
+                goal: Goal::Snapshot,
+                shelf: None,
+            },
+            discards,
+            is_carried_out: false,
+        });
+    }
+
+    /// The member that has been filled for a request takes over.
+    fn switch_to(&mut self, name: &str) {
+        let is_saved = !self.record.restoring.as_ref().unwrap().saved_as.is_empty();
+        let has_data = self.observe().slots.values().any(Slot::has_data);
+        assert!(
+            is_saved || !has_data || self.request.as_ref().unwrap().discards,
+            "the present data is not saved"
+        );
+        let own = self.disk(name).unwrap().raft;
+        for (id, raft) in self.rafts.iter_mut().enumerate() {
+            raft.is_given_up = id != own;
+        }
+    }
+
     fn read(&self, source: &Source) -> Option<i64> {
         match source.member() {
             Some(name) => self.report(name).map(|report| report.health.revision),
-            None if self.namesakes.contains(source) => Some(source.revision),
+            None if self.namesakes.iter().any(|it| it.path == source.path) => Some(source.revision),
             None => self
                 .backups
                 .iter()
-                .find(|(backup, is_whole)| backup == source && *is_whole)
-                .map(|_| source.revision),
+                .find(|(backup, is_whole)| backup.path == source.path && *is_whole)
+                .map(|(backup, _)| backup.revision),
         }
     }
 

@@ -7,9 +7,10 @@ use super::{Operator, UNPULLABLE, World, assert_as_specified, converge};
 use crate::{
     EtcdClusterStatus, Phase,
     clusters::status::updated,
-    etcd::{Alarm, Change, QUOTA_BYTES},
+    etcd::{Alarm, Change},
     fixtures::{cluster, version},
     members::{Decision, Life, Membership, Step, Warning, decide},
+    spec::DEFAULT_QUOTA,
 };
 
 /// A cluster at rest, led by `db-1`.
@@ -313,8 +314,12 @@ fn a_minor_upgrade_waits_for_a_backup() {
     world.spec.version = version("v3.6.17");
     settle(&mut world, &mut operator);
     assert_eq!(
-        operator.log[..2],
-        ["(waiting for a backup before the upgrade)", "DeletePod db-2"]
+        operator.log[..3],
+        [
+            "(waiting for a backup before the upgrade)",
+            "CloseBudget",
+            "DeletePod db-2"
+        ]
     );
 }
 
@@ -364,7 +369,7 @@ fn a_survivor_that_is_as_new_as_the_backup_is_tried_first() {
     let Step::FindSource(search) = operator.pass(&mut world).step else {
         panic!("no search")
     };
-    assert_eq!(search.0[0].path, "member:db-3");
+    assert_eq!(search.candidates[0].path, "member:db-3");
 }
 
 #[test]
@@ -376,7 +381,10 @@ fn a_backup_that_is_ahead_of_the_survivor_is_tried_first() {
     let Step::FindSource(search) = operator.pass(&mut world).step else {
         panic!("no search")
     };
-    assert_eq!([&search.0[0].path, &search.0[1].path], [&backup.path, "member:db-3"]);
+    assert_eq!(
+        [&search.candidates[0].path, &search.candidates[1].path],
+        [&backup.path, "member:db-3"]
+    );
 }
 
 #[test]
@@ -393,6 +401,7 @@ fn a_leader_that_fails_to_hand_over_is_restarted_all_the_same() {
         }
     ));
     operator.remembered.tried(&handover, false, &facts);
+    assert_eq!(operator.pass(&mut world).step, Step::CloseBudget);
     assert_eq!(operator.pass(&mut world).step, Step::DeletePod("db-1".to_owned()));
 }
 
@@ -449,26 +458,26 @@ fn a_full_database_is_defragmented_with_the_leader_last_once_that_helps() {
     };
     let recount = Change::SetPeerUrl(alarm.member(), world.names.peer_url("db-1"));
     assert_eq!(
-        next(&world, QUOTA_BYTES, QUOTA_BYTES),
+        next(&world, DEFAULT_QUOTA, DEFAULT_QUOTA),
         Some(("db-1".to_owned(), recount))
     );
-    assert_eq!(next(&world, QUOTA_BYTES, QUOTA_BYTES), None);
+    assert_eq!(next(&world, DEFAULT_QUOTA, DEFAULT_QUOTA), None);
     for member in ["db-2", "db-3", "db-1"] {
         assert_eq!(
-            next(&world, QUOTA_BYTES, 1),
+            next(&world, DEFAULT_QUOTA, 1),
             Some((member.to_owned(), Change::Defragment))
         );
     }
-    assert_eq!(next(&world, QUOTA_BYTES, 1), None);
+    assert_eq!(next(&world, DEFAULT_QUOTA, 1), None);
     world.tick(60);
     assert_eq!(
-        next(&world, QUOTA_BYTES, 1),
+        next(&world, DEFAULT_QUOTA, 1),
         Some(("db-2".to_owned(), Change::Defragment))
     );
     assert_eq!(next(&world, 1, 1), Some(("db-1".to_owned(), Change::Disarm(alarm))));
     // It has helped, so there is no pause if the database fills up again.
     assert_eq!(
-        next(&world, QUOTA_BYTES, 1),
+        next(&world, DEFAULT_QUOTA, 1),
         Some(("db-2".to_owned(), Change::Defragment))
     );
 }

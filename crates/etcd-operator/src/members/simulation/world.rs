@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 
 use jiff::{Timestamp, ToSpan};
 
+use super::budget::Guard;
 use crate::{
     Names, Version,
-    api::InitialData,
     children::{MemberPod, bootstrap::Bootstrap},
     etcd::{Alarm, Health, Member, Report},
     fixtures::{now, version},
     members::{
         Source,
-        facts::{ClaimFacts, Complaint, Facts, Gate, Life, PodFacts, Process, Restore, Slot},
+        facts::{ClaimFacts, Complaint, Facts, Gate, Life, PodFacts, Process, Request, Restore, Size, Slot, Start},
     },
     record::Record,
-    spec::quorum,
+    spec::{DEFAULT_QUOTA, quorum},
 };
 
 pub(super) const UNPULLABLE: &str = "v3.5.99";
@@ -30,6 +30,8 @@ pub(super) struct World {
     /// Whether the resource has been deleted and created again, with no leader since.
     pub(super) is_returning: bool,
     pub(super) approval: Option<String>,
+    pub(super) request: Option<Request>,
+    pub(super) budget: Guard,
     /// What other clusters of this name have stored, newest first.
     pub(super) namesakes: Vec<Source>,
     /// Newest first, each with whether it can be read back.
@@ -55,7 +57,10 @@ pub(super) struct Spec {
     /// Whether a claim that is made now would be closed to all but root.
     pub(super) has_closed_storage: bool,
     pub(super) restores_need_approval: bool,
-    pub(super) initial_data: Option<InitialData>,
+    pub(super) start: Option<Start>,
+    pub(super) claim_size: u32,
+    /// Whether the storage class lets a claim grow.
+    pub(super) expands: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +98,9 @@ pub(super) struct Claim {
     /// Only root can write to it.
     pub(super) is_closed: bool,
     pub(super) unbound_since: Option<Timestamp>,
+    pub(super) capacity: u32,
+    pub(super) requested: u32,
+    pub(super) refused: Option<u32>,
     pub(super) disk: Option<Data>,
 }
 
@@ -115,6 +123,8 @@ pub(super) struct Raft {
     pub(super) series: (u32, u32),
     /// Whether clients may remember its revisions.
     pub(super) has_served: bool,
+    /// Whether someone has asked for other data in its place.
+    pub(super) is_given_up: bool,
 }
 
 impl World {
@@ -132,12 +142,16 @@ impl World {
                 has_bad_storage: false,
                 has_closed_storage: false,
                 restores_need_approval: false,
-                initial_data: None,
+                start: None,
+                claim_size: 0,
+                expands: true,
             },
             was_ready: false,
             record: Record::default(),
             is_returning: false,
             approval: None,
+            request: None,
+            budget: Guard::default(),
             namesakes: Vec::new(),
             backups: Vec::new(),
             pods: BTreeMap::new(),
@@ -169,6 +183,7 @@ impl World {
                 is_temporary: false,
                 is_gated: false,
                 is_confined: false,
+                user: None,
                 restores: false,
                 revision_bump: 0,
             });
@@ -313,6 +328,12 @@ impl World {
     /// Lets a moment pass, in which each Pod may get a little further.
     pub(super) fn tick(&mut self, seconds: i64) {
         self.now += seconds.seconds();
+        if self.rng.u8(..3) == 0 {
+            self.recount();
+            self.claims
+                .values_mut()
+                .for_each(|claim| claim.capacity = claim.requested);
+        }
         for name in self.pods.keys().cloned().collect::<Vec<_>>() {
             if self.rng.u8(..3) > 0 {
                 self.advance(&name);
@@ -362,6 +383,11 @@ impl World {
         let bootstrap = self.bootstraps[name].0.clone();
         let series = pod.made_as.version.series();
         let fits = |raft: &Raft| series == raft.series || series == (raft.series.0, raft.series.1 + 1);
+        let awaits = |raft: &Raft| {
+            raft.members
+                .iter()
+                .any(|it| it.name.is_empty() && it.peer_urls[0] == bootstrap.peer_url)
+        };
         let restored = pod.snapshot.filter(|_| pod.etcd != Process::Stopped);
         if let Some(data) = self.disk(name).filter(|_| restored.is_none()) {
             return self.is_listed(name) && fits(&self.rafts[data.raft]);
@@ -392,7 +418,11 @@ impl World {
             });
             (self.rafts.len() - 1, self.serial)
         } else {
-            let Some(raft) = self.rafts.iter().rposition(|raft| raft.leader.is_some() && fits(raft)) else {
+            let Some(raft) = self
+                .rafts
+                .iter()
+                .rposition(|raft| raft.leader.is_some() && fits(raft) && awaits(raft))
+            else {
                 return false;
             };
             let members = &mut self.rafts[raft].members;
@@ -492,7 +522,13 @@ impl World {
             has_store: self.spec.has_store,
             was_on_empty_dir: self.record.is_on_empty_dir,
             is_frozen: false,
-            initial_data: self.spec.initial_data.clone(),
+            start: self.spec.start.clone(),
+            has_authentication: false,
+            budget: self.budget.state(),
+            request: self.request.clone().map(|request| Request {
+                is_carried_out: self.record.restored.as_ref().is_some_and(|it| it.is_for(&request.id)),
+                ..request
+            }),
             is_new: !self.was_ready,
             may_start_over: self.is_returning && self.backups.is_empty(),
             was_ready: self.was_ready || self.record.restoring.is_some() || self.record.restored.is_some(),
@@ -524,6 +560,7 @@ impl World {
             life: pod.life,
             address: pod.has_address.then(|| format!("10.0.0.{}", pod.uid)),
             version: pod.made_as.version.clone(),
+            quota: DEFAULT_QUOTA,
             etcd: pod.etcd,
             gate: match (pod.made_as.is_gated, pod.is_let_in) {
                 (false, _) => Gate::None,
@@ -556,6 +593,12 @@ impl World {
                 is_legacy: claim.is_legacy,
                 unbound_since: claim.unbound_since,
                 lacks_class: false,
+                is_unfit: self.is_small(claim) && claim.refused == Some(self.spec.claim_size),
+                size: match claim {
+                    _ if !self.is_small(claim) || claim.refused == Some(self.spec.claim_size) => Size::Enough,
+                    _ if claim.requested < self.spec.claim_size => Size::TooSmall,
+                    _ => Size::Growing,
+                },
                 is_roots: claim.is_roots,
                 has_drifted: claim.unbound_since.is_some() != self.spec.has_bad_storage
                     || claim.is_closed != self.spec.has_closed_storage,
@@ -565,6 +608,11 @@ impl World {
             report: self.report(name),
             taken_by: None,
         }
+    }
+
+    fn is_small(&self, claim: &Claim) -> bool {
+        let is_kept = self.spec.is_persistent && !claim.is_roots && claim.unbound_since.is_none();
+        is_kept && claim.capacity < self.spec.claim_size
     }
 
     pub(super) fn report(&self, name: &str) -> Option<Report> {
@@ -594,6 +642,7 @@ impl World {
             health,
             members: (!is_learner).then(|| data.members.clone()),
             alarms,
+            authentication: None,
         })
     }
 }

@@ -1,0 +1,153 @@
+//! The changes between snapshots. What a restore makes of them is tested in `e2e`.
+
+use axum::http::Method;
+use serde_json::{Value, json};
+use testkit::until;
+
+use crate::{
+    backups::{first_attempt, latest, next_attempt, store_key, to_gcs},
+    support::{DB, KIND, Shop, condition},
+};
+
+async fn start_streaming(shop: &Shop, path: &str) -> Value {
+    store_key(shop, &shop.gcs.key.to_string()).await;
+    let mut spec = to_gcs(path, 1);
+    spec["backup"]["continuous"] = Value::Null;
+    let snapshot = first_attempt(shop, &spec).await;
+    says(shop, "Streaming").await;
+    snapshot
+}
+
+async fn says(shop: &Shop, reason: &str) -> Value {
+    shop.wait_for(KIND, DB, |db| condition(db, "ContinuousBackup")["reason"] == reason)
+        .await
+}
+
+/// The last revision of each stored segment.
+fn segments(shop: &Shop) -> Vec<i64> {
+    let keys = shop.gcs.keys();
+    let names = keys
+        .iter()
+        .filter(|key| key.contains(".changes/") && !key.contains("/snapshots/"));
+    names
+        .map(|key| key.rsplit('/').next().unwrap()[..19].parse().unwrap())
+        .collect()
+}
+
+async fn stores(shop: &Shop, expected: &[i64]) {
+    until(&format!("the segments {expected:?}"), async || {
+        segments(shop) == expected
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn changes_outlast_a_new_leader_and_an_outage_of_the_store_and_a_restore_goes_to_the_last() {
+    let shop = Shop::open().await;
+    let running = shop.run().await;
+    let snapshot = start_streaming(&shop, "/nightly").await;
+    shop.etcd.state().writes += 1;
+    stores(&shop, &[43]).await;
+
+    drop(running);
+    shop.etcd.state().writes += 1;
+    let _running = shop.run().await;
+    stores(&shop, &[43, 44]).await;
+
+    shop.gcs.state().refuses = Some(Method::PUT);
+    shop.etcd.state().writes += 2;
+    says(&shop, "StreamFailure").await;
+    shop.gcs.state().refuses = None;
+    stores(&shop, &[43, 44, 45, 46]).await;
+    says(&shop, "Streaming").await;
+    shop.later(1).await;
+    let db = shop
+        .wait_for(KIND, DB, |db| db["status"]["restorable"]["revision"] == 46)
+        .await;
+    assert_eq!(*latest(&db), snapshot);
+
+    shop.delete("Pod", "shop/db-1").await;
+    let db = shop.wait_for(KIND, DB, |db| db["status"]["restored"].is_object()).await;
+    let restored = &db["status"]["restored"];
+    assert_eq!(
+        (&restored["path"], &restored["replayedTo"]["revision"]),
+        (&snapshot["path"], &json!(46))
+    );
+}
+
+#[tokio::test]
+async fn a_gap_is_closed_by_a_snapshot_and_changes_go_with_the_snapshot_before_them() {
+    let shop = Shop::open().await;
+    let running = shop.run().await;
+    start_streaming(&shop, "").await;
+    shop.etcd.state().writes += 1;
+    stores(&shop, &[43]).await;
+
+    drop(running);
+    shop.etcd.state().writes += 5;
+    shop.etcd.state().compacted_at = 47;
+    let _running = shop.run().await;
+    says(&shop, "Gap").await;
+    shop.etcd.state().writes += 1;
+    stores(&shop, &[43, 49]).await;
+    shop.later(1).await;
+    assert_eq!(latest(&says(&shop, "Streaming").await)["etcdRevision"], 49);
+    stores(&shop, &[]).await;
+}
+
+#[tokio::test]
+async fn a_damaged_segment_ends_the_restore_before_it_and_is_reported() {
+    let shop = Shop::open().await;
+    let _running = shop.run().await;
+    start_streaming(&shop, "").await;
+    shop.etcd.state().writes += 3;
+    stores(&shop, &[43, 44, 45]).await;
+    let key = shop.gcs.keys().into_iter().find(|key| key.contains("044_43_")).unwrap();
+    shop.gcs.state().objects.get_mut(&key).unwrap()[100] ^= 1;
+    shop.delete("Pod", "shop/db-1").await;
+    shop.wait_for_event("db", "Warning BackupUnusable: the changes after revision 43")
+        .await;
+    shop.wait_for(KIND, DB, |db| db["status"]["restored"]["replayedTo"]["revision"] == 43)
+        .await;
+}
+
+#[tokio::test]
+async fn a_cluster_of_an_earlier_operator_streams_once_it_is_told_to() {
+    let shop = Shop::open().await;
+    let running = shop.run().await;
+    shop.settle(&json!({})).await;
+    drop(running);
+    shop.delete("ConfigMap", "shop/db-record").await;
+    let _running = shop.run().await;
+    store_key(&shop, &shop.gcs.key.to_string()).await;
+    let mut spec = to_gcs("", 0);
+    spec["backup"]["continuous"] = Value::Null;
+    first_attempt(&shop, &spec).await;
+    shop.etcd.state().writes += 1;
+    next_attempt(&shop).await;
+    assert!(condition(&shop.get(KIND, DB).await.unwrap(), "ContinuousBackup").is_null() && segments(&shop).is_empty());
+
+    shop.patch(KIND, DB, json!({"spec": {"backup": {"continuous": true}}}))
+        .await;
+    shop.later(1).await;
+    says(&shop, "Streaming").await;
+    shop.etcd.state().writes += 1;
+    stores(&shop, &[44]).await;
+}
+
+#[tokio::test]
+async fn a_change_of_etcds_users_calls_for_a_snapshot_and_its_jobs_get_roots_certificate() {
+    let shop = Shop::open().await;
+    let _running = shop.run().await;
+    let before = start_streaming(&shop, "").await;
+    shop.patch(KIND, DB, json!({"spec": {"defragmentSchedule": "@daily"}}))
+        .await;
+    shop.etcd.state().authentication = Some(4);
+    shop.later(1).await;
+    shop.wait_for(KIND, DB, |db| latest(db)["path"] != before["path"]).await;
+    shop.wait_for("Secret", "shop/etcd-db-root-cert", |_| true).await;
+    shop.wait_for("CronJob", "shop/etcd-db-defragment", |job| {
+        job.to_string().contains("etcd-db-root-cert")
+    })
+    .await;
+}
