@@ -226,6 +226,7 @@ spec:
                       time:
                         description: No write after this time is restored.
                         format: date-time
+                        pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$
                         type: string
                     required:
                     - from
@@ -1590,6 +1591,7 @@ spec:
                   time:
                     description: No write after this time is restored.
                     format: date-time
+                    pattern: ^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$
                     type: string
                 type: object
                 x-kubernetes-validations:

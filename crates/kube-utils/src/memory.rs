@@ -12,14 +12,15 @@ impl<T: Clone + Default + Send + 'static> Memory<T> {
     /// Forgets each object as it leaves `cache`, and all of them when a term begins: another leader
     /// may have been at work, or the cluster may have been restored to an earlier state.
     pub fn follow<K: Object>(&self, cache: &Cache<K>) -> Self {
-        let memory = self.clone();
+        // Weakly, since what is remembered may be a task that holds the cache, and has to end with the reconciler.
+        let weak = Arc::downgrade(&self.0);
         cache.listen(move |change| {
-            if let Some(uid) = change.departed() {
-                memory.0.lock().remove(uid);
+            if let Some((uid, entries)) = change.departed().zip(weak.upgrade()) {
+                entries.lock().remove(uid);
             }
         });
-        let memory = self.clone();
-        cache.before_term(move || memory.0.lock().clear());
+        let weak = Arc::downgrade(&self.0);
+        cache.before_term(move || weak.upgrade().iter().for_each(|entries| entries.lock().clear()));
         self.clone()
     }
 

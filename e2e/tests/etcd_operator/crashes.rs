@@ -23,7 +23,7 @@ const ETCD_STEPS: [&str; 4] = ["\"add ", "\"promote ", "\"remove ", "\"hand the 
 fn is_step(request: &Request) -> bool {
     let status = request.body["status"]
         .as_object()
-        .filter(|_| request.resource == "etcdclusters/status");
+        .filter(|_| request.resource.starts_with("etcd") && request.resource.ends_with("/status"));
     request.changes_state() && status.is_none_or(|fields| fields.keys().any(|field| field != "conditions"))
 }
 

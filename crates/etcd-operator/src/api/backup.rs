@@ -74,6 +74,8 @@ pub struct RestorePoint {
     pub revision: Option<i64>,
     /// No write after this time is restored.
     #[serde(skip_serializing_if = "Option::is_none")]
+    // The API server takes other spellings too, but then fails on each later write, in the rule that keeps it fixed.
+    #[schemars(extend("pattern" = r"^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d{1,9})?(Z|[+-]\d\d:\d\d)$"))]
     pub time: Option<Time>,
 }
 

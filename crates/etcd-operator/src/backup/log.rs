@@ -1,9 +1,9 @@
 //! The keys under which the changes between snapshots are stored. They are a stored format.
 //!
 //! ```text
-//! <path>/<name>_<seconds>_<mark>                                          a snapshot
-//! <path>/<name>_<mark>.changes/snapshots/<seconds>_<cluster id>_<revision>   its anchor, which is empty
-//! <path>/<name>_<mark>.changes/<cluster id>/<last>_<after>_<milliseconds>    a segment
+//! <path>/<name>_<seconds>_<mark>                                                     a snapshot
+//! <path>/<name>_<mark>.changes/snapshots/<seconds>_<cluster id>_<revision>_<users>   its anchor, which is empty
+//! <path>/<name>_<mark>.changes/<cluster id>/<last>_<after>_<milliseconds>            a segment
 //! ```
 //!
 //! Each restore begins a new etcd cluster, whose revisions need not lie beyond the old one's. So
@@ -29,6 +29,8 @@ pub(crate) struct Anchor {
     pub(crate) cluster_id: u64,
     /// The snapshot has every write up to this, and may have a few more.
     pub(crate) revision: i64,
+    /// Zero without etcd's own authentication, and else a number that changes with its users and roles.
+    pub(crate) users: u64,
 }
 
 /// The revisions in one segment.
@@ -81,10 +83,11 @@ impl Log {
     pub(crate) fn anchor_key(&self, anchor: Anchor) -> String {
         let second = anchor.taken_at.as_second();
         format!(
-            "{}{second}_{:016x}_{}",
+            "{}{second}_{:016x}_{}_{}",
             self.anchors(),
             anchor.cluster_id,
-            anchor.revision
+            anchor.revision,
+            anchor.users
         )
     }
 
@@ -103,11 +106,12 @@ impl Log {
 
 impl Anchor {
     pub(crate) fn from_key(key: &str) -> Option<Self> {
-        let [second, cluster_id, revision] = fields(key)?;
+        let [second, cluster_id, revision, users] = fields(key)?;
         Some(Self {
             taken_at: Timestamp::from_second(second.parse().ok()?).ok()?,
             cluster_id: u64::from_str_radix(cluster_id, 16).ok()?,
             revision: revision.parse().ok()?,
+            users: users.parse().ok()?,
         })
     }
 }
@@ -141,7 +145,7 @@ fn file_name(key: &str) -> &str {
     key.rsplit('/').next().unwrap_or(key)
 }
 
-fn fields(key: &str) -> Option<[&str; 3]> {
+fn fields<const COUNT: usize>(key: &str) -> Option<[&str; COUNT]> {
     file_name(key).split('_').collect::<Vec<_>>().try_into().ok()
 }
 
@@ -162,12 +166,13 @@ mod tests {
             taken_at: Timestamp::from_second(1_700_000_000).unwrap(),
             cluster_id: 255,
             revision: 7,
+            users: 3,
         };
         let keys = [log.anchor_key(anchor), log.segment_key(255, span(7, 12))];
         assert_eq!(
             keys,
             [
-                "/a_1/db-2_0a.changes/snapshots/1700000000_00000000000000ff_7",
+                "/a_1/db-2_0a.changes/snapshots/1700000000_00000000000000ff_7_3",
                 "/a_1/db-2_0a.changes/00000000000000ff/0000000000000000012_7_1500"
             ]
         );

@@ -58,10 +58,19 @@ impl Findings<'_> {
         self.known.current_backup().filter(|_| !is_gone)
     }
 
-    /// Whether changes are missing between that backup and those that are being stored.
+    /// Whether changes are missing between that backup and those that are being stored, or a trial has found so.
     pub(super) fn has_gap(&self) -> bool {
         let since = self.progress.as_ref().and_then(|progress| progress.since);
-        self.anchor().is_some_and(|backup| Some(backup.etcd_revision) < since)
+        let fault = self
+            .known
+            .record
+            .verification
+            .as_ref()
+            .filter(|last| last.needs_snapshot);
+        self.anchor().is_some_and(|backup| {
+            let began_at = backup.execute_time.as_ref().map(|time| time.0);
+            Some(backup.etcd_revision) < since || began_at < fault.map(|last| last.ended_at)
+        })
     }
 
     /// The newest data in the store, as far as is known.
@@ -117,6 +126,10 @@ pub(super) fn snapshots<'a>(findings: &'a Findings<'_>, remembered: &Remembered,
     let order = Order {
         place: known.place(),
         is_anchored: known.is_continuous(),
+        users: known
+            .record
+            .authentication
+            .map_or(0, |revision| revision.saturating_add(1)),
         requests,
     };
     let due = due_at(findings, remembered, policy, is_asked);

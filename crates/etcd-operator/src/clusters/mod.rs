@@ -192,7 +192,11 @@ impl EtcdClusterReconciler {
         // that the cluster has been ready.
         let timers = remembered.members.clone();
         let membership = Membership::new(&observed.facts, &timers);
+        let had_authentication = known.record.authentication.is_some();
         known.learn(&membership, &remembered.backups);
+        if had_authentication && known.record.authentication.is_none() && !known.is_paused {
+            self.reporter.tell_of_open_access(&known.cluster);
+        }
         let desired = build::policies(known, &membership, &decision.step, &self.observer.caches);
         applier.keep_record(&known.record, remembered).await?;
         if remembered.unsaved.is_none() {

@@ -35,6 +35,11 @@ impl Reporter {
         }
     }
 
+    pub(super) fn tell_of_open_access(&self, cluster: &Cluster) {
+        let message = "etcd's own authentication has gone off; after a restore, it is as it was in the snapshot";
+        self.events.warning(cluster.resource(), "AuthenticationOff", message);
+    }
+
     /// Returns the references that are not allowed. Each use of the store checks them for itself.
     pub(super) fn tell_of_obstacles(&self, cluster: &Cluster, obstacles: Vec<TransferError>) -> Vec<String> {
         let mut refusals = Vec::new();

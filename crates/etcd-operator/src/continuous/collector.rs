@@ -29,6 +29,8 @@ pub(super) struct Collector {
     span: Option<Span>,
     /// The events so far of the next revision, encoded.
     open: Vec<u8>,
+    /// The member's revision as the watch began.
+    backlog: i64,
 }
 
 impl Collector {
@@ -38,12 +40,14 @@ impl Collector {
             whole: Vec::new(),
             span: None,
             open: Vec::new(),
+            backlog: 0,
         }
     }
 
     /// The revision that a new watch is to start from. That is the last whole one and not the next, since a
     /// compaction at the very start of a watch drops that revision's deletions without an error.
-    pub(super) fn rewind(&mut self) -> i64 {
+    pub(super) fn rewind(&mut self, present: i64) -> i64 {
+        self.backlog = present;
         self.open.clear();
         self.position()
     }
@@ -95,6 +99,7 @@ impl Collector {
         let heading = Transaction {
             revision: self.position() + 1,
             seen_at: now.as_millisecond(),
+            is_late: self.position() < self.backlog,
             ..Transaction::default()
         };
         let length = heading.encoded_len() + self.open.len();
@@ -165,7 +170,7 @@ mod tests {
         take(&mut collector, batch(&[6], true)).unwrap();
         assert!(collector.is_empty());
 
-        assert_eq!(collector.rewind(), 5);
+        assert_eq!(collector.rewind(7), 5);
         take(&mut collector, batch(&[5, 6, 6], true)).unwrap();
         take(&mut collector, batch(&[6, 7], false)).unwrap();
         assert_eq!(sealed(&mut collector), [(6, 3, vec![30]), (7, 1, vec![0])]);

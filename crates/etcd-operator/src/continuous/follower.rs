@@ -117,7 +117,8 @@ impl Follower {
     /// Returns when it is time for a new watch.
     async fn follow(&mut self, source: &Target, store: &Store) -> Result<(), TransferError> {
         let member = self.jobs.dialer.dial(source).await?;
-        let mut batches = member.watch(self.collector.rewind()).await?;
+        let present = member.health().await?.revision;
+        let mut batches = member.watch(self.collector.rewind(present)).await?;
         let mut flush_at = None;
         while self.writer.is_leading() && self.may_watch(source) {
             let tick = Instant::now() + TICK;

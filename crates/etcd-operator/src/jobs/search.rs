@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use futures::TryStreamExt;
+use jiff::Timestamp;
 use kube_utils::{
     text::excerpt,
     time::{later, stored, until},
@@ -17,13 +18,15 @@ use crate::{
     etcd::Target,
     members::{Found, Purpose, Replay, Search, Source, Tie},
     spec::Goal,
-    transfer::{self, Store, TransferError},
+    transfer::{self, Store, TransferError, segment::End},
 };
 
 /// By then, a change is in the store.
 const SETTLING: Duration = Duration::from_secs(8);
 /// A snapshot may hold writes from this long after the second in its key.
 const SNAPSHOT_LAG: Duration = Duration::from_secs(2);
+/// By then, a change of etcd's users has caused a snapshot.
+const USERS_LAG: Duration = Duration::from_mins(1);
 const CLOCK_SKEW: Duration = Duration::from_mins(1);
 
 struct Seeker<'a> {
@@ -171,15 +174,28 @@ impl Seeker<'_> {
         if source.tie == Tie::Certain {
             found.source.revision = base;
         }
+        if anchor.is_none() && matches!(goal, Goal::Time(_)) {
+            let cause = "no changes are stored after it; to take it as it is, give it as the path";
+            return Err(TransferError::OutOfReach(cause.to_owned()));
+        }
         if let Some((log, anchor)) = anchor.filter(|_| goal != Goal::Revision(base)) {
-            let mut replay = self.replay(source, &log, anchor, base).await?;
+            let (mut replay, end) = self.replay(source, &log, anchor, base).await?;
             if matches!(goal, Goal::Revision(last) if replay.as_ref().is_none_or(|it| it.to.revision < last)) {
                 sleep(SETTLING).await;
-                replay = self.replay(source, &log, anchor, base).await?;
+                (replay, _) = self.replay(source, &log, anchor, base).await?;
             }
             found.source.revision = replay.as_ref().map_or(base, |replay| replay.to.revision);
             found.last_write = replay.as_ref().map(|replay| replay.to.revision).or(found.last_write);
             found.source.replay = replay;
+            let anchors = self.anchors.get(&log).map_or(&[][..], Vec::as_slice);
+            if let Goal::Time(time) = goal
+                && let Some(doubt) = doubt(anchors, anchor, found.source.revision, end, time)
+            {
+                return Err(TransferError::OutOfReach(format!(
+                    "it leads to revision {}, which may not be the state at that time, since {doubt}; ask for that revision, or for another time",
+                    found.source.revision
+                )));
+            }
         }
         match goal {
             Goal::Revision(revision) if found.source.revision != revision => Err(TransferError::OutOfReach(format!(
@@ -196,31 +212,45 @@ impl Seeker<'_> {
         log: &Log,
         Anchor { cluster_id, .. }: Anchor,
         after: i64,
-    ) -> Result<Option<Replay>, TransferError> {
+    ) -> Result<(Option<Replay>, End), TransferError> {
         let store = self.store(source).await?;
         let mut excerpts = store.changes(log, cluster_id, after, self.purpose.goal).await?;
         let mut reached = None;
+        let mut end = End::Nothing;
         loop {
             match excerpts.try_next().await {
-                Ok(Some(excerpt)) => reached = excerpt.span.or(reached),
+                Ok(Some(excerpt)) => (reached, end) = (excerpt.span.or(reached), excerpt.end),
                 Ok(None) => break,
                 Err(TransferError::Missing | TransferError::Corrupt) => {
-                    let last = reached.map_or(after, |span| span.last);
-                    let cause = format!("the changes after revision {last} in {} are damaged", log.root());
-                    self.outcome.warn("BackupUnusable", cause);
+                    end = End::Damage;
                     break;
                 }
                 Err(error) => return Err(error),
             }
         }
-        Ok(reached.map(|span| Replay {
+        let last = reached.map_or(after, |span| span.last);
+        if end == End::Nothing && self.purpose.goal.includes(last.saturating_add(1), Timestamp::MIN) {
+            let beyond = store.beyond(log, cluster_id, last).await?;
+            if !beyond.is_empty() && backup::chain(beyond, last).is_empty() {
+                end = End::Damage;
+            }
+        }
+        if end == End::Damage {
+            let cause = format!(
+                "the changes after revision {last} in {} are missing or damaged",
+                log.root()
+            );
+            self.outcome.warn("BackupUnusable", cause);
+        }
+        let replay = reached.map(|span| Replay {
             cluster_id,
             after,
             to: Point {
                 revision: span.last,
                 time: stored(span.seen_at),
             },
-        }))
+        });
+        Ok((replay, end))
     }
 
     /// Stores a survivor's snapshot. If that fails, the survivor itself is kept until its data is in the new cluster.
@@ -291,6 +321,23 @@ impl Seeker<'_> {
     }
 }
 
+/// Why the changes after `start` may not hold every write before `time`, if they end like this at `revision`.
+fn doubt(anchors: &[Anchor], start: Anchor, revision: i64, end: End, time: Timestamp) -> Option<&'static str> {
+    let later = anchors.iter().filter(|other| other.taken_at > start.taken_at);
+    match (end, later.min_by_key(|next| next.taken_at)) {
+        (End::Late, _) => Some("the next change was made while the operator was not watching"),
+        (End::Damage, _) => Some("the next changes are missing or damaged"),
+        (End::Nothing, Some(next)) if next.cluster_id != start.cluster_id => {
+            Some("the data was restored around that time")
+        }
+        (End::Nothing, Some(next)) if next.revision > revision => Some("the next changes are not in the store"),
+        (_, Some(next)) if next.users != start.users && until(next.taken_at, time) < USERS_LAG => {
+            Some("etcd's users or roles changed around then, and only snapshots have them")
+        }
+        (End::Nothing | End::Timely, _) => None,
+    }
+}
+
 /// Says which candidate an error is about.
 fn about(candidate: &Source) -> impl FnOnce(TransferError) -> TransferError {
     move |error| {
@@ -299,5 +346,30 @@ fn about(candidate: &Source) -> impl FnOnce(TransferError) -> TransferError {
             TransferError::OutOfReach(_) => TransferError::OutOfReach(text),
             _ => TransferError::Unreadable(text),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_end_of_the_changes_is_the_state_at_a_time_only_if_the_next_snapshot_follows_on() {
+        let anchor = |second, cluster_id, revision| Anchor {
+            taken_at: Timestamp::from_second(second).unwrap(),
+            cluster_id,
+            revision,
+            users: 0,
+        };
+        let start = anchor(10, 1, 5);
+        let is_sure =
+            |others: &[Anchor]| doubt(&[&[start], others].concat(), start, 7, End::Nothing, start.taken_at).is_none();
+        assert!(is_sure(&[anchor(5, 2, 99)]) && is_sure(&[anchor(30, 2, 99), anchor(20, 1, 7)]));
+        assert!(!is_sure(&[anchor(20, 1, 8)]) && !is_sure(&[anchor(20, 2, 3)]));
+        let guarded = |second| Anchor {
+            users: 1,
+            ..anchor(second, 1, 7)
+        };
+        assert!(!is_sure(&[guarded(69)]) && is_sure(&[guarded(70)]));
     }
 }

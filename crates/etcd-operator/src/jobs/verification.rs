@@ -82,6 +82,7 @@ impl Jobs {
             )))
         };
         let ended = timeout(TRIAL_LIMIT, self.try_out(&writer, &cluster, &trial)).await;
+        let needs_snapshot = matches!(ended, Ok(Err(TrialError::Transfer(TransferError::OutOfReach(_)))));
         let (is_good, message) = match ended.unwrap_or_else(late) {
             Ok(message) => (true, message),
             Err(error) => (false, error.to_string()),
@@ -91,6 +92,7 @@ impl Jobs {
             verification: Some(Verification {
                 ended_at: self.clock.now(),
                 is_good,
+                needs_snapshot,
                 message: message.clone(),
             }),
             ..Outcome::warning("VerificationFailed", failure)

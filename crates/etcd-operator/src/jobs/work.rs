@@ -48,6 +48,8 @@ pub(crate) struct Order {
     pub(crate) place: Option<String>,
     /// Whether stored changes are to lead on from it.
     pub(crate) is_anchored: bool,
+    /// As in its [`Anchor`].
+    pub(crate) users: u64,
     /// The uids of the EtcdBackups and EtcdRestores that wait for it.
     pub(crate) requests: Vec<String>,
 }
@@ -115,6 +117,7 @@ impl Jobs {
                 taken_at: now,
                 cluster_id: health.cluster_id,
                 revision: health.revision,
+                users: order.users,
             };
             store.put_anchor(anchor).await?;
         }

@@ -56,9 +56,12 @@ impl Membership<'_> {
             let newest: Vec<&str> = marked.collect::<BTreeMap<_, _>>().into_values().take(5).collect();
             match (found, &newest[..]) {
                 ([], _) => {
-                    let message = "spec.backup.initialData asks for a backup, and the store has none of this name \
-                                   and time";
-                    Err(self.list_again(Warning::RestoreFailure, message.to_owned()))
+                    let shelf = self.initial_wish().and_then(|wish| wish.shelf.as_ref());
+                    let message = format!(
+                        "spec.backup.initialData asks for a backup of {}, and the store's path has none that fits",
+                        shelf.map_or(self.facts.names.cluster(), |shelf| &shelf.cluster)
+                    );
+                    Err(self.list_again(Warning::RestoreFailure, message))
                 }
                 ([first, ..], [] | [_]) if mark_of(&first.path).is_some() != newest.is_empty() => Ok(found
                     .iter()

@@ -76,6 +76,9 @@ pub(crate) struct Record {
 pub(crate) struct Verification {
     pub(crate) ended_at: Timestamp,
     pub(crate) is_good: bool,
+    /// Whether the store lacks something, which a new snapshot makes up for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) needs_snapshot: bool,
     pub(crate) message: String,
 }
 

@@ -22,6 +22,8 @@ pub(super) struct Observed {
     pub(super) backup: Option<Arc<EtcdBackup>>,
     /// What the cluster's record says.
     pub(super) answer: Option<Answer>,
+    /// Whether the record is of another request's restore.
+    pub(super) is_queued: bool,
 }
 
 /// An EtcdBackup or an EtcdRestore.
@@ -99,7 +101,14 @@ impl Request for EtcdRestore {
         let wish = Wish::in_place(&self.spec.to).map_err(|cause| Failure::stalled("InvalidSpec", cause.to_string()))?;
         let wish = granted(wish, &self.spec.to, |_| observed.backup.clone());
         wish.map_err(|cause| Failure::blocked("BackupPending", cause))?;
-        let work = condition(active_cluster(self, observed)?, "Progressing").filter(|it| !it.message.is_empty());
+        let cluster = active_cluster(self, observed)?;
+        if observed.is_queued {
+            return Ok(State::reconciling("Pending", "waiting for another EtcdRestore to end"));
+        }
+        if let Some(cause) = condition(cluster, "Degraded").filter(|it| it.reason == "RestoreFailure") {
+            return Ok(State::reconciling("RestoreBlocked", &cause.message));
+        }
+        let work = condition(cluster, "Progressing").filter(|it| !it.message.is_empty());
         Ok(State::reconciling(
             "Restoring",
             work.map_or("waiting for the cluster", |work| &work.message),

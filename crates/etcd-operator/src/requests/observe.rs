@@ -53,10 +53,13 @@ impl Observer {
         let beside = |name: &str| Key::of(request).sibling(name);
         let names = Names::new(meta::namespace(request), request.cluster_name(), "");
         let record = self.config_maps.get(&beside(&names.record_config_map()));
+        let mut record = record.and_then(|map| Record::read(&map)).unwrap_or_default();
+        let served = record.restoring.and_then(|restoring| restoring.request);
         Observed {
             cluster: self.clusters.get(&beside(request.cluster_name())),
             backup: self.backups.get(&beside(request.backup_name())),
-            answer: record.and_then(|map| Record::read(&map)?.answers.remove(meta::uid(request))),
+            answer: record.answers.remove(meta::uid(request)),
+            is_queued: served.is_some_and(|uid| uid != meta::uid(request)),
         }
     }
 }

@@ -43,9 +43,12 @@ fn quota(settings: &EtcdSettings) -> Result<i64, InvalidSpec> {
         return Ok(DEFAULT_QUOTA);
     };
     let bytes = Quantity::parse(given.0.trim()).map(Quantity::whole);
-    bytes
-        .filter(|bytes| QUOTAS.contains(bytes))
-        .ok_or_else(|| InvalidSpec::at("etcd.quotaBackendBytes", "must be from 16Mi to 32Gi"))
+    bytes.filter(|bytes| QUOTAS.contains(bytes)).ok_or_else(|| {
+        InvalidSpec::at(
+            "etcd.quotaBackendBytes",
+            "must be from 16Mi to 32Gi, with a unit such as Gi or G",
+        )
+    })
 }
 
 fn compaction(settings: &EtcdSettings) -> Result<[String; 2], InvalidSpec> {

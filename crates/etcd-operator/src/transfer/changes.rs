@@ -38,10 +38,14 @@ impl Store {
 
     /// The segments that lead on from `revision`.
     pub(crate) async fn chain(&self, log: &Log, cluster_id: u64, revision: i64) -> Result<Vec<Span>, TransferError> {
+        Ok(backup::chain(self.beyond(log, cluster_id, revision).await?, revision))
+    }
+
+    /// All that end after `revision`, whether or not they lead on from it.
+    pub(crate) async fn beyond(&self, log: &Log, cluster_id: u64, revision: i64) -> Result<Vec<Span>, TransferError> {
         let bound = log.bound(cluster_id, revision);
         let keys = self.list(&log.segments(cluster_id), Some(&bound)).await?;
-        let spans = keys.iter().filter_map(|key| Span::from_key(key));
-        Ok(backup::chain(spans.collect(), revision))
+        Ok(keys.iter().filter_map(|key| Span::from_key(key)).collect())
     }
 
     /// The changes from the revision `after` to `last`, which end in an error unless they are all there.

@@ -29,6 +29,9 @@ pub(crate) struct Transaction {
     /// The seconds that the leases of its keys were granted for; zero if that is unknown.
     #[prost(btree_map = "int64, int64", tag = "4")]
     pub(crate) leases: BTreeMap<i64, i64>,
+    /// Whether it was made before the watch began, and so at any time before it was seen.
+    #[prost(bool, tag = "5")]
+    pub(crate) is_late: bool,
 }
 
 /// The part of it that the operator reads, which takes no memory whatever a store holds.
@@ -38,6 +41,8 @@ struct Heading {
     revision: i64,
     #[prost(int64, tag = "2")]
     seen_at: i64,
+    #[prost(bool, tag = "5")]
+    is_late: bool,
 }
 
 /// The transactions of a segment that a restore needs.
@@ -47,6 +52,19 @@ pub(crate) struct Excerpt {
     pub(crate) bytes: Bytes,
     /// `None` if there are none.
     pub(crate) span: Option<Span>,
+    pub(crate) end: End,
+}
+
+/// What comes after the changes that have been read.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum End {
+    #[default]
+    Nothing,
+    /// A change that was seen as it was made.
+    Timely,
+    /// One that was caught up on.
+    Late,
+    Damage,
 }
 
 /// Ends `transactions` with their digest.
@@ -67,6 +85,7 @@ pub(super) fn excerpt(segment: &Bytes, span: Span, after: i64, goal: Goal) -> Re
     let mut revision = span.after;
     let mut taken = 0..0;
     let mut reached = None;
+    let mut next = End::Nothing;
     while rest.has_remaining() {
         let heading = Heading::decode_length_delimited(&mut rest).map_err(|_| TransferError::Corrupt)?;
         let seen_at = Timestamp::from_millisecond(heading.seen_at).map_err(|_| TransferError::Corrupt)?;
@@ -85,6 +104,7 @@ pub(super) fn excerpt(segment: &Bytes, span: Span, after: i64, goal: Goal) -> Re
                 seen_at,
             });
         } else {
+            next = if heading.is_late { End::Late } else { End::Timely };
             revision = span.last;
             break;
         }
@@ -92,6 +112,7 @@ pub(super) fn excerpt(segment: &Bytes, span: Span, after: i64, goal: Goal) -> Re
     let excerpt = Excerpt {
         bytes: body.slice(taken),
         span: reached,
+        end: next,
     };
     (revision == span.last).then_some(excerpt).ok_or(TransferError::Corrupt)
 }
@@ -154,7 +175,7 @@ mod tests {
             (4, Goal::Time(at(69)), &[5, 6]),
             (6, Goal::Time(at(69)), &[]),
         ] {
-            let Excerpt { bytes, span } = excerpt(&segment, span, after, goal).unwrap();
+            let Excerpt { bytes, span, .. } = excerpt(&segment, span, after, goal).unwrap();
             let revisions: Vec<i64> = transactions(&bytes).map(|it| it.unwrap().revision).collect();
             assert_eq!(revisions, expected);
             assert_eq!(span.map(|span| span.last).as_ref(), expected.last());

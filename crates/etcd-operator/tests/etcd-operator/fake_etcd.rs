@@ -5,7 +5,8 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use etcd_operator::etcd::{
-    Alarm, Authentication, Batch, Call, Change, Dialer, Etcd, EtcdError, Event, Health, Member, Snapshot, Target, Watch,
+    Alarm, Authentication, Batch, Call, Change, Contents, Dialer, Etcd, EtcdError, Event, Health, Member, Snapshot,
+    Target, Watch,
 };
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
@@ -159,6 +160,10 @@ impl Etcd for Connection {
                 .authentication
                 .map_or(Authentication::Off, Authentication::On),
         )
+    }
+
+    fn contents(&self, _: i64) -> Call<'_, Contents> {
+        answer(Contents::default())
     }
 
     fn watch(&self, revision: i64) -> Call<'_, Watch> {

@@ -1,5 +1,6 @@
 //! EtcdBackups and EtcdRestores, as far as they go without a member that restores.
 
+use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use testkit::{
     status::{self, assert_fails_wait, assert_passes_wait},
@@ -11,7 +12,7 @@ use crate::{
     support::{DB, KIND, Shop, resource},
 };
 
-fn request(kind: &str, name: &str, spec: &Value) -> Value {
+pub(crate) fn request(kind: &str, name: &str, spec: &Value) -> Value {
     let mut request = json!({
         "apiVersion": "etcd.f110.dev/v1alpha2", "kind": kind, "metadata": {"namespace": "shop", "name": name},
         "spec": {"clusterName": "db"},
@@ -102,6 +103,10 @@ async fn a_restore_that_is_out_of_reach_or_withdrawn_changes_nothing() {
     );
     says(&shop, "EtcdRestore", "back", "Reconciling Restoring").await;
 
+    shop.apply(&request("EtcdRestore", "next", &json!({"to": {"backupName": "now"}})))
+        .await;
+    says(&shop, "EtcdRestore", "next", "Reconciling Pending: waiting for another").await;
+    shop.delete("EtcdRestore", "shop/next").await;
     shop.delete("EtcdRestore", "shop/back").await;
     shop.wait_gone("ConfigMap", "shop/db-4-bootstrap").await;
     assert_eq!(shop.says("Ready").await["status"]["restored"], Value::Null);
@@ -128,5 +133,31 @@ async fn a_new_cluster_starts_from_a_named_backup_or_from_anothers_store_even_on
             it["status"]["restored"]["path"] == source["path"]
         })
         .await;
+    }
+}
+
+#[tokio::test]
+async fn a_time_is_refused_at_once_or_else_its_request_can_be_answered() {
+    let shop = Shop::open().await;
+    let _running = shop.run().await;
+    shop.ensure_namespace("shop").await;
+    let restores = kube::Api::<etcd_operator::EtcdRestore>::namespaced(shop.client(), "shop");
+    for (name, time, is_taken) in [
+        ("lower", "2027-01-01t10:54:38z", false),
+        ("plain", "2027-01-01T10:54:38Z", true),
+        ("local", "2027-01-01T10:54:38.25+09:00", true),
+    ] {
+        let restore = Patch::Apply(request("EtcdRestore", name, &json!({"to": {"time": time}})));
+        assert_eq!(
+            restores
+                .patch(name, &PatchParams::apply("user"), &restore)
+                .await
+                .is_ok(),
+            is_taken,
+            "{time}"
+        );
+        if is_taken {
+            says(&shop, "EtcdRestore", name, "Reconciling ClusterMissing").await;
+        }
     }
 }

@@ -100,7 +100,11 @@ async fn start_pods(client: kube::Client) {
             if pod.labels().contains_key(UNSCHEDULABLE) {
                 let unplaced = json!({"type": "PodScheduled", "status": "False", "message": "0/0 nodes are available"});
                 status = json!({"conditions": [unplaced]});
-            } else if pod.labels()[api::VERSION_LABEL] == UNPULLABLE {
+            } else if pod
+                .labels()
+                .get(api::VERSION_LABEL)
+                .is_some_and(|tag| tag == UNPULLABLE)
+            {
                 let waiting = json!({"waiting": {"reason": "ImagePullBackOff"}});
                 status = json!({"containerStatuses": [{"name": "etcd", "image": UNPULLABLE, "state": waiting}]});
             } else if maps.get(&format!("{name}-bootstrap")).await.is_ok()

@@ -208,10 +208,11 @@ fn phase(findings: &Findings<'_>) -> String {
 
 fn tally(findings: &Findings<'_>) -> String {
     let voters = findings.known.cluster.size().max(findings.membership.voters().count());
-    format!(
-        "{} of {voters} voters are healthy",
-        findings.membership.healthy_voters()
-    )
+    let healthy = findings.membership.healthy_voters();
+    if healthy > 0 && !findings.membership.is_open_to_clients() {
+        return format!("{healthy} of {voters} voters are healthy, and clients are not let in yet");
+    }
+    format!("{healthy} of {voters} voters are healthy")
 }
 
 /// During a pause, the conditions go on speaking of the generation that was last reconciled.

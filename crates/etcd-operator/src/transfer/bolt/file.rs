@@ -117,3 +117,69 @@ fn fnv1a(bytes: &[u8]) -> u64 {
     let mix = |hash: u64, byte: &u8| (hash ^ u64::from(*byte)).wrapping_mul(0x0100_0000_01b3);
     bytes.iter().fold(0xcbf2_9ce4_8422_2325, mix)
 }
+
+#[cfg(test)]
+mod tests {
+    use testkit::Scratch;
+
+    use super::{super::Builder, *};
+
+    /// The least page size, so that few keys make a deep tree.
+    const PAGE: usize = 512;
+
+    fn empty(files: &Scratch) -> Database {
+        let mut meta = vec![0; PAGE];
+        for (at, number) in [
+            (RECORD, MAGIC),
+            (RECORD + 4, FORMAT),
+            (PAGE_SIZE_AT, 512),
+            (PAGE_COUNT_AT, 2),
+        ] {
+            meta[at..at + 4].copy_from_slice(&number.to_le_bytes());
+        }
+        let path = files.write("db", meta.repeat(2));
+        Database::open(File::options().read(true).write(true).open(path).unwrap()).unwrap()
+    }
+
+    /// Checks what bbolt relies on, and returns the height.
+    fn height(database: &Database, page: u64) -> usize {
+        let Node::Branch(links) = database.read(page).unwrap() else {
+            return 0;
+        };
+        assert!(links.len() >= 2);
+        let below = links.iter().map(|link| {
+            assert_eq!(database.read(link.page).unwrap().first_key(), Some(&*link.key));
+            height(database, link.page)
+        });
+        let heights: Vec<usize> = below.collect();
+        assert!(heights.iter().all(|height| *height == heights[0]));
+        heights[0] + 1
+    }
+
+    #[test]
+    fn a_tree_that_is_continued_again_and_again_stays_whole_and_balanced() {
+        let files = Scratch::new();
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut database = empty(&files);
+        let mut bucket = Bucket::Inline(Vec::new());
+        let mut expected = Vec::new();
+        let mut tallest = 0;
+        for _ in 0..60 {
+            let mut tree = Builder::continuing(&database, bucket).unwrap();
+            for _ in 0..rng.usize(..60) {
+                let length = if rng.u8(..10) == 0 { 3 * PAGE } else { rng.usize(..200) };
+                let entry = Entry::new(expected.len().to_be_bytes().into(), vec![rng.u8(..); length]);
+                expected.push(entry.clone());
+                tree.push(&mut database, entry).unwrap();
+            }
+            let root = tree.finish(&mut database).unwrap();
+            database = Database::open(database.commit(root).unwrap()).unwrap();
+            bucket = database.root();
+            assert!(database.entries(bucket.clone()).unwrap() == expected);
+            tallest = height(&database, root);
+        }
+        assert!(tallest >= 3);
+        let mut tree = Builder::continuing(&database, bucket).unwrap();
+        assert!(tree.push(&mut database, expected.remove(0)).is_err());
+    }
+}
