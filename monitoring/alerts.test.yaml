@@ -133,6 +133,28 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'etcd_operator_continuous_backup{job="etcd-operator-metrics", namespace="shop", name="sick"}', values: '1x40'}
+      - {series: 'etcd_operator_continuous_backup{job="etcd-operator-metrics", namespace="shop", name="well"}', values: '1x40'}
+      - {series: 'etcd_operator_continuous_backup{job="etcd-operator-metrics", namespace="shop", name="plain"}', values: '0x40'}
+      - {series: 'etcd_operator_restorable_timestamp_seconds{job="etcd-operator-metrics", namespace="shop", name="sick"}', values: '60x40'}
+      - {series: 'etcd_operator_restorable_timestamp_seconds{job="etcd-operator-metrics", namespace="shop", name="well"}', values: '0+60x40'}
+      - {series: 'etcd_operator_restorable_timestamp_seconds{job="etcd-operator-metrics", namespace="shop", name="plain"}', values: '60x40'}
+      - {series: 'etcd_operator_backup_verification_failed{job="etcd-operator-metrics", namespace="shop", name="sick"}', values: '1x40'}
+      - {series: 'etcd_operator_backup_verification_failed{job="etcd-operator-metrics", namespace="shop", name="well"}', values: '0x20 1x20'}
+    alert_rule_test:
+      - alertname: EtcdContinuousBackupLate
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: sick}
+            exp_annotations: {summary: The changes of the EtcdCluster shop/sick do not reach its store.}
+      - alertname: EtcdBackupUnverified
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: sick}
+            exp_annotations: {summary: A trial restore of the EtcdCluster shop/sick has failed.}
+
+  - interval: 1m
+    input_series:
       - {series: 'agent_sandbox_template_blocked{job="sandbox-pools-metrics", namespace="agents", sandbox_template="refused"}', values: '1x10'}
       - {series: 'agent_sandbox_template_blocked{job="sandbox-pools-metrics", namespace="agents", sandbox_template="edited"}', values: '0x6 1 1 0 0'}
     alert_rule_test:

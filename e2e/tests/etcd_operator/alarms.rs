@@ -1,6 +1,6 @@
 use std::time::{Duration, Instant};
 
-use e2e::etcd::{DEFAULT_VERSION, Etcd, Site, VERSION, condition, of_members};
+use e2e::etcd::{DEFAULT_VERSION, Etcd, Site, VERSION, Writes, condition, of_members};
 use serde_json::{Value, json};
 
 use crate::{SYSTEM, busy, chart, restrict};
@@ -95,6 +95,47 @@ async fn defragment_on_schedule(site: &Site) {
     .await;
     writes.assert_none_lost().await;
     println!("tidy has had every member defragmented");
+}
+
+/// With the least quota, and no compaction to free it.
+async fn cramped<'a>(site: &'a Site, name: &str, version: &str) -> (Etcd<'a>, Writes) {
+    let settings = json!({"quotaBackendBytes": "16Mi", "autoCompactionRetention": 0});
+    let (etcd, writes) = busy(site, name, json!({"members": 1, "version": version, "etcd": settings})).await;
+    fill(&etcd).await;
+    (etcd, writes)
+}
+
+/// Its `/health` cannot be told to overlook the alarm, so its Pod turns unready.
+async fn delete_keys_from_an_old_version(site: &Site) {
+    let (etcd, writes) = cramped(site, "old", VERSION).await;
+    let pod = etcd.key_of("old-1");
+    site.wait_for("Pod", &pod, |pod| {
+        pod["status"]["containerStatuses"][0]["ready"] == false
+    })
+    .await;
+    // By then the Service would have lost it.
+    tokio::time::sleep(Duration::from_secs(5)).await;
+    discard(&etcd.client().await).await;
+    writes.assert_none_lost().await;
+    let service = etcd.key_of("old-client");
+    site.wait_for("Service", &service, |it| {
+        it["spec"]["publishNotReadyAddresses"].is_null()
+    })
+    .await;
+}
+
+async fn raise_the_quota(site: &Site) {
+    let (etcd, writes) = cramped(site, "new", DEFAULT_VERSION).await;
+    etcd.edit(json!({"etcd": {"quotaBackendBytes": "64Mi"}})).await;
+    writes.assert_none_lost().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "slow: it fills two databases"]
+async fn a_full_database_stays_in_reach_and_takes_a_larger_quota() {
+    let site = Site::open("etcd-quota", &[SYSTEM], &[VERSION, DEFAULT_VERSION]).await;
+    let _release = site.install(&chart()).await;
+    tokio::join!(delete_keys_from_an_old_version(&site), raise_the_quota(&site));
 }
 
 #[tokio::test(flavor = "multi_thread")]
