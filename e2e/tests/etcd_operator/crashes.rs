@@ -19,12 +19,14 @@ use crate::{busy, data_jobs::back_up_and_restore, member_jobs, restores, updates
 /// How the operator logs each change that it has made in etcd.
 const ETCD_STEPS: [&str; 4] = ["\"add ", "\"promote ", "\"remove ", "\"hand the lead "];
 
-/// A change of conditions alone is none. Those go back and forth as each operator restarts its timers.
+/// A change of conditions is none. Those go back and forth as each operator restarts its timers, and take the
+/// members' latest sizes along.
 fn is_step(request: &Request) -> bool {
     let status = request.body["status"]
         .as_object()
         .filter(|_| request.resource.starts_with("etcd") && request.resource.ends_with("/status"));
-    request.changes_state() && status.is_none_or(|fields| fields.keys().any(|field| field != "conditions"))
+    request.changes_state()
+        && status.is_none_or(|fields| fields.keys().any(|field| field != "conditions" && field != "members"))
 }
 
 /// Runs one operator after another, and kills each after one step: a write whose reply never comes,
