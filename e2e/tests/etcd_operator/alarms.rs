@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 use e2e::etcd::{DEFAULT_VERSION, Etcd, Site, VERSION, Writes, condition, of_members};
 use serde_json::{Value, json};
 
-use crate::{SYSTEM, busy, chart, restrict};
+use crate::{OLDER_PATCH, SYSTEM, busy, chart, restrict};
 
 const MEBIBYTE: usize = 1 << 20;
 
@@ -97,17 +97,26 @@ async fn defragment_on_schedule(site: &Site) {
     println!("tidy has had every member defragmented");
 }
 
-/// With the least quota, and no compaction to free it.
+/// Its quota is lowered to less than its history, which nothing compacts.
 async fn cramped<'a>(site: &'a Site, name: &str, version: &str) -> (Etcd<'a>, Writes) {
-    let settings = json!({"quotaBackendBytes": "16Mi", "autoCompactionRetention": 0});
+    let settings = json!({"autoCompactionRetention": 0});
     let (etcd, writes) = busy(site, name, json!({"members": 1, "version": version, "etcd": settings})).await;
-    fill(&etcd).await;
+    let client = etcd.client().await;
+    for _ in 0..24 {
+        client
+            .put("big", &vec![7; MEBIBYTE], Duration::from_secs(30))
+            .await
+            .unwrap();
+    }
+    let lower = json!({"spec": {"etcd": {"quotaBackendBytes": "16Mi"}}});
+    site.patch("EtcdCluster", &etcd.key(), lower).await;
+    etcd.says("Degraded", "DatabaseQuotaExceeded").await;
     (etcd, writes)
 }
 
 /// Its `/health` cannot be told to overlook the alarm, so its Pod turns unready.
 async fn delete_keys_from_an_old_version(site: &Site) {
-    let (etcd, writes) = cramped(site, "old", VERSION).await;
+    let (etcd, writes) = cramped(site, "old", OLDER_PATCH).await;
     let pod = etcd.key_of("old-1");
     site.wait_for("Pod", &pod, |pod| {
         pod["status"]["containerStatuses"][0]["ready"] == false
@@ -133,7 +142,7 @@ async fn raise_the_quota(site: &Site) {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "slow: it fills two databases"]
 async fn a_full_database_stays_in_reach_and_takes_a_larger_quota() {
-    let site = Site::open("etcd-quota", &[SYSTEM], &[VERSION, DEFAULT_VERSION]).await;
+    let site = Site::open("etcd-quota", &[SYSTEM], &[OLDER_PATCH, DEFAULT_VERSION]).await;
     let _release = site.install(&chart()).await;
     tokio::join!(delete_keys_from_an_old_version(&site), raise_the_quota(&site));
 }
