@@ -179,8 +179,8 @@ impl Writer {
             if is_secret {
                 redact::effect(&mut effect);
             }
-            if write.verb() == "status" {
-                redact::all_but_status(&mut effect);
+            if write.spares_the_spec() {
+                redact::all_but_metadata_and_status(&mut effect);
             }
             plan.lock().add_write(write.verb(), &K::kind(&()), &write.key(), effect);
             return Ok(forecast);

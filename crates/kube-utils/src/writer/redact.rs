@@ -20,8 +20,8 @@ pub(super) fn effect(Effect { before, after }: &mut Effect) {
     }
 }
 
-/// Leaves out what a status write cannot change. A spec may hold a secret too.
-pub(super) fn all_but_status(Effect { before, after }: &mut Effect) {
+/// For a write that does not change the spec, which may hold a secret too.
+pub(super) fn all_but_metadata_and_status(Effect { before, after }: &mut Effect) {
     for object in [before, after].into_iter().flatten().filter_map(Value::as_object_mut) {
         object.retain(|name, _| ["apiVersion", "kind", "metadata", "status"].contains(&name.as_str()));
     }

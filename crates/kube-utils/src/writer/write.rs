@@ -33,6 +33,7 @@ enum Action<'a, K> {
     Create(Value),
     Patch(&'a K, Value),
     Status(&'a K, Value),
+    Resize(&'a K, Value),
     Apply { current: Option<&'a K>, object: Value },
     Replace(&'a K, Value),
     Delete(&'a K),
@@ -96,6 +97,11 @@ impl<'a, K: Object> Write<'a, K> {
     pub fn status(current: &'a K, status: &impl Serialize) -> Self {
         let patch = json!({"status": difference(&json!(current)["status"], &json!(status))});
         Self::new(Action::Status(current, patch))
+    }
+
+    /// Changes the resources of a Pod's containers in place, by a strategic merge patch.
+    pub fn resize(pod: &'a K, patch: Value) -> Self {
+        Self::new(Action::Resize(pod, patch))
     }
 
     /// Creates or updates `object` by a forced server-side apply. It needs `apiVersion` and `kind`.
@@ -188,6 +194,7 @@ impl<'a, K: Object> Write<'a, K> {
             Action::Apply { current, .. } => current,
             Action::Patch(current, _)
             | Action::Status(current, _)
+            | Action::Resize(current, _)
             | Action::Replace(current, _)
             | Action::Delete(current) => Some(current),
         }
@@ -199,6 +206,7 @@ impl<'a, K: Object> Write<'a, K> {
             Action::Create(body)
             | Action::Patch(_, body)
             | Action::Status(_, body)
+            | Action::Resize(_, body)
             | Action::Apply { object: body, .. }
             | Action::Replace(_, body) => body,
             Action::Delete(_) => &Value::Null,
@@ -210,9 +218,19 @@ impl<'a, K: Object> Write<'a, K> {
             Action::Create(_) => "create",
             Action::Patch(..) => "patch",
             Action::Status(..) => "status",
+            Action::Resize(..) => "resize",
             Action::Apply { .. } => "apply",
             Action::Replace(..) => "replace",
             Action::Delete(_) => "delete",
+        }
+    }
+
+    /// Whether it changes no more than the metadata and the status, or deletes the object.
+    pub(super) fn spares_the_spec(&self) -> bool {
+        match &self.action {
+            Action::Status(..) | Action::Delete(_) => true,
+            Action::Patch(_, patch) => patch.as_object().is_some_and(|it| it.keys().eq(["metadata"])),
+            _ => false,
         }
     }
 
@@ -227,6 +245,7 @@ impl<'a, K: Object> Write<'a, K> {
             }
             Action::Patch(current, _)
             | Action::Status(current, _)
+            | Action::Resize(current, _)
             | Action::Replace(current, _)
             | Action::Delete(current) => Key::of(*current),
         }
@@ -241,7 +260,10 @@ impl<'a, K: Object> Write<'a, K> {
                 current: None, object, ..
             } => Some(object.clone()),
             Action::Replace(_, object) => Some(without_empty_metadata(object.clone())),
-            Action::Patch(_, patch) | Action::Status(_, patch) | Action::Apply { object: patch, .. } => {
+            Action::Patch(_, patch)
+            | Action::Status(_, patch)
+            | Action::Resize(_, patch)
+            | Action::Apply { object: patch, .. } => {
                 before.clone().map(|mut object| {
                     // A type that holds only some fields may leave out even these two.
                     let mut patch = patch.clone();
@@ -308,6 +330,9 @@ impl<'a, K: Object> Write<'a, K> {
             Action::Patch(_, patch) => objects.patch(key.name(), &patching, &Patch::Merge(self.guarded(patch))),
             Action::Status(_, patch) => {
                 objects.patch_subresource("status", key.name(), &patching, &Patch::Merge(self.guarded(patch)))
+            }
+            Action::Resize(_, patch) => {
+                objects.patch_subresource("resize", key.name(), &patching, &Patch::Strategic(self.guarded(patch)))
             }
             Action::Apply { object, .. } => {
                 objects.patch(key.name(), &patching.force(), &Patch::Apply(self.guarded(object)))
