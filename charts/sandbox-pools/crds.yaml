@@ -3727,6 +3727,73 @@ spec:
                   Whether to keep a headless Service named like the Sandbox. If absent, none is
                   created, and one that the Sandbox already has stays.
                 type: boolean
+              sextet:
+                description: What agent-sandbox does not have.
+                properties:
+                  claimLifetime:
+                    description: When its pool's terms end its claim. The controller sets it.
+                    properties:
+                      defaultTime:
+                        description: If it has no `shutdownTime`.
+                        format: date-time
+                        type: string
+                      latestTime:
+                        description: Whatever its `shutdownTime`.
+                        format: date-time
+                        type: string
+                      shutdownPolicy:
+                        default: Retain
+                        description: What then becomes of it.
+                        enum:
+                        - Retain
+                        - Delete
+                        - DeleteForeground
+                        type: string
+                    type: object
+                  files:
+                    description: Where its claim's files appear. The controller sets it.
+                    properties:
+                      containerNames:
+                        description: The containers that have it. The first if absent.
+                        items:
+                          type: string
+                        type: array
+                      fromEnv:
+                        description: >-
+                          Whether each of a claim's `env` becomes a file of its name, and no variable.
+                          That keeps the warm start.
+                        type: boolean
+                      mountPath:
+                        description: The folder, which is read-only.
+                        pattern: ^/[^:]+$
+                        type: string
+                      secretName:
+                        description: The Secret that holds them. It need not exist yet.
+                        pattern: ^claim-files-[a-z0-9-]+$
+                        type: string
+                    required:
+                    - mountPath
+                    - secretName
+                    type: object
+                  idleTimeoutSeconds:
+                    description: >-
+                      Suspends it this long after the time in its annotation `sextet/last-activity`.
+                      A later time wakes it.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  podFailurePolicy:
+                    description: What becomes of a Pod that has failed.
+                    enum:
+                    - Keep
+                    - Recreate
+                    type: string
+                  resizeInPlace:
+                    description: >-
+                      Whether a running Pod follows when the CPU or memory of a container in
+                      `podTemplate` is raised.
+                    type: boolean
+                type: object
               shutdownPolicy:
                 default: Retain
                 description: Whether the Sandbox itself is retained or deleted at `shutdownTime`.
@@ -7802,6 +7869,79 @@ spec:
                   Whether to keep a headless Service named like the Sandbox. If absent, none is
                   created, and one that the Sandbox already has stays.
                 type: boolean
+              sextet:
+                description: What agent-sandbox does not have.
+                properties:
+                  claimFiles:
+                    description: Lets a claim put files into its running Pod.
+                    properties:
+                      allowedSecrets:
+                        description: >-
+                          The Secrets of this namespace that every claim on the template may read. None
+                          if absent.
+                        properties:
+                          matchLabels:
+                            additionalProperties:
+                              type: string
+                            description: Those with all of these labels, unless there are none.
+                            type: object
+                          names:
+                            description: Those with one of these names.
+                            items:
+                              type: string
+                            type: array
+                        type: object
+                      containerNames:
+                        description: The containers that have it. The first if absent.
+                        items:
+                          type: string
+                        type: array
+                      fromEnv:
+                        description: >-
+                          Whether each of a claim's `env` becomes a file of its name, and no variable.
+                          That keeps the warm start.
+                        type: boolean
+                      mountPath:
+                        description: The folder, which is read-only.
+                        pattern: ^/[^:]+$
+                        type: string
+                    required:
+                    - mountPath
+                    type: object
+                  idleTimeoutSeconds:
+                    description: As in a Sandbox, from when it is claimed.
+                    format: int32
+                    minimum: 1.0
+                    type: integer
+                  podFailurePolicy:
+                    description: What becomes of a Pod that has failed.
+                    enum:
+                    - Keep
+                    - Recreate
+                    type: string
+                  resize:
+                    description: Lets a claim raise the CPU and memory of its running Pod.
+                    items:
+                      description: How far a claim may raise the requests and limits of one container.
+                      properties:
+                        containerName:
+                          description: The container. The first if absent.
+                          type: string
+                        maxAllowed:
+                          description: The most of each. One that is absent cannot be raised.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-int-or-string: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                      required:
+                      - maxAllowed
+                      type: object
+                    type: array
+                type: object
               volumeClaimTemplates:
                 description: >-
                   Volumes that outlive the Pod. Each yields a PVC named `<entry>-<sandbox>`,
@@ -7971,7 +8111,7 @@ spec:
             properties:
               replicas:
                 default: 1
-                description: How many unclaimed Sandboxes to keep.
+                description: How many unclaimed Sandboxes to keep, unless the pool sizes itself.
                 format: int32
                 minimum: 0.0
                 type: integer
@@ -7983,6 +8123,93 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              sextet:
+                description: What agent-sandbox does not have.
+                properties:
+                  autoscaling:
+                    description: >-
+                      Makes its size follow its claims, in place of `replicas`. It stands aside for a
+                      `HorizontalPodAutoscaler`.
+                    properties:
+                      buffer:
+                        default: 1
+                        description: >-
+                          How many to keep beyond what the claims of late call for. A burst of this many
+                          is served warm.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                      maxReplicas:
+                        description: The most.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      minReplicas:
+                        default: 0
+                        description: The fewest members.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                      scaleDownDelaySeconds:
+                        default: 300
+                        description: How long the size stands before it may fall.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                    required:
+                    - maxReplicas
+                    type: object
+                    x-kubernetes-validations:
+                    - message: minReplicas must not exceed maxReplicas
+                      rule: "!has(self.minReplicas) || self.minReplicas <= self.maxReplicas"
+                  claimLifetime:
+                    description: Ends its claims after a time.
+                    properties:
+                      defaultSeconds:
+                        description: For a claim without a `shutdownTime`.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      maxSeconds:
+                        description: For every claim.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      shutdownPolicy:
+                        description: What becomes of an expired claim.
+                        enum:
+                        - Retain
+                        - Delete
+                        - DeleteForeground
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: defaultSeconds must not exceed maxSeconds
+                      rule: "!has(self.defaultSeconds) || !has(self.maxSeconds) || self.defaultSeconds <= self.maxSeconds"
+                  replaceOnDrain:
+                    description: >-
+                      Whether members on a cordoned or draining node are withheld from claims, and
+                      replaced.
+                    type: boolean
+                  rollingUpdate:
+                    description: Replaces outdated members a few at a time, as new ones turn Ready.
+                    properties:
+                      maxSurge:
+                        description: >-
+                          How many members the pool may have beyond its size. A quarter of that, rounded
+                          up, if absent.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      minReady:
+                        description: >-
+                          No Ready member is deleted if fewer than this would remain. The pool's size if
+                          absent.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
+                    type: object
                 type: object
               updateStrategy:
                 description: What a changed template does to them.
@@ -7998,6 +8225,9 @@ spec:
             required:
             - sandboxTemplateRef
             type: object
+            x-kubernetes-validations:
+            - message: sextet.rollingUpdate does not go with the updateStrategy Recreate
+              rule: "!has(self.sextet) || !has(self.sextet.rollingUpdate) || !has(self.updateStrategy) || self.updateStrategy.type != 'Recreate'"
           status:
             default:
               observedGeneration: -1
@@ -8048,6 +8278,22 @@ spec:
               selector:
                 description: The label selector of the members and their Pods.
                 type: string
+              sextet:
+                description: What agent-sandbox does not have.
+                properties:
+                  desiredReplicas:
+                    description: The size that it has chosen, while it sizes itself.
+                    format: int32
+                    type: integer
+                  updatedReadyReplicas:
+                    description: Those of them that are Ready.
+                    format: int32
+                    type: integer
+                  updatedReplicas:
+                    description: During a rolling update, the members from the present template.
+                    format: int32
+                    type: integer
+                type: object
             type: object
         required:
         - spec
@@ -8120,7 +8366,7 @@ spec:
               env:
                 description: >-
                   Environment variables, if the template allows them. With any, the Sandbox
-                  starts cold.
+                  starts cold, unless the template turns them into files.
                 items:
                   description: An environment variable.
                   properties:
@@ -8160,6 +8406,83 @@ spec:
                     format: int32
                     minimum: 0.0
                     type: integer
+                type: object
+              sextet:
+                description: What agent-sandbox does not have.
+                properties:
+                  files:
+                    description: Files for the folder that the template declares.
+                    items:
+                      description: One file.
+                      properties:
+                        name:
+                          description: Its name, of letters, digits, `-`, `_` and `.`.
+                          type: string
+                        secretKeyRef:
+                          description: >-
+                            What it holds, from a Secret that the template allows. The file follows the
+                            Secret.
+                          properties:
+                            key:
+                              description: The key.
+                              type: string
+                            name:
+                              description: The Secret.
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        value:
+                          description: What it holds. Whoever can read the claim sees this.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set either value or secretKeyRef
+                        rule: has(self.value) != has(self.secretKeyRef)
+                    maxItems: 256
+                    type: array
+                  memberPolicy:
+                    description: Which members a claim takes.
+                    enum:
+                    - Any
+                    - ReadyOrCold
+                    - ReadyOnly
+                    type: string
+                  resources:
+                    description: More CPU and memory, within the template's bounds.
+                    items:
+                      description: >-
+                        What a claim wants for one container. A request and a limit that are equal rise
+                        together.
+                      properties:
+                        containerName:
+                          description: The container. The first if absent.
+                          type: string
+                        limits:
+                          description: Its limits.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-int-or-string: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                        requests:
+                          description: Its requests.
+                          properties:
+                            cpu:
+                              description: CPU.
+                              x-kubernetes-int-or-string: true
+                            memory:
+                              description: Memory.
+                              x-kubernetes-int-or-string: true
+                          type: object
+                      type: object
+                    type: array
                 type: object
               volumeClaimTemplates:
                 description: Volumes, if the template allows them. With any, the Sandbox starts cold.
@@ -8328,6 +8651,30 @@ spec:
                   serviceFQDN:
                     description: Its Service's name in the cluster's DNS, if it has one.
                     type: string
+                type: object
+              sextet:
+                description: What agent-sandbox does not have.
+                properties:
+                  lifetime:
+                    description: When its pool's terms end it.
+                    properties:
+                      defaultTime:
+                        description: If it has no `shutdownTime`.
+                        format: date-time
+                        type: string
+                      latestTime:
+                        description: Whatever its `shutdownTime`.
+                        format: date-time
+                        type: string
+                      shutdownPolicy:
+                        default: Retain
+                        description: What then becomes of it.
+                        enum:
+                        - Retain
+                        - Delete
+                        - DeleteForeground
+                        type: string
+                    type: object
                 type: object
             type: object
         required:

@@ -13,6 +13,7 @@ properties:
       nameServerPods: {type: string, pattern: '^([^/]+/[^=]+=.*)?$'}
   privilegedNamespaces: {$ref: '#/definitions/strings'}
   allowedLabelDomains: {$ref: '#/definitions/strings'}
+  claimFiles: {type: boolean}
   cacheLabelSelectors: {type: boolean}
   tracing:
     type: object

@@ -21,6 +21,8 @@ privilegedNamespaces: []
 # The domains that a claim's Pod labels may be in. If empty, they come from the optional ConfigMap
 # agent-sandbox-config, and are otherwise sandbox.users.io.
 allowedLabelDomains: []
+# Let claims put files into their Pods. The controller may then read and write every Secret.
+claimFiles: false
 # Watch only the Pods and Services that have our label, which saves memory in a large cluster.
 cacheLabelSelectors: false
 tracing:

@@ -3,7 +3,7 @@
 
 use e2e::{Live, example_file};
 use serde_json::{Value, json};
-use testkit::{Chart, documents, until};
+use testkit::{Chart, Process, documents, until};
 
 const SYSTEM: &str = "e2e-sandbox-pools";
 const IMAGE: &str = "localhost/sextet/stand-in-sandbox:1";
@@ -23,6 +23,13 @@ fn ready(object: &Value) -> &Value {
     conditions
         .find(|condition| condition["type"] == "Ready")
         .unwrap_or(&Value::Null)
+}
+
+fn container(pod: &Value) -> String {
+    pod["status"]["containerStatuses"][0]["containerID"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 /// An example, with a container that exists.
@@ -53,12 +60,6 @@ async fn a_claim_gets_a_running_pod_and_a_volume_stays_until_its_loss_is_accepte
         pool["status"]["readyReplicas"] == 3
     })
     .await;
-    let container = |pod: &Value| {
-        pod["status"]["containerStatuses"][0]["containerID"]
-            .as_str()
-            .unwrap()
-            .to_owned()
-    };
     let running: Vec<String> = live.pods("agents").await.iter().map(container).collect();
     live.apply(&example("claim.yaml")[0]).await;
     let claim = live.wait_for("SandboxClaim", "agents/session-1", has("Ready")).await;
@@ -99,4 +100,46 @@ async fn a_claim_gets_a_running_pod_and_a_volume_stays_until_its_loss_is_accepte
         live.logs(NOTEBOOK).await.contains("start 1")
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_warm_pod_gets_a_secret_and_more_cpu_and_wakes_with_its_files() {
+    let live = Live::connect(&[SYSTEM, "agents"]).await;
+    let image = "localhost/sextet/stand-in-runtime:1";
+    let runtime = concat!(env!("CARGO_BIN_EXE_stand-in-runtime"), "=/bin/runtime");
+    live.load_new_image(&[image, "", runtime, "/bin/sh=/bin/sh", "/bin/cat=/bin/cat"])
+        .await;
+    let _release = live
+        .install(&Chart::new("sandbox-pools", SYSTEM).with(&json!({"claimFiles": true})))
+        .await;
+
+    let [mut template, pool, secret, claim] = example("platform.yaml").try_into().unwrap();
+    let first = &mut template["spec"]["podTemplate"]["spec"]["containers"][0];
+    first["image"] = image.into();
+    first["command"] = json!(["/bin/runtime"]);
+    for object in [template, pool, secret] {
+        live.apply(&object).await;
+    }
+    live.wait_for("SandboxWarmPool", "agents/workspace", has("Ready")).await;
+    let running: Vec<String> = live.pods("agents").await.iter().map(container).collect();
+    live.apply(&claim).await;
+    let claim = live.wait_for("SandboxClaim", "agents/session-2", has("Ready")).await;
+    let key = format!("agents/{}", claim["status"]["sandbox"]["name"].as_str().unwrap());
+    let pod = live.get("Pod", &key).await.unwrap();
+    assert!(running.contains(&container(&pod)), "it has been restarted");
+    assert_eq!(pod["status"]["containerStatuses"][0]["resources"]["limits"]["cpu"], "1");
+
+    let mut python = testkit::python();
+    python.args(["-c", include_str!("sandbox_pools.py")]);
+    python.env("KUBECONFIG", std::env::var_os("SEXTET_E2E_KUBECONFIG").unwrap());
+    let seen: Value = Process::output(python.env_remove("KUBERNETES_SERVICE_HOST"))
+        .await
+        .parse()
+        .unwrap();
+    println!(
+        "seconds from a claim until a command has read its file: {} by env, {} by reference",
+        seen["by_env"], seen["by_reference"]
+    );
+    assert_eq!(seen["limits"], json!(["100000", (512 << 20).to_string()]));
+    assert_eq!(seen["woken"], "kept\nnorth");
 }

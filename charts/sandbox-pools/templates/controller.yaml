@@ -5,6 +5,7 @@ args:
   - --upstream-profile={{ .Values.upstreamProfile }}
   - {{ printf "--cluster-domain=%s" .Values.clusterDomain | quote }}
   - {{ printf "--router-namespace=%s" (.Values.routerNamespace | default .Release.Namespace) | quote }}
+  - --claim-files={{ .Values.claimFiles }}
   - --cache-label-selectors={{ .Values.cacheLabelSelectors }}
   - --enable-tracing={{ not (empty .Values.tracing.endpoint) }}
   {{- with .Values.networkPolicy.blockedCIDRs }}
@@ -33,7 +34,7 @@ volumes:
       optional: true
 volumeMounts:
   - {name: config, mountPath: /etc/sandbox-config, readOnly: true}
-rules: {base: true, extensions: {{ .Values.extensions }}}
+rules: {base: true, extensions: {{ .Values.extensions }}, claimFiles: {{ and .Values.extensions .Values.claimFiles }}}
 {{- end -}}
 
 {{ include "sextet.controller" (list . "sandbox-pools.controller") }}

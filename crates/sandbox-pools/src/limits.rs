@@ -12,3 +12,9 @@ pub(crate) const MOST_VARIABLES: usize = 1_000;
 pub(crate) const MOST_VALUES: usize = 5_000;
 /// The same for a Sandbox, which has to hold what a template and a claim have together.
 pub(crate) const MOST_SANDBOX_VALUES: usize = 12_000;
+/// The files of one claim.
+pub(crate) const MOST_FILES: usize = 256;
+/// Their bytes together, which is all that a Secret holds.
+pub(crate) const MOST_FILE_BYTES: usize = 1 << 20;
+/// The Secrets that they come from, each of which is a read.
+pub(crate) const MOST_SECRETS: usize = 16;

@@ -5,8 +5,8 @@ use crate::api::{EXTENSIONS_GROUP, GROUP};
 const NETWORKING: &str = "networking.k8s.io";
 const MANAGE: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
-/// The permissions that the controllers need: `base` for Sandboxes, and `extensions` on top of that for
-/// templates, pools and claims.
+/// The permissions that the controllers need: `base` for Sandboxes, `extensions` on top of that for
+/// templates, pools and claims, and `claimFiles` for the files of claims.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",
@@ -16,6 +16,7 @@ pub const RBAC: &[RuleSet] = &[
             // Some clusters demand this of whoever sets blockOwnerDeletion.
             Rule::new(GROUP, &["sandboxes/finalizers"], &["update"]),
             Rule::new("", &["pods", "services", "persistentvolumeclaims"], MANAGE),
+            Rule::new("", &["pods/resize"], &["patch"]),
             EVENTS,
             // Read before a Pod starts: whether it may be privileged, and whether it is confined.
             Rule::new("", &["namespaces"], &["get"]),
@@ -52,6 +53,13 @@ pub const RBAC: &[RuleSet] = &[
                 &["networkpolicies"],
                 &["list", "watch", "create", "patch", "delete"],
             ),
+            // Optional: which nodes are draining, and which pools have an autoscaler already.
+            Rule::new("", &["nodes"], &["list", "watch"]),
+            Rule::new("autoscaling", &["horizontalpodautoscalers"], &["list", "watch"]),
         ],
+    },
+    RuleSet {
+        name: "claimFiles",
+        rules: &[Rule::new("", &["secrets"], MANAGE)],
     },
 ];

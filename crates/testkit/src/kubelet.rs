@@ -1,4 +1,7 @@
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    time::Duration,
+};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::{Container, Pod};
@@ -14,8 +17,8 @@ use crate::{Api, Task};
 /// A simulated scheduler and kubelet, for as long as it is kept. No container runs.
 ///
 /// It binds each Pod to [`NODE`](Self::NODE), gives it addresses that depend only on its name,
-/// reports it running with every readiness gate passed, and finishes its deletion. After that a
-/// test may change the Pod's status as it likes.
+/// reports it running with every readiness gate passed, resizes it, and finishes its deletion.
+/// After that a test may change the Pod's status as it likes.
 pub struct Kubelet {
     _task: Task,
 }
@@ -25,31 +28,45 @@ impl Kubelet {
     pub const NODE: &str = "simulated-node";
     /// A Pod with this in the name of an image stays `Pending`, in `ImagePullBackOff`.
     pub const UNPULLABLE: &str = "unpullable";
+    /// A node with this in its name has no room for a resize.
+    pub const FULL: &str = "full";
 
     /// Starts serving every Pod in the cluster.
     pub fn start(api: &Api) -> Self {
+        Self::with(api, Self::NODE, Duration::ZERO)
+    }
+
+    /// The same, but it binds Pods to `node`, and they take `start_time` to run.
+    pub fn with(api: &Api, node: &'static str, start_time: Duration) -> Self {
         let client = api.client();
         let pods = watcher(kube::Api::<Pod>::all(client.clone()), watcher::Config::default()).default_backoff();
-        let serve = pods.applied_objects().for_each_concurrent(16, move |pod| {
-            let client = client.clone();
-            async move {
-                // A conflict means that a newer state of the Pod is on its way here.
-                if let Ok(pod) = pod {
-                    let _ = advance(client, &pod).await;
+        let serve = pods
+            .applied_objects()
+            .for_each_concurrent(start_time.is_zero().then_some(16), move |pod| {
+                let client = client.clone();
+                async move {
+                    // A conflict means that a newer state of the Pod is on its way here.
+                    if let Ok(pod) = pod {
+                        let _ = advance(client, &pod, node, start_time).await;
+                    }
                 }
-            }
-        });
+            });
         Self {
             _task: Task::spawn(serve),
         }
     }
 }
 
-async fn advance(client: kube::Client, pod: &Pod) -> kube::Result<()> {
+async fn advance(client: kube::Client, pod: &Pod, node: &str, start_time: Duration) -> kube::Result<()> {
     let pods = kube::Api::<Pod>::namespaced(client, &pod.namespace().unwrap());
     let name = pod.name_any();
     let spec = pod.spec.as_ref().unwrap();
     let status = pod.status.as_ref().unwrap();
+    let report = async |status: Value| {
+        let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": status});
+        pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch))
+            .await
+    };
     if pod.metadata.deletion_timestamp.is_some() {
         let preconditions = Preconditions {
             uid: pod.uid(),
@@ -61,17 +78,45 @@ async fn advance(client: kube::Client, pod: &Pod) -> kube::Result<()> {
         )
         .await?;
     } else if spec.node_name.is_none() {
-        let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name, "uid": pod.uid()}, "target": {"name": Kubelet::NODE}});
+        let binding = json!({"apiVersion": "v1", "kind": "Binding", "metadata": {"name": name, "uid": pod.uid()}, "target": {"name": node}});
         pods.create_subresource::<_, Value>("binding", &name, &PostParams::default(), &binding)
             .await?;
     } else if status.phase.as_deref() == Some("Pending") {
+        tokio::time::sleep(start_time).await;
         let can_pull = !json!(spec.containers).to_string().contains(Kubelet::UNPULLABLE);
         let status = if can_pull { running(pod) } else { unpulled(pod) };
-        let patch = json!({"metadata": {"resourceVersion": pod.resource_version()}, "status": status});
-        pods.patch_status(&name, &PatchParams::default(), &Patch::Merge(patch))
-            .await?;
+        report(status).await?;
+    } else if let Some(status) = resized(pod) {
+        report(status).await?;
     }
     Ok(())
+}
+
+/// What has changed in the status of a running Pod, if its spec has other resources.
+fn resized(pod: &Pod) -> Option<Value> {
+    let spec = pod.spec.as_ref()?;
+    let status = pod.status.as_ref()?;
+    let before = status.container_statuses.as_ref()?;
+    let mut after = before.clone();
+    for (status, container) in after
+        .iter_mut()
+        .zip(&spec.containers)
+        .filter(|(it, _)| it.resources.is_some())
+    {
+        status.resources.clone_from(&container.resources);
+    }
+    if after == *before {
+        return None;
+    } else if !spec.node_name.as_ref()?.contains(Kubelet::FULL) {
+        return Some(json!({"containerStatuses": after}));
+    }
+    let others = status
+        .conditions
+        .iter()
+        .flatten()
+        .filter(|it| it.type_ != "PodResizePending");
+    let pending = json!({"type": "PodResizePending", "status": "True", "reason": "Deferred"});
+    Some(json!({"conditions": others.map(|it| json!(it)).chain([pending]).collect::<Value>()}))
 }
 
 fn unpulled(pod: &Pod) -> Value {
@@ -108,7 +153,7 @@ fn running(pod: &Pod) -> Value {
         .map(|container| {
             json!({
                 "name": container.name, "image": container.image, "imageID": "", "restartCount": 0,
-                "ready": true, "started": true, "state": {"running": {"startedAt": now}},
+                "ready": true, "started": true, "resources": container.resources, "state": {"running": {"startedAt": now}},
             })
         })
         .collect();

@@ -1,3 +1,5 @@
+use std::sync::LazyLock;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use kube_utils::{Key, conditions, impl_status};
@@ -6,8 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     blueprint::{PodMetadata, VolumeClaimTemplate},
+    files::File,
+    lifetime::Lifetime,
     pool::Reference,
     reasons::READY,
+    resize::ContainerResources,
 };
 
 /// Where to take a Sandbox from, and what to add to it.
@@ -45,12 +50,46 @@ pub struct SandboxClaimSpec {
     /// More labels and annotations for the Pod. A label's key needs a prefix in an allowed domain.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub additional_pod_metadata: Option<PodMetadata>,
-    /// Environment variables, if the template allows them. With any, the Sandbox starts cold.
+    /// Environment variables, if the template allows them. With any, the Sandbox starts cold, unless the
+    /// template turns them into files.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<EnvVar>,
     /// Volumes, if the template allows them. With any, the Sandbox starts cold.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub volume_claim_templates: Vec<VolumeClaimTemplate>,
+    /// What agent-sandbox does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sextet: Option<Box<ClaimExtras>>,
+}
+
+/// What a claim asks for beyond agent-sandbox's fields. None of it costs the warm start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClaimExtras {
+    /// Files for the folder that the template declares.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 256))]
+    pub files: Vec<File>,
+    /// More CPU and memory, within the template's bounds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<ContainerResources>,
+    /// Which members will do. `Any` if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub member_policy: Option<MemberPolicy>,
+}
+
+/// Which members a claim takes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum MemberPolicy {
+    /// One that is Ready or has an address. Otherwise it starts cold.
+    #[default]
+    Any,
+    /// One that is Ready. Otherwise it starts cold.
+    ReadyOrCold,
+    /// One that is Ready, for which it waits as long as it takes.
+    ReadyOnly,
 }
 
 /// When a claim ends, and how.
@@ -116,6 +155,19 @@ pub struct SandboxClaimStatus {
     /// The claim's Sandbox.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sandbox: Option<ClaimedSandbox>,
+    /// What agent-sandbox does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sextet: Option<Box<ClaimStatusExtras>>,
+}
+
+/// What a claim's status has beyond agent-sandbox's fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct ClaimStatusExtras {
+    /// When its pool's terms end it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lifetime: Option<Lifetime>,
 }
 
 /// A Sandbox, and how to reach it.
@@ -149,6 +201,19 @@ impl SandboxClaim {
     /// The Sandbox that the status names.
     pub fn sandbox_name(&self) -> Option<&str> {
         Some(self.status.as_ref()?.sandbox.as_ref()?.name.as_str()).filter(|name| !name.is_empty())
+    }
+
+    pub(crate) fn extras(&self) -> &ClaimExtras {
+        static NONE: LazyLock<ClaimExtras> = LazyLock::new(ClaimExtras::default);
+        self.spec.sextet.as_deref().unwrap_or(&NONE)
+    }
+
+    pub(crate) fn insists_on_a_member(&self) -> bool {
+        self.extras().member_policy == Some(MemberPolicy::ReadyOnly)
+    }
+
+    pub(crate) fn lifetime(&self) -> Option<&Lifetime> {
+        self.status.as_ref()?.sextet.as_ref()?.lifetime.as_ref()
     }
 
     pub(crate) fn reason(&self) -> &str {

@@ -33,6 +33,23 @@ pub enum ClaimError {
     /// A volume has no name, or the name of another, or there are too many.
     #[error("invalid volume claim templates: {0}")]
     VolumeClaimTemplatesInvalid(String),
+    /// Its files are malformed or too many, or there is no place for them.
+    #[error("invalid files: {0}")]
+    InvalidFiles(String),
+    /// A file's Secret cannot be used. Whether that is there is not told.
+    #[error("Secret {secret:?} with the key {key:?} does not exist, or is not among the template's allowedSecrets")]
+    SecretUnavailable {
+        /// Its name.
+        secret: String,
+        /// The key.
+        key: String,
+    },
+    /// Its CPU or memory is outside what the template allows.
+    #[error("invalid resources: {0}")]
+    InvalidResources(String),
+    /// It insists on a member, and asks for what only a cold start can give.
+    #[error("memberPolicy is ReadyOnly, but env and volumeClaimTemplates need a cold start")]
+    NeedsColdStart,
     /// The Sandbox is in another namespace than the claim.
     #[error("cross-namespace adoption forbidden")]
     CrossNamespaceAdoption,
@@ -61,13 +78,21 @@ impl ClaimError {
             Self::VolumeClaimTemplatesDisallowed
             | Self::VolumeClaimTemplatesOverrideForbidden(_)
             | Self::VolumeClaimTemplatesInvalid(_) => (reasons::VOLUME_CLAIM_TEMPLATES_ERROR, self.to_string()),
+            Self::InvalidFiles(_) | Self::InvalidResources(_) | Self::NeedsColdStart => {
+                (reasons::INVALID_CONFIGURATION, self.to_string())
+            }
+            Self::SecretUnavailable { .. } => (reasons::SECRET_UNAVAILABLE, self.to_string()),
             Self::CrossNamespaceAdoption => (reasons::RECONCILER_ERROR, format!("Error seen: {self}")),
         };
         match self {
-            // A pool or a template may mend these, in the same apply.
+            // A pool, a template or a Secret may mend these, in the same apply.
             Self::TemplateNotFound(_)
             | Self::WarmPoolNotFound(_)
             | Self::EnvVarsInjectionRejected(_)
+            | Self::InvalidFiles(_)
+            | Self::SecretUnavailable { .. }
+            | Self::InvalidResources(_)
+            | Self::NeedsColdStart
             | Self::VolumeClaimTemplatesDisallowed
             | Self::VolumeClaimTemplatesOverrideForbidden(_) => Failure::blocked(reason, message),
             _ => Failure::stalled(reason, message),

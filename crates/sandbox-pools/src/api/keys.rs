@@ -54,3 +54,11 @@ pub const CLIENT_REQUESTED_AT: &str = "agents.x-k8s.io/client-first-requested-at
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// Annotation with the W3C trace headers, as a JSON object.
 pub const TRACE_CONTEXT: &str = "opentelemetry.io/trace-context";
+/// Annotation on a Sandbox or its claim: when it was last used, in RFC 3339. A router or a client writes it.
+pub const LAST_ACTIVITY: &str = "sextet/last-activity";
+/// Annotation on a member that a claim has taken and not shown yet: by when its resize has to succeed.
+pub const ON_TRIAL: &str = "sextet/on-trial";
+/// Label on the Secret that holds a claim's files: the hash of the claim's name.
+pub const FILES_OF: &str = "sextet/files-of";
+/// Annotation on a Pod: the version of that Secret. A change makes the kubelet look at it again.
+pub const FILES_VERSION: &str = "sextet/files-version";

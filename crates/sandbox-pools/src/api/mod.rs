@@ -1,18 +1,21 @@
 //! The four resources, and the names that others rely on.
 //!
 //! The types accept whatever the schemas do. Pod and volume claim specs are kept as JSON, so that
-//! they pass through whole.
+//! they pass through whole. What agent-sandbox does not have is under `spec.sextet` and `status.sextet`, where it cannot clash.
 
 mod blueprint;
 mod claim;
 pub(crate) mod error;
+mod files;
 pub mod keys;
+mod lifetime;
 pub(crate) mod metadata;
 mod pool;
 pub mod reasons;
+mod resize;
 mod sandbox;
 mod template;
-mod time;
+pub(crate) mod time;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, ValidationRule,
@@ -20,7 +23,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use kube::CustomResourceExt;
 use kube_utils::crd;
 
-pub use self::{blueprint::*, claim::*, pool::*, sandbox::*, template::*};
+pub use self::{blueprint::*, claim::*, files::*, lifetime::*, pool::*, resize::*, sandbox::*, template::*};
 
 /// The API group of [`Sandbox`].
 pub const GROUP: &str = "agents.x-k8s.io";
@@ -34,7 +37,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
         definition::<Sandbox>(constrain_sandbox),
         definition::<SandboxTemplate>(|_| {}),
-        definition::<SandboxWarmPool>(|_| {}),
+        definition::<SandboxWarmPool>(constrain_pool),
         definition::<SandboxClaim>(|_| {}),
     ]
 }
@@ -52,24 +55,39 @@ fn definition<K: CustomResourceExt>(constrain: fn(&mut JSONSchemaProps)) -> Cust
     definition
 }
 
+fn rule(rule: &str, message: &str) -> ValidationRule {
+    ValidationRule {
+        rule: rule.into(),
+        message: Some(message.into()),
+        ..ValidationRule::default()
+    }
+}
+
+fn constrain_spec(schema: &mut JSONSchemaProps, rule: ValidationRule) {
+    if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
+        spec.x_kubernetes_validations = Some(vec![rule]);
+    }
+}
+
 fn constrain_sandbox(schema: &mut JSONSchemaProps) {
-    let rule = |rule: &str, message: &str| {
-        Some(vec![ValidationRule {
-            rule: rule.into(),
-            message: Some(message.into()),
-            ..ValidationRule::default()
-        }])
-    };
-    schema.x_kubernetes_validations = rule(
+    schema.x_kubernetes_validations = Some(vec![rule(
         "self.metadata.name.size() <= 63 || !(has(self.spec.service) && self.spec.service)",
         "a Sandbox with a Service needs a name of at most 63 characters",
-    );
-    if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
-        spec.x_kubernetes_validations = rule(
-            "has(oldSelf.volumeClaimTemplates) \
+    )]);
+    let immutable = rule(
+        "has(oldSelf.volumeClaimTemplates) \
              ? has(self.volumeClaimTemplates) && self.volumeClaimTemplates == oldSelf.volumeClaimTemplates \
              : !has(self.volumeClaimTemplates)",
-            "volumeClaimTemplates is immutable",
-        );
-    }
+        "volumeClaimTemplates is immutable",
+    );
+    constrain_spec(schema, immutable);
+}
+
+fn constrain_pool(schema: &mut JSONSchemaProps) {
+    let one_strategy = rule(
+        "!has(self.sextet) || !has(self.sextet.rollingUpdate) \
+         || !has(self.updateStrategy) || self.updateStrategy.type != 'Recreate'",
+        "sextet.rollingUpdate does not go with the updateStrategy Recreate",
+    );
+    constrain_spec(schema, one_strategy);
 }

@@ -1,8 +1,12 @@
+use std::sync::LazyLock;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use kube_utils::{Key, impl_status};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::lifetime::ClaimLifetime;
 
 /// How many Sandboxes to keep ready, and of what.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,7 +32,7 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SandboxWarmPoolSpec {
-    /// How many unclaimed Sandboxes to keep.
+    /// How many unclaimed Sandboxes to keep, unless the pool sizes itself.
     #[serde(default = "one")]
     #[schemars(range(min = 0))]
     pub replicas: i32,
@@ -37,6 +41,9 @@ pub struct SandboxWarmPoolSpec {
     /// What a changed template does to them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub update_strategy: Option<UpdateStrategy>,
+    /// What agent-sandbox does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sextet: Option<Box<PoolExtras>>,
 }
 
 impl Default for SandboxWarmPoolSpec {
@@ -45,12 +52,77 @@ impl Default for SandboxWarmPoolSpec {
             replicas: one(),
             sandbox_template_ref: Reference::default(),
             update_strategy: None,
+            sextet: None,
         }
     }
 }
 
 fn one() -> i32 {
     1
+}
+
+/// What a pool does beyond agent-sandbox's fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PoolExtras {
+    /// Makes its size follow its claims, in place of `replicas`. It stands aside for a `HorizontalPodAutoscaler`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub autoscaling: Option<Autoscaling>,
+    /// Replaces outdated members a few at a time, as new ones turn Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rolling_update: Option<RollingUpdate>,
+    /// Ends its claims after a time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim_lifetime: Option<ClaimLifetime>,
+    /// Whether members on a cordoned or draining node are withheld from claims, and replaced.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub replace_on_drain: bool,
+}
+
+/// A pool keeps as many members as are claimed while one starts, and a buffer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "!has(self.minReplicas) || self.minReplicas <= self.maxReplicas",
+    "message": "minReplicas must not exceed maxReplicas",
+}]))]
+pub struct Autoscaling {
+    /// The fewest members.
+    #[serde(default)]
+    #[schemars(range(min = 0))]
+    pub min_replicas: i32,
+    /// The most.
+    #[schemars(range(min = 1))]
+    pub max_replicas: i32,
+    /// How many to keep beyond what the claims of late call for. A burst of this many is served warm.
+    #[serde(default = "one")]
+    #[schemars(range(min = 0))]
+    pub buffer: i32,
+    /// How long the size stands before it may fall.
+    #[serde(default = "five_minutes")]
+    #[schemars(range(min = 1))]
+    pub scale_down_delay_seconds: i32,
+}
+
+fn five_minutes() -> i32 {
+    300
+}
+
+/// How fast outdated members are replaced.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct RollingUpdate {
+    /// How many members the pool may have beyond its size. A quarter of that, rounded up, if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub max_surge: Option<i32>,
+    /// No Ready member is deleted if fewer than this would remain. The pool's size if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub min_ready: Option<i32>,
 }
 
 /// An object in the same namespace.
@@ -102,13 +174,41 @@ pub struct SandboxWarmPoolStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "kube_utils::crd::conditions")]
     pub conditions: Vec<Condition>,
+    /// What agent-sandbox does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sextet: Option<Box<PoolStatusExtras>>,
+}
+
+/// What a pool's status has beyond agent-sandbox's fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct PoolStatusExtras {
+    /// The size that it has chosen, while it sizes itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub desired_replicas: Option<i32>,
+    /// During a rolling update, the members from the present template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updated_replicas: Option<i32>,
+    /// Those of them that are Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updated_ready_replicas: Option<i32>,
 }
 
 impl_status!(SandboxWarmPoolStatus);
 
 impl SandboxWarmPool {
-    pub(crate) fn target(&self) -> usize {
-        self.spec.replicas.try_into().unwrap_or_default()
+    pub(crate) fn extras(&self) -> &PoolExtras {
+        static NONE: LazyLock<PoolExtras> = LazyLock::new(PoolExtras::default);
+        self.spec.sextet.as_deref().unwrap_or(&NONE)
+    }
+
+    pub(crate) fn replicas(&self) -> usize {
+        count(self.spec.replicas)
+    }
+
+    pub(crate) fn status_extras(&self) -> Option<&PoolStatusExtras> {
+        self.status.as_ref()?.sextet.as_deref()
     }
 
     pub(crate) fn recreates(&self) -> bool {
@@ -121,4 +221,9 @@ impl SandboxWarmPool {
     pub(crate) fn template_key(&self) -> Key {
         Key::of(self).sibling(&self.spec.sandbox_template_ref.name)
     }
+}
+
+/// A field's count. Fewer than none count as none.
+pub(crate) fn count(field: i32) -> usize {
+    field.try_into().unwrap_or_default()
 }

@@ -64,3 +64,15 @@ pub const CLAIM_EXPIRED: &str = "ClaimExpired";
 pub const SANDBOX_MISSING: &str = "SandboxMissing";
 /// The claim's Sandbox has no Ready condition yet.
 pub const SANDBOX_NOT_READY: &str = "SandboxNotReady";
+/// The Pod has failed, and another follows.
+pub const POD_RECOVERING: &str = "PodRecovering";
+/// The Pod is being given more CPU or memory.
+pub const RESIZING: &str = "Resizing";
+/// The Pod's node has no room for that.
+pub const RESIZE_PENDING: &str = "ResizePending";
+/// The API server refuses that, as under a quota.
+pub const RESIZE_REFUSED: &str = "ResizeRefused";
+/// A Secret that the claim names is missing, lacks the key, or is not allowed.
+pub const SECRET_UNAVAILABLE: &str = "SecretUnavailable";
+/// The claim insists on a Ready member, and its pool has none for it.
+pub const NO_READY_MEMBER: &str = "NoReadyMember";

@@ -1,3 +1,5 @@
+use std::sync::LazyLock;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::{CustomResource, Resource};
@@ -7,7 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     blueprint::Blueprint,
+    files::{FileMount, SandboxFiles},
     keys,
+    lifetime::Lifetime,
     metadata::{annotation, label},
     pool::SandboxWarmPool,
     reasons::{POD_FAILED, POD_SUCCEEDED, READY, SANDBOX_EXPIRED, VOLUME_LOST},
@@ -56,6 +60,43 @@ pub struct SandboxSpec {
     /// Whether the Sandbox itself is retained or deleted at `shutdownTime`.
     #[serde(default)]
     pub shutdown_policy: ShutdownPolicy,
+    /// What agent-sandbox does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sextet: Option<Box<SandboxExtras>>,
+}
+
+/// What a Sandbox has beyond agent-sandbox's fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SandboxExtras {
+    /// Suspends it this long after the time in its annotation `sextet/last-activity`. A later time wakes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub idle_timeout_seconds: Option<i32>,
+    /// What becomes of a Pod that has failed or was evicted. `Keep` if absent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_failure_policy: Option<PodFailurePolicy>,
+    /// Whether a running Pod follows when the CPU or memory of a container in `podTemplate` is raised.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub resize_in_place: bool,
+    /// Where its claim's files appear. The controller sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<SandboxFiles>,
+    /// When its pool's terms end its claim. The controller sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim_lifetime: Option<Lifetime>,
+}
+
+/// What becomes of a Pod that has failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub enum PodFailurePolicy {
+    /// It stays.
+    #[default]
+    Keep,
+    /// It is deleted, and another starts on the same volumes.
+    Recreate,
 }
 
 /// Whether a Sandbox has a Pod.
@@ -120,6 +161,26 @@ impl Sandbox {
     /// Whether the condition `Ready` is true.
     pub fn is_ready(&self) -> bool {
         self.holds(READY)
+    }
+
+    pub(crate) fn extras(&self) -> &SandboxExtras {
+        static NONE: LazyLock<SandboxExtras> = LazyLock::new(SandboxExtras::default);
+        self.spec.sextet.as_deref().unwrap_or(&NONE)
+    }
+
+    pub(crate) fn mount(&self) -> Option<&FileMount> {
+        self.extras().files.as_ref().map(|files| &files.mount)
+    }
+
+    /// Whether `Ready` describes the present spec.
+    pub(crate) fn is_observed(&self) -> bool {
+        let ready = self.condition(READY);
+        ready.is_some_and(|ready| ready.observed_generation == self.metadata.generation)
+    }
+
+    /// Where its Pod runs; empty if that is not known.
+    pub(crate) fn node(&self) -> &str {
+        self.status.as_ref().map_or("", |status| &status.node_name)
     }
 
     pub(crate) fn holds(&self, type_: &str) -> bool {

@@ -1,10 +1,17 @@
+use std::sync::LazyLock;
+
 use k8s_openapi::api::networking::v1::{NetworkPolicyEgressRule, NetworkPolicyIngressRule};
 use kube::CustomResource;
 use kube_utils::crd::embedded;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::blueprint::{Blueprint, RawJson};
+use super::{
+    blueprint::{Blueprint, RawJson},
+    files::ClaimFiles,
+    resize::ResizeBounds,
+    sandbox::PodFailurePolicy,
+};
 
 /// What Sandboxes are made of, what they may reach, and what a claim may change.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +43,29 @@ pub struct SandboxTemplateSpec {
     /// Whether a claim may add volumes, or also replace them.
     #[serde(default)]
     pub volume_claim_templates_policy: Permission,
+    /// What agent-sandbox does not have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sextet: Option<Box<TemplateExtras>>,
+}
+
+/// What a template gives its claims, beyond agent-sandbox's fields.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TemplateExtras {
+    /// Lets a claim put files into its running Pod.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claim_files: Option<ClaimFiles>,
+    /// Lets a claim raise the CPU and memory of its running Pod.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resize: Vec<ResizeBounds>,
+    /// As in a Sandbox, from when it is claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub idle_timeout_seconds: Option<i32>,
+    /// As in a Sandbox, from when it is claimed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pod_failure_policy: Option<PodFailurePolicy>,
 }
 
 /// The rules of a NetworkPolicy. A missing list denies everything in its direction.
@@ -74,4 +104,11 @@ pub enum Permission {
     Allowed,
     /// It may add and replace.
     Overrides,
+}
+
+impl SandboxTemplate {
+    pub(crate) fn extras(&self) -> &TemplateExtras {
+        static NONE: LazyLock<TemplateExtras> = LazyLock::new(TemplateExtras::default);
+        self.spec.sextet.as_deref().unwrap_or(&NONE)
+    }
 }

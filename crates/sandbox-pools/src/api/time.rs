@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, Deserializer, de::Error};
@@ -9,4 +11,9 @@ pub(super) fn or_never<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Opt
         time => time.map(Time).map_err(D::Error::custom),
     };
     Option::<String>::deserialize(deserializer)?.map(parse).transpose()
+}
+
+/// A field's seconds. Fewer than none count as none.
+pub(crate) fn seconds(count: i32) -> Duration {
+    Duration::from_secs(count.try_into().unwrap_or_default())
 }

@@ -119,6 +119,9 @@ struct SandboxPools {
         help_heading = "Claims"
     )]
     allowed_label_domains_file: PathBuf,
+    /// Let claims put files into their Pods, for which it reads and writes Secrets
+    #[arg(long, help_heading = "Claims")]
+    claim_files: bool,
     /// Send no Events about claims
     #[arg(long, help_heading = "Claims")]
     disable_claim_events: bool,
@@ -240,6 +243,7 @@ impl SandboxPools {
                 allowed_label_domains_file: Some(self.allowed_label_domains_file.clone()),
                 candidate_grace: self.sandbox_claim_warm_candidate_grace_period,
                 annotate: !self.disable_claim_observability_annotations,
+                files: self.claim_files,
                 events: if self.disable_claim_events {
                     EventSink::Off
                 } else {

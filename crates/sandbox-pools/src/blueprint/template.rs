@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::hash::{blueprint_hash, meaning, name_hash, pod_template_hash};
 use crate::api::{
-    Blueprint, PolicyManagement, Sandbox, SandboxTemplate, keys,
+    Blueprint, FileMount, PolicyManagement, Sandbox, SandboxExtras, SandboxFiles, SandboxSpec, SandboxTemplate, keys,
     metadata::{Strings, label, set},
 };
 
@@ -68,14 +68,38 @@ impl PreparedTemplate {
         let mut spec = blueprint.pod_template.spec.to_value();
         secure(&mut spec, &template, name_servers);
         secured.pod_template.spec = spec.into();
+        let hash = match &template.extras().claim_files {
+            Some(files) => name_hash(&json!([blueprint_hash(blueprint), files.mount]).to_string()),
+            None => blueprint_hash(blueprint),
+        };
         Self {
             size: json!(secured).to_string().len(),
             ref_hash: name_hash(&template.name_any()),
-            hash: blueprint_hash(blueprint),
+            hash,
             pod_hash: pod_template_hash(blueprint),
             meaning: meaning(&secured),
             secured,
             source: template,
+        }
+    }
+
+    pub(crate) fn mount(&self) -> Option<&FileMount> {
+        self.source.extras().claim_files.as_ref().map(|files| &files.mount)
+    }
+
+    /// The spec of a new Sandbox. If it has a mount, the Secret for that has yet to be [named](name_files).
+    pub(crate) fn spec(&self, blueprint: Blueprint) -> SandboxSpec {
+        let extras = |mount: &FileMount| SandboxExtras {
+            files: Some(SandboxFiles {
+                mount: mount.clone(),
+                secret_name: String::new(),
+            }),
+            ..SandboxExtras::default()
+        };
+        SandboxSpec {
+            blueprint,
+            sextet: self.mount().map(extras).map(Box::new),
+            ..SandboxSpec::default()
         }
     }
 
@@ -97,7 +121,15 @@ impl PreparedTemplate {
         let vouched = kube_utils::owner::controller_of(sandbox).is_some()
             && label(sandbox, keys::TEMPLATE_HASH) == Some(&self.hash);
         label(sandbox, keys::TEMPLATE_REF_HASH) != Some(&self.ref_hash)
+            || sandbox.mount() != self.mount()
             || !(vouched || meaning(&sandbox.spec.blueprint) == self.meaning)
+    }
+}
+
+/// Names the Secret of a new Sandbox's files, if it has any. No other Sandbox may ever have had `id`.
+pub(crate) fn name_files(sandbox: &mut Sandbox, id: &str) {
+    if let Some(files) = sandbox.spec.sextet.as_mut().and_then(|extras| extras.files.as_mut()) {
+        files.secret_name = format!("claim-files-{id}");
     }
 }
 

@@ -8,15 +8,17 @@ use serde_json::{Value, json};
 
 use super::{
     customize::{self, identify},
+    extras::extended,
+    observe::Observed,
     record::{Former, record},
 };
 use crate::{
-    ClaimError, Sandbox, SandboxClaim,
+    ClaimError, Profile, Sandbox, SandboxClaim,
     api::{
-        PodMetadata, SandboxSpec, keys,
+        PodMetadata, RawJson, keys,
         metadata::{Strings, annotation, label, set},
     },
-    blueprint::PreparedTemplate,
+    blueprint::{PreparedTemplate, name_files},
 };
 
 const POOL_LABELS: [&str; 3] = [keys::WARM_POOL, keys::TEMPLATE_HASH, keys::POD_TEMPLATE_HASH];
@@ -45,21 +47,28 @@ impl Metadata {
 }
 
 /// A Sandbox of the claim's own, without a trace.
-pub(super) fn cold_sandbox(claim: &SandboxClaim, template: &PreparedTemplate) -> Result<Child, ClaimError> {
-    let spec = SandboxSpec {
-        blueprint: customize::blueprint(claim, template)?,
-        ..SandboxSpec::default()
-    };
-    let mut sandbox = Sandbox::new(meta::name(claim), spec);
+pub(super) fn cold_sandbox(observed: &Observed, profile: Profile) -> Result<Child, ClaimError> {
+    let claim = &*observed.claim;
+    let template = observed.required_template()?;
+    let mut sandbox = Sandbox::new(meta::name(claim), template.spec(customize::blueprint(claim, template)?));
+    name_files(&mut sandbox, meta::uid(claim));
     sandbox.labels_mut().insert(keys::LAUNCH_TYPE.into(), "cold".into());
     identify(sandbox.labels_mut(), claim, &template.ref_hash);
     *sandbox.annotations_mut() = template.annotations();
-    Ok(Child::new(&sandbox).never_repaired().lenient())
+    let pod_name = (profile == Profile::V0_5).then_some(meta::name(claim));
+    set(sandbox.annotations_mut(), keys::POD_NAME, pod_name);
+    Ok(Child::new(&extended(observed, sandbox)?).never_repaired().lenient())
 }
 
-/// The patch that gives `member` to `claim`.
-pub(super) fn transfer(claim: &SandboxClaim, member: &Sandbox, pod: &PodMetadata, trace: Option<&str>) -> Value {
-    let mut wanted = Metadata::of(member);
+/// The patch that gives `member` to `claim`, and makes it as `extended` is.
+pub(super) fn transfer(
+    claim: &SandboxClaim,
+    member: &Sandbox,
+    extended: &Sandbox,
+    pod: &PodMetadata,
+    trace: Option<&str>,
+) -> Value {
+    let mut wanted = Metadata::of(extended);
     wanted.labels.retain(|key, _| !POOL_LABELS.contains(&key.as_str()));
     wanted.labels.insert(keys::LAUNCH_TYPE.into(), "warm".into());
     identify(
@@ -73,7 +82,20 @@ pub(super) fn transfer(claim: &SandboxClaim, member: &Sandbox, pod: &PodMetadata
         .extend(trace.map(|trace| (keys::TRACE_CONTEXT.into(), trace.into())));
     let mut patch = sandbox_patch(member, &wanted, pod);
     patch["metadata"]["ownerReferences"] = json!([owner::reference(claim)]);
+    if extended.spec.sextet != member.spec.sextet {
+        patch["spec"]["sextet"] = json!(extended.spec.sextet);
+    }
+    let spec = &extended.spec.blueprint.pod_template.spec;
+    if *spec != member.spec.blueprint.pod_template.spec {
+        add_resize(&mut patch, spec);
+    }
     patch
+}
+
+/// Makes the patch of a Sandbox also give its running Pod the resources in `spec`.
+pub(super) fn add_resize(patch: &mut Value, spec: &RawJson) {
+    patch["spec"]["podTemplate"]["spec"]["containers"] = spec.to_value()["containers"].take();
+    patch["spec"]["sextet"]["resizeInPlace"] = true.into();
 }
 
 /// The patch that gives a restored claim the Sandbox that it had.
@@ -83,8 +105,13 @@ pub(super) fn reunion(claim: &SandboxClaim, sandbox: &Sandbox) -> Value {
     owners.push(owner::reference(claim));
     let uid = meta::uid(claim);
     // The Pod's label too, since the template that a repair needs may not be back yet.
+    // A backup may show a trial that has long been passed.
     json!({
-        "metadata": {"ownerReferences": owners, "labels": {keys::CLAIM_UID: uid, keys::ADOPTABLE: null}},
+        "metadata": {
+            "ownerReferences": owners,
+            "labels": {keys::CLAIM_UID: uid, keys::ADOPTABLE: null},
+            "annotations": {keys::ON_TRIAL: null},
+        },
         "spec": {"podTemplate": {"metadata": {"labels": {keys::CLAIM_UID: uid}}}},
     })
 }
@@ -98,6 +125,7 @@ pub(super) fn sandbox_repair(
     let name = meta::name(sandbox);
     let is_warm = name != meta::name(claim) || annotated_name(claim) == Some(name);
     let mut wanted = Metadata::of(sandbox);
+    let was_on_trial = wanted.annotations.remove(keys::ON_TRIAL).is_some();
     let launch_type = wanted.labels.entry(keys::LAUNCH_TYPE.into());
     launch_type.or_insert_with(|| if is_warm { "warm" } else { "cold" }.into());
     let current = sandbox.spec.blueprint.pod_template.metadata();
@@ -109,7 +137,8 @@ pub(super) fn sandbox_repair(
         identify(&mut wanted.labels, claim, kept.unwrap_or(&template.ref_hash));
         pod = customize::pod_metadata(claim, template)?;
     }
-    Ok((wanted.labels != *sandbox.labels() || pod != current).then(|| sandbox_patch(sandbox, &wanted, &pod)))
+    Ok((was_on_trial || wanted.labels != *sandbox.labels() || pod != current)
+        .then(|| sandbox_patch(sandbox, &wanted, &pod)))
 }
 
 fn sandbox_patch(sandbox: &Sandbox, wanted: &Metadata, pod: &PodMetadata) -> Value {

@@ -30,7 +30,8 @@ pub(super) fn blueprint(claim: &SandboxClaim, template: &PreparedTemplate) -> Re
         return Err(ClaimError::TooManyEnvVars(MOST_VARIABLES));
     }
     let mut spec = blueprint.pod_template.spec.to_value();
-    let mut variables: Vec<&EnvVar> = claim.spec.env.iter().collect();
+    let are_files = template.mount().is_some_and(|mount| mount.from_env);
+    let mut variables: Vec<&EnvVar> = claim.spec.env.iter().filter(|_| !are_files).collect();
     variables.sort_by_key(|variable| variable.container_name.is_empty());
     for variable in variables {
         inject(&mut spec, variable, policies.env_vars_injection_policy)

@@ -1,25 +1,29 @@
-//! Where a claim's Sandbox comes from if it has none, and when the claim expires.
+//! Where a claim's Sandbox comes from if it has none, and whether it keeps the one that it has.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use kube_utils::{
     meta::{self, is_deleting},
     owner,
     status::is_paused,
-    time::later,
 };
 use serde_json::Value;
 
 use super::{
     build::{self, annotated_name},
     customize::pod_metadata,
+    extras::{self, fits, may_adopt, resized, trial_deadline},
     observe::{Attempt, Observed},
     validate::validate,
 };
 use crate::{
-    ClaimError, Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool,
-    api::{PodMetadata, metadata::Strings, reasons::FINISHED},
+    ClaimError, Profile, Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool,
+    api::{
+        PodMetadata,
+        metadata::Strings,
+        reasons::{RESIZE_PENDING, RESIZE_REFUSED},
+    },
     blueprint::PreparedTemplate,
     member::candidate::candidate,
 };
@@ -32,6 +36,10 @@ pub(super) enum Decision {
         sandbox: Arc<Sandbox>,
         patch: Option<Value>,
     },
+    /// It has taken a member, whose resize has until this time.
+    AwaitResize(Timestamp),
+    /// That has failed. No user has seen the member, so it is deleted.
+    GiveUp(Arc<Sandbox>),
     /// Its Sandbox lacks what the claim adds, and is paused.
     WaitForSandbox,
     /// It has been restored, and so has this Sandbox of its own.
@@ -65,8 +73,9 @@ pub(super) fn decide(observed: &Observed, allowed_domains: &[String]) -> Result<
     let added = claim.spec.additional_pod_metadata.clone().unwrap_or_default();
     validate(&added, allowed_domains)?;
     if let Some(sandbox) = observed.found() {
-        return keep(observed, sandbox, &added);
+        return trial(observed, sandbox).map_or_else(|| keep(observed, sandbox, &added), Ok);
     }
+    extras::check(observed)?;
     let template = observed.template.as_deref();
     let metadata = || template.map(|template| pod_metadata(claim, template)).transpose();
     Ok(match unfinished_transfer(observed) {
@@ -75,11 +84,22 @@ pub(super) fn decide(observed: &Observed, allowed_domains: &[String]) -> Result<
             metadata: metadata()?,
         },
         None if observed.named(meta::name(claim)).is_some() => Decision::Blocked,
-        None if observed.attempt == Some(Attempt::Create) || !may_adopt(claim) || observed.pool.is_none() => {
+        None if observed.attempt == Some(Attempt::Create) || !may_adopt(observed) || observed.pool.is_none() => {
             Decision::StartCold
         }
         None => Decision::Choose { metadata: metadata()? },
     })
+}
+
+/// `None` unless the Sandbox is on trial, and has not passed.
+fn trial(observed: &Observed, sandbox: &Arc<Sandbox>) -> Option<Decision> {
+    let deadline = trial_deadline(&observed.claim, sandbox)?;
+    match sandbox.reason() {
+        _ if sandbox.is_observed() && sandbox.is_ready() => None,
+        RESIZE_PENDING | RESIZE_REFUSED => Some(Decision::GiveUp(Arc::clone(sandbox))),
+        _ if deadline <= observed.now => Some(Decision::GiveUp(Arc::clone(sandbox))),
+        _ => Some(Decision::AwaitResize(deadline)),
+    }
 }
 
 fn keep(observed: &Observed, sandbox: &Arc<Sandbox>, added: &PodMetadata) -> Result<Decision, ClaimError> {
@@ -89,8 +109,12 @@ fn keep(observed: &Observed, sandbox: &Arc<Sandbox>, added: &PodMetadata) -> Res
     if !is_applied {
         observed.required_template()?;
     }
-    let patch = build::sandbox_repair(&observed.claim, sandbox, observed.template.as_deref())?;
-    if is_paused(&**sandbox) && !is_applied {
+    let mut patch = build::sandbox_repair(&observed.claim, sandbox, observed.template.as_deref())?;
+    let resized = resized(&observed.claim, sandbox, observed.own_template.as_deref())?;
+    if let Some(spec) = &resized {
+        build::add_resize(patch.get_or_insert_default(), spec);
+    }
+    if is_paused(&**sandbox) && (!is_applied || resized.is_some()) {
         return Ok(Decision::WaitForSandbox);
     }
     Ok(Decision::Keep {
@@ -106,36 +130,20 @@ fn unfinished_transfer(observed: &Observed) -> Option<&Arc<Sandbox>> {
         let pod = pods.find(|pod| owner::controls(member, *pod));
         let is_candidate = |pool| matches!(candidate(member, pod, pool, observed.template.as_deref()), Ok(Some(_)));
         observed.pool.as_deref().is_some_and(is_candidate)
+            && fits(observed, member)
             && observed.unsound.iter().all(|name| name != meta::name(member))
     };
     // While the version stands, the earlier write may land yet, so no other member may be taken.
     let is_open = |member: &Sandbox| observed.attempt == Some(Attempt::on(member));
-    let annotated = annotated_name(&observed.claim).filter(|_| may_adopt(&observed.claim));
+    let annotated = annotated_name(&observed.claim).filter(|_| may_adopt(observed));
     let member = observed.named(observed.attempted_name().or(annotated)?)?;
     (is_open(member) || is_eligible(member)).then_some(member)
-}
-
-fn may_adopt(claim: &SandboxClaim) -> bool {
-    claim.spec.env.is_empty() && claim.spec.volume_claim_templates.is_empty()
-}
-
-pub(super) fn expiry(claim: &SandboxClaim) -> Option<Timestamp> {
-    let lifecycle = claim.spec.lifecycle.as_ref()?;
-    let finished = claim.condition(FINISHED).filter(|finished| finished.status == "True");
-    let ttl = lifecycle
-        .ttl_seconds_after_finished
-        .map(|seconds| Duration::from_secs(seconds.try_into().unwrap_or_default()));
-    let after_finishing = finished
-        .zip(ttl)
-        .map(|(finished, ttl)| later(finished.last_transition_time.0, ttl));
-    let shutdown = lifecycle.shutdown_time.as_ref().map(|time| time.0);
-    shutdown.into_iter().chain(after_finishing).min()
 }
 
 /// Why the controller would refuse a new `claim`, given its pool and that pool's template, or `None`
 /// for one that is missing. No `allowed_domains` means the default.
 ///
-/// It judges a cold start. A warm member needs no template, unless its pool recreates.
+/// It judges a cold start. A warm member needs no template, unless its pool recreates. It reads no Secret.
 pub fn check_claim(
     claim: &SandboxClaim,
     pool: Option<&SandboxWarmPool>,
@@ -150,7 +158,7 @@ pub fn check_claim(
         ..Observed::new(Arc::new(claim.clone()))
     };
     decide(&observed, allowed_domains)?;
-    build::cold_sandbox(claim, observed.required_template()?).map(drop)
+    build::cold_sandbox(&observed, Profile::default()).map(drop)
 }
 
 #[cfg(test)]

@@ -4,8 +4,12 @@ mod apply;
 mod build;
 mod customize;
 mod decide;
+mod extras;
+mod files;
+mod lifetime;
 mod observe;
 mod record;
+mod resources;
 #[cfg(test)]
 mod simulation;
 mod status;
@@ -24,7 +28,9 @@ pub use self::decide::check_claim;
 pub(crate) use self::observe::read_domains;
 use self::{
     apply::{Applied, Applier, Binding, contention},
-    decide::{decide, expiry},
+    decide::decide,
+    files::Files,
+    lifetime::expiry,
     observe::{Caches, Source},
     record::Former,
     status::Unserved,
@@ -99,9 +105,18 @@ impl ClaimReconciler {
             Err(Unserved::Failed(failure)) if failure.is_lost_race() => return Err(failure),
             outcome => outcome.err(),
         };
+        // Also for a claim that is refused, since that may take a file away.
+        let (notice_at, unserved) = match binding.deliver_files().await {
+            Ok(notice_at) => (notice_at, unserved),
+            Err(Unserved::Failed(failure)) if failure.is_lost_race() => return Err(failure),
+            Err(undelivered) => (None, unserved.or(Some(undelivered))),
+        };
         let reported = binding.report(unserved.as_ref()).await;
         let failure = reported.err().or(unserved.and_then(|unserved| unserved.failure()));
-        wake::within(timer([expiry(binding.claim())], self.options.clock.now()), failure)
+        wake::within(
+            timer([notice_at, expiry(binding.claim())], self.options.clock.now()),
+            failure,
+        )
     }
 
     /// Finds or gets the claim's Sandbox, or says until when to wait for one.
@@ -151,6 +166,10 @@ pub(crate) fn install(
     let claims = runtime.cache::<SandboxClaim>(options.limited_watch());
     let events = runtime.events(MANAGER);
     let mut wakes = wakes(&claims, inventory, policies);
+    let files = options.claims.files.then(|| Files::new(runtime, &claims, inventory));
+    if let Some(files) = &files {
+        wakes = files.waking(wakes, policies);
+    }
     if matches!(options.claims.events, EventSink::Cluster) {
         wakes = wakes.events(events.clone());
     }
@@ -188,6 +207,7 @@ pub(crate) fn install(
             inventory: Arc::clone(inventory),
             client: runtime.client().clone(),
         },
+        files,
         events,
     };
     let reconciler = ClaimReconciler {

@@ -3,6 +3,7 @@
 use std::{io, path::Path, sync::Arc};
 
 use futures::future::try_join_all;
+use jiff::Timestamp;
 use kube_utils::{
     ApiError, Cache, Client, Key,
     meta::{self, is_deleting},
@@ -13,6 +14,7 @@ use kube_utils::{
 use super::{build::annotated_name, record::Former, validate::parse_domains};
 use crate::{
     ClaimError, Sandbox, SandboxClaim, SandboxWarmPool,
+    api::FileMount,
     blueprint::PreparedTemplate,
     member::inventory::Inventory,
     sandboxes::is_sound,
@@ -49,7 +51,10 @@ pub(super) struct Observed {
     pub(super) unsound: Vec<String>,
     pub(super) pool: Option<Arc<SandboxWarmPool>>,
     pub(super) template: Option<Arc<PreparedTemplate>>,
+    /// The template that its Sandbox was made from, if the claim asks for resources.
+    pub(super) own_template: Option<Arc<PreparedTemplate>>,
     pub(super) attempt: Option<Attempt>,
+    pub(super) now: Timestamp,
 }
 
 impl Observed {
@@ -62,7 +67,9 @@ impl Observed {
             unsound: Vec::new(),
             pool: None,
             template: None,
+            own_template: None,
             attempt: None,
+            now: Timestamp::UNIX_EPOCH,
         }
     }
 
@@ -155,6 +162,10 @@ impl Observed {
             .ok_or_else(|| ClaimError::TemplateNotFound(pool.spec.sandbox_template_ref.name.clone()))
     }
 
+    pub(super) fn mount(&self) -> Option<&FileMount> {
+        self.template.as_ref()?.mount()
+    }
+
     /// Whether the claim's Sandboxes have volumes, as far as that can be told.
     pub(super) fn may_have_volumes(&self) -> bool {
         let has_volumes = |template: &PreparedTemplate| !template.secured.volume_claim_templates.is_empty();
@@ -200,6 +211,7 @@ impl Caches {
             pool,
             template,
             attempt,
+            now: inventory.options.clock.now(),
             ..Observed::new(Arc::clone(claim))
         };
         for name in observed.doubts() {
@@ -212,6 +224,8 @@ impl Caches {
             }
             observed.confirm(&name, live);
         }
+        let resizable = observed.found().filter(|_| !claim.extras().resources.is_empty());
+        observed.own_template = resizable.and_then(|sandbox| inventory.template_of(sandbox));
         Ok(observed)
     }
 

@@ -18,7 +18,7 @@ use super::{
     status::written,
 };
 use crate::{
-    Sandbox, SandboxClaim, WarmQueue,
+    Profile, Sandbox, SandboxClaim, WarmQueue,
     fixtures::{NOW, claim, edited, member, parse, pod_of, pool, prepared},
     member::candidate::candidate,
 };
@@ -145,13 +145,11 @@ impl World {
             .collect();
         let attempt = self.attempts.get(uid(&*claim)).cloned();
         let mut observed = Observed {
-            claim: Arc::clone(&claim),
             sandboxes,
-            pods: Vec::new(),
-            unsound: Vec::new(),
             pool: Some(Arc::clone(&pool)),
             template: Some(Arc::clone(&template)),
             attempt,
+            ..Observed::new(Arc::clone(&claim))
         };
         for name in observed.doubts() {
             let live = self.server.sandboxes.get(&name).cloned();
@@ -187,7 +185,7 @@ impl World {
             (Decision::Resume { member, metadata }, _) | (Decision::Choose { metadata }, Some(member)) => {
                 self.in_flight.push(Write::Patch(
                     Arc::clone(&member),
-                    transfer(&claim, &member, &metadata.unwrap(), None),
+                    transfer(&claim, &member, &member, &metadata.unwrap(), None),
                 ));
                 self.in_flight
                     .push(Write::PatchClaim(Arc::clone(&claim), annotations(&member)));
@@ -195,12 +193,12 @@ impl World {
             }
             (Decision::Choose { .. } | Decision::StartCold, _) => {
                 self.in_flight.push(Write::Create(
-                    cold_sandbox(&claim, &template).unwrap().manifest(&*claim),
+                    cold_sandbox(&observed, Profile::V1_0).unwrap().manifest(&*claim),
                 ));
                 Attempt::Create
             }
             (Decision::Blocked | Decision::WaitForSandbox, _) => return,
-            (Decision::TakeBack(_) | Decision::Bereft(_), _) => panic!("nothing is restored here"),
+            (other, _) => panic!("nothing is restored or resized here: {other:?}"),
         };
         self.attempts.insert(uid(&*claim).into(), attempt);
     }

@@ -8,10 +8,10 @@ use kube_utils::{
 use crate::{
     ClaimError, Sandbox, SandboxClaim,
     api::{
-        ClaimedSandbox, SandboxClaimStatus,
+        ClaimStatusExtras, ClaimedSandbox, SandboxClaimStatus,
         reasons::{
             CLAIM_EXPIRED, DEPENDENCIES_NOT_READY, FINISHED, INVALID_CONFIGURATION, POD_SUCCEEDED, READY,
-            RECONCILER_ERROR, SANDBOX_EXPIRED, SANDBOX_MISSING, SANDBOX_NOT_READY, SANDBOX_SUSPENDED,
+            RECONCILER_ERROR, RESIZING, SANDBOX_EXPIRED, SANDBOX_MISSING, SANDBOX_NOT_READY, SANDBOX_SUSPENDED,
         },
     },
     wake::MISSING_RECHECK,
@@ -86,6 +86,11 @@ pub(super) fn describe(
     if !is_unsure {
         status.sandbox = sandbox.map(address);
     }
+    if let Some(lifetime) = sandbox.and_then(|sandbox| sandbox.extras().claim_lifetime.clone()) {
+        status.sextet = Some(Box::new(ClaimStatusExtras {
+            lifetime: Some(lifetime),
+        }));
+    }
     let finished = if is_unsure || unserved.is_some_and(Unserved::is_expired) {
         claim.condition(FINISHED)
     } else {
@@ -101,6 +106,15 @@ pub(super) fn describe(
     let state = match (unserved, sandbox) {
         (Some(unserved), _) => unserved.state(),
         (None, None) => State::reconciling(SANDBOX_MISSING, "Sandbox does not exist"),
+        // Its Ready may be from before the resources were raised.
+        (None, Some(sandbox))
+            if sandbox.extras().resize_in_place
+                && sandbox.is_ready()
+                && !sandbox.is_observed()
+                && !is_paused(sandbox) =>
+        {
+            State::reconciling(RESIZING, "the Pod is being resized")
+        }
         (None, Some(sandbox)) => state_of(sandbox),
     };
     // What is wrong with a Pod's spec comes from the template.
@@ -161,7 +175,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        claims::decide::expiry,
+        claims::lifetime::expiry,
         fixtures::{NOW, at, claim, condition, edited, member},
     };
 

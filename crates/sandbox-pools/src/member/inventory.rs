@@ -6,31 +6,28 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
 use kube_utils::{
-    Cache, Change, Index, Key, Object, Runtime, Trigger,
+    Cache, Change, Index, Key, Object, Runtime, Trigger, Watch,
     meta::uid,
     owner::{self, controller_key},
 };
 use parking_lot::Mutex;
 
-use super::candidate::candidate;
+use super::{
+    candidate::candidate,
+    drains::Drains,
+    history::History,
+    waiting::{Waiter, Waiting},
+};
 use crate::{
-    Candidate, Options, Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool, Warmth, blueprint::PreparedTemplate,
-    trimmed::Pod,
+    Candidate, Options, Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool, Warmth,
+    api::{keys, metadata::annotation},
+    blueprint::PreparedTemplate,
+    trimmed::{Node, Pod},
 };
 
 /// Whoever reserves a member wakes it and its pool afterwards, unless those are in another runtime.
 pub(crate) const RESERVATION_RECHECK: Duration = Duration::from_millis(250);
-
-/// A claim that waits for a member. The oldest is the least.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Waiter {
-    pub(crate) since: Timestamp,
-    pub(crate) claim: Key,
-}
-
-type Waiting = HashMap<Key, BTreeSet<Waiter>>;
 
 pub(crate) struct Inventory {
     pub(crate) options: Arc<Options>,
@@ -40,8 +37,10 @@ pub(crate) struct Inventory {
     pub(crate) templates: Cache<SandboxTemplate>,
     pools_by_template: Index<SandboxWarmPool>,
     prepared: Mutex<HashMap<Key, Arc<PreparedTemplate>>>,
-    /// The claims that wait for a member of each pool, oldest first. Whoever reads the caches in
-    /// order to change the queue locks this, so that an older view cannot overwrite a newer one.
+    pub(crate) history: History,
+    pub(crate) drains: Drains,
+    /// Whoever reads the caches in order to change the queue locks this, so that an older view cannot
+    /// overwrite a newer one.
     waiting: Mutex<Waiting>,
     /// Members that a claim has had, and their pools. Only a cluster that is restored to an earlier
     /// state gives one back, and its Pod and volumes then still hold the first user's data.
@@ -96,6 +95,8 @@ impl Inventory {
             pods: runtime.cache(options.child_watch().packed()),
             templates: runtime.cache(options.limited_watch()),
             prepared: Mutex::default(),
+            history: History::default(),
+            drains: Drains::default(),
             waiting: Mutex::default(),
             used: Mutex::default(),
             sandbox_loop,
@@ -104,6 +105,7 @@ impl Inventory {
         });
         inventory.listen(&inventory.sandboxes, |inventory, change| {
             inventory.note_use(change);
+            inventory.note_start(change);
             let pools: BTreeSet<Key> = change.states().filter_map(controller_key::<SandboxWarmPool>).collect();
             pools.iter().for_each(|pool| inventory.requeue(pool, change.key()));
         });
@@ -122,6 +124,12 @@ impl Inventory {
             inventory.prepared.lock().remove(change.key());
             for pool in inventory.pool_finder()(change.key()) {
                 inventory.requeue_pool(&pool);
+            }
+        });
+        let nodes = runtime.cache::<Node>(Watch::all().dispensable().packed());
+        inventory.listen(&nodes, |inventory, change| {
+            if inventory.drains.follow(change, inventory.options.clock.now()) {
+                inventory.requeue_node(change.key().name());
             }
         });
         inventory
@@ -155,6 +163,11 @@ impl Inventory {
         Some(template)
     }
 
+    /// The one that the Sandbox was made from, whatever its pool or claim has named since.
+    pub(crate) fn template_of(&self, sandbox: &Sandbox) -> Option<Arc<PreparedTemplate>> {
+        self.template(&Key::of(sandbox).sibling(annotation(sandbox, keys::TEMPLATE_REF)?))
+    }
+
     pub(crate) fn prepare(&self, template: Arc<SandboxTemplate>) -> Arc<PreparedTemplate> {
         Arc::new(PreparedTemplate::new(template, &self.options.templates.name_servers))
     }
@@ -186,7 +199,7 @@ impl Inventory {
                 Some((actual, _)) if actual != next => queue.add(pool, actual),
                 Some(_) if next.warmth == Warmth::Starting => {
                     if let Some(waiter) = waiter {
-                        waiting.entry(pool.clone()).or_default().insert(waiter);
+                        waiting.for_any.join(pool, waiter);
                     }
                     return Offer::Soon;
                 }
@@ -200,19 +213,64 @@ impl Inventory {
         Offer::Nothing
     }
 
-    pub(crate) fn stop_waiting(&self, pool: &Key, waiter: &Waiter) {
+    /// The same for a claim that takes only a member that is at `least` so warm, and `fits`. Its `waiter` is
+    /// woken when one is Ready.
+    pub(crate) fn offer_fitting(
+        &self,
+        pool: &Key,
+        waiter: Option<Waiter>,
+        least: Warmth,
+        fits: impl Fn(&Sandbox) -> bool,
+    ) -> Offer<'_> {
         let mut waiting = self.waiting.lock();
-        if waiting
-            .get_mut(pool)
-            .is_some_and(|claims| claims.remove(waiter) && claims.is_empty())
-        {
-            waiting.remove(pool);
+        let queue = &self.options.queue;
+        let take = |key: &Key| {
+            let member = self.sandboxes.get(key).filter(|member| fits(member))?;
+            self.as_candidate(pool, &member).filter(|it| it.warmth <= least)?;
+            Some(Offer::Member(member, self.reserve(pool, key)?))
+        };
+        let best = queue.peek(pool);
+        let taken = best.as_ref().and_then(|best| take(&best.key));
+        if let Some(offer) = taken.or_else(|| queue.as_warm_as(pool, least).iter().find_map(take)) {
+            return offer;
+        }
+        let warmth = best.map(|best| best.warmth);
+        if let Some(waiter) = waiter {
+            // What it passes over may suit the next.
+            if warmth == Some(Warmth::Ready) {
+                self.wake_claim(waiting.for_some.pop_behind(pool, &waiter));
+            }
+            waiting.for_some.join(pool, waiter);
+        }
+        if warmth > Some(Warmth::Ready) {
+            Offer::Soon
+        } else {
+            Offer::Nothing
+        }
+    }
+
+    /// Tells a pool that sizes itself of one more claim.
+    pub(crate) fn note_claim(&self, pool: &SandboxWarmPool) {
+        if pool.extras().autoscaling.is_some() {
+            let key = Key::of(pool);
+            self.history.note_claim(&key, self.options.clock.now());
+            wake(self.pool_loop.get(), &key);
+        }
+    }
+
+    pub(crate) fn waiters(&self, pool: &Key) -> usize {
+        self.waiting.lock().lines().iter().map(|line| line.len(pool)).sum()
+    }
+
+    pub(crate) fn stop_waiting(&self, pool: &Key, waiter: &Waiter) {
+        for line in self.waiting.lock().lines() {
+            line.leave(pool, waiter);
         }
     }
 
     /// Forgets who waits. Each claim asks again in a new term, under a new time.
     pub(crate) fn forget_waiters(&self) {
-        self.waiting.lock().clear();
+        *self.waiting.lock() = Waiting::default();
     }
 
     pub(crate) fn used_members(&self, pool: &Key) -> Vec<Key> {
@@ -234,11 +292,21 @@ impl Inventory {
         }
     }
 
+    fn note_start(&self, change: &Change<Sandbox>) {
+        let was_ready = change.before().is_some_and(|before| before.is_ready());
+        if let Some(member) = change.after().filter(|after| after.is_ready() && !was_ready)
+            && let Some(pool) = controller_key::<SandboxWarmPool>(&**member)
+        {
+            self.history
+                .note_start(&pool, member, self.options.pools.readiness_grace);
+        }
+    }
+
     /// Forgets a claim that is gone. If it had been woken for a member, the next one is.
     pub(crate) fn forget_waiter(&self, pool: &Key, claim: &Key) {
         let mut waiting = self.waiting.lock();
-        if let Some(waiters) = waiting.get_mut(pool) {
-            waiters.retain(|waiter| waiter.claim != *claim);
+        for line in waiting.lines() {
+            line.forget(pool, claim);
         }
         self.wake_waiters(&mut waiting, pool);
     }
@@ -249,7 +317,8 @@ impl Inventory {
         }
         let pool = self.pools.get(pool)?;
         let template = self.template(&pool.template_key());
-        candidate(member, self.pod_of(member).as_deref(), &pool, template.as_deref()).ok()?
+        let candidate = candidate(member, self.pod_of(member).as_deref(), &pool, template.as_deref()).ok()?;
+        candidate.filter(|it| !(pool.extras().replace_on_drain && self.drains.since(&it.node).is_some()))
     }
 
     /// Brings the queue up to date on one member, and wakes the claims that this helps.
@@ -265,16 +334,37 @@ impl Inventory {
     }
 
     fn wake_waiters(&self, waiting: &mut Waiting, pool: &Key) {
-        let Some(mut claims) = waiting.remove(pool) else { return };
-        let due = match self.options.queue.peek(pool).map(|next| next.warmth) {
+        if waiting.lines().iter().all(|line| line.len(pool) == 0) {
+            return;
+        }
+        let best = self.options.queue.peek(pool).map(|next| next.warmth);
+        let due = match best {
             Some(Warmth::Starting) => 0,
             Some(_) => 1,
-            None => claims.len(),
+            None => waiting.for_any.len(pool),
         };
-        std::iter::from_fn(|| claims.pop_first())
-            .take(due)
-            .for_each(|waiter| wake(self.claim_loop.get(), &waiter.claim));
-        waiting.extend((!claims.is_empty()).then(|| (pool.clone(), claims)));
+        (0..due).for_each(|_| self.wake_claim(waiting.for_any.pop(pool)));
+        if best == Some(Warmth::Ready) {
+            self.wake_claim(waiting.for_some.pop(pool));
+        }
+    }
+
+    fn wake_claim(&self, waiter: Option<Waiter>) {
+        if let Some(waiter) = waiter {
+            wake(self.claim_loop.get(), &waiter.claim);
+        }
+    }
+
+    /// For when its drain has begun or ended.
+    fn requeue_node(&self, node: &str) {
+        for pool in self.pools.each().filter(|pool| pool.extras().replace_on_drain) {
+            for member in self.sandboxes.owned_by(&*pool) {
+                if [node, ""].contains(&member.node()) {
+                    self.requeue_member(&member);
+                }
+            }
+            wake(self.pool_loop.get(), &Key::of(&*pool));
+        }
     }
 
     fn requeue_member(&self, sandbox: &Sandbox) {
@@ -283,6 +373,7 @@ impl Inventory {
 
     fn requeue_pool(&self, key: &Key) {
         let Some(pool) = self.pools.get(key) else {
+            self.history.forget(key);
             return self.options.queue.drop_pool(key);
         };
         for member in self.sandboxes.owned_by(&*pool) {
@@ -293,6 +384,9 @@ impl Inventory {
 
 /// Whether a change to a pool changes what a claim would get from it.
 pub(crate) fn changes_offer(change: &Change<SandboxWarmPool>) -> bool {
-    let terms = |pool: &Arc<SandboxWarmPool>| (uid(&**pool).to_owned(), pool.template_key(), pool.recreates());
+    let terms = |pool: &Arc<SandboxWarmPool>| {
+        let rules = [pool.recreates(), pool.extras().replace_on_drain];
+        (uid(&**pool).to_owned(), pool.template_key(), rules)
+    };
     change.before().map(terms) != change.after().map(terms)
 }

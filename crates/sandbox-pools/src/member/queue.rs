@@ -131,6 +131,17 @@ impl WarmQueue {
         self.0.lock().next(pool).cloned()
     }
 
+    /// The candidates that are at least so warm: the warmest first, and then the oldest.
+    pub(crate) fn as_warm_as(&self, pool: &Key, least: Warmth) -> Vec<Key> {
+        let state = self.0.lock();
+        let nodes = state.pools.get(pool).into_iter().flat_map(|pool| pool.nodes.values());
+        let mut places: Vec<&Place> = nodes
+            .flat_map(|places| places.iter().take_while(|place| place.0 <= least))
+            .collect();
+        places.sort_unstable();
+        places.into_iter().map(|place| place.2.clone()).collect()
+    }
+
     /// Removes and returns the next candidate.
     pub fn take(&self, pool: &Key) -> Option<Candidate> {
         let mut state = self.0.lock();

@@ -91,6 +91,7 @@ impl Default for Options {
                 allowed_label_domains_file: None,
                 candidate_grace: Duration::from_secs(2),
                 annotate: true,
+                files: false,
                 events: EventSink::Cluster,
             },
         }
@@ -217,6 +218,8 @@ pub struct ClaimOptions {
     /// Whether to annotate claims with their Sandbox and their timings, for one more write. On by
     /// default.
     pub annotate: bool,
+    /// Whether claims may have files. It needs the permissions `claimFiles`, which reach every Secret.
+    pub files: bool,
     /// Where Events about claims go.
     pub events: EventSink,
 }

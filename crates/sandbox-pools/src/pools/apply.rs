@@ -11,6 +11,7 @@ use super::{
     build,
     decide::Decision,
     observe::{Observed, Remembered},
+    roll::Roll,
 };
 use crate::{
     Sandbox, SandboxWarmPool, api::keys, member::inventory::Inventory, metrics::PoolMetrics, policy::Policies,
@@ -42,12 +43,12 @@ impl Applier {
         now: Timestamp,
     ) -> Result<(), Failure> {
         let pool = &*observed.pool;
-        if decision.create > 0 || !decision.delete.is_empty() {
+        if decision.create + decision.copy > 0 || !decision.delete.is_empty() {
             let confirmed = self.inventory.pools.confirm(pool).await;
             confirmed.map_err(|error| Failure::from(error).during("get SandboxWarmPool"))?;
         }
         if decision.replaces_ended {
-            remembered.refill.replace(now);
+            remembered.replacements.extend(now);
         }
         let is_orphan = |sandbox: &&Arc<Sandbox>| owner::controller_of(&***sandbox).is_none();
         let orphans = decision.adopt.iter().filter(is_orphan);
@@ -62,7 +63,11 @@ impl Applier {
         if let Some(template) = observed.template.as_ref().filter(|_| !is_paused(pool)) {
             self.policies.admit_template(&template.source).await?;
         }
-        let created = self.fill(observed, decision.create, remembered, now).await;
+        let pattern = remembered.roll.as_ref().and_then(Roll::pattern).cloned();
+        let mut created = self
+            .fill(observed, decision.copy, pattern.as_deref(), remembered, now)
+            .await;
+        created.extend(self.fill(observed, decision.create, None, remembered, now).await);
         first_failure(created, "create Sandbox")?;
         first_failure(deleted, "delete Sandbox")?;
         first_failure(adopted, "adopt Sandbox")
@@ -93,14 +98,25 @@ impl Applier {
         }
     }
 
-    async fn fill(&self, observed: &Observed, count: usize, remembered: &mut Remembered, now: Timestamp) -> Vec<Sent> {
+    /// Creates members from the template, or else like `pattern`.
+    async fn fill(
+        &self,
+        observed: &Observed,
+        count: usize,
+        pattern: Option<&Sandbox>,
+        remembered: &mut Remembered,
+        now: Timestamp,
+    ) -> Vec<Sent> {
         let pool = &*observed.pool;
         let options = &self.inventory.options;
         let Some(template) = observed.template.as_ref().filter(|_| count > 0) else {
             return Vec::new();
         };
         let span = options.tracer.start("ReconcileSandboxWarmPool", &pool.metadata);
-        let member = build::member(pool, template, options.pools.mark_evictable, span.context().as_deref());
+        let mut member = build::member(pool, template, options.pools.mark_evictable, span.context().as_deref());
+        if let Some(pattern) = pattern {
+            member = build::copy(member, pattern);
+        }
         let fresh = std::iter::repeat_with(|| Key::of(pool).sibling(&build::fresh_name(pool)));
         let unanswered = remembered.unanswered_creates.keys().cloned();
         let keys: Vec<Key> = unanswered.chain(fresh).take(count).collect();
@@ -121,7 +137,9 @@ impl Applier {
 
     async fn create(&self, pool: &SandboxWarmPool, mut member: Sandbox, key: &Key) -> Sent {
         // A plan is the same each time, so it shows no random name.
-        member.metadata.name = (!self.writer.is_dry_run()).then(|| key.name().to_owned());
+        if !self.writer.is_dry_run() {
+            build::name(&mut member, key.name(), self.inventory.options.profile);
+        }
         let write = Write::<Sandbox>::create(member).lenient();
         let mut outcome = self.writer.send(write).await.map(drop);
         match &mut outcome {

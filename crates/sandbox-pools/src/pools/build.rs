@@ -4,12 +4,12 @@ use kube::{ResourceExt, api::ObjectMeta};
 use kube_utils::owner;
 
 use crate::{
-    Sandbox, SandboxWarmPool,
+    Profile, Sandbox, SandboxWarmPool,
     api::{
-        SandboxSpec, keys,
-        metadata::{Strings, set},
+        keys,
+        metadata::{Strings, label, set},
     },
-    blueprint::PreparedTemplate,
+    blueprint::{PreparedTemplate, name_files},
     name_hash,
 };
 
@@ -22,10 +22,33 @@ const ALPHABET: &str = "bcdfghjklmnpqrstvwxz2456789";
 /// be repeated without making a second member.
 pub(super) fn fresh_name(pool: &SandboxWarmPool) -> String {
     let prefix = pool.name_any() + "-";
-    let prefix = prefix[..prefix.floor_char_boundary(PREFIX_LIMIT)].chars();
-    prefix
-        .chain((0..5).filter_map(|_| fastrand::choice(ALPHABET.bytes()).map(char::from)))
+    prefix[..prefix.floor_char_boundary(PREFIX_LIMIT)].to_owned() + &random(5)
+}
+
+fn random(length: usize) -> String {
+    (0..length)
+        .filter_map(|_| fastrand::choice(ALPHABET.bytes()).map(char::from))
         .collect()
+}
+
+/// Gives a new member its name, and what goes with that.
+pub(super) fn name(member: &mut Sandbox, name: &str, profile: Profile) {
+    member.metadata.name = Some(name.to_owned());
+    // A name can come again, and an orphaned Secret may still hold the files of the earlier member's claim.
+    name_files(member, &random(20));
+    if profile == Profile::V0_5 {
+        member.annotations_mut().insert(keys::POD_NAME.into(), name.to_owned());
+    }
+}
+
+/// A new `member` that runs what an `old` one does.
+pub(super) fn copy(mut member: Sandbox, old: &Sandbox) -> Sandbox {
+    for key in [keys::TEMPLATE_HASH, keys::POD_TEMPLATE_HASH] {
+        set(member.labels_mut(), key, label(old, key));
+    }
+    member.spec.blueprint = old.spec.blueprint.clone();
+    member.spec.sextet.clone_from(&old.spec.sextet);
+    member
 }
 
 /// A member without its name.
@@ -66,10 +89,7 @@ pub(crate) fn member(
             owner_references: Some(vec![owner::reference(pool)]),
             ..ObjectMeta::default()
         },
-        spec: SandboxSpec {
-            blueprint,
-            ..SandboxSpec::default()
-        },
+        spec: template.spec(blueprint),
         status: None,
     }
 }

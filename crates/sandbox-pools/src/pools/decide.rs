@@ -11,18 +11,16 @@ use kube_utils::{
     time::later,
 };
 
-use super::{
-    observe::{Observed, Remembered},
-    refill::Refill,
-};
+use super::observe::{Observed, Remembered, SizedBy};
 use crate::{
     PoolOptions, Sandbox,
     api::{
-        keys,
+        count, keys,
         metadata::label,
         reasons::{INVALID_CONFIGURATION, POD_SCHEDULED, READY, VOLUME_LOST},
     },
     limits::{MOST_POOL_MIB, MOST_REPLICAS},
+    wake::Streak,
 };
 
 const TOO_LARGE: &str = "TooLarge";
@@ -39,6 +37,10 @@ pub(super) struct Decision {
     /// Ownerless Sandboxes, and members without their launch type.
     pub(super) adopt: Vec<Arc<Sandbox>>,
     pub(super) create: usize,
+    /// How many copies of an old member to create besides, during a roll.
+    pub(super) copy: usize,
+    /// Whether a roll has brought no Ready member within the grace.
+    pub(super) is_roll_stalled: bool,
     /// Whether a member has waited for a node for longer than the grace.
     pub(super) is_blocked: bool,
     pub(super) wake: Option<Timestamp>,
@@ -78,7 +80,8 @@ pub(super) fn decide(observed: &Observed, remembered: &Remembered, options: &Poo
             arriving += 1;
             decision.wake_at(Some(deadline));
         } else if is_outdated(observed, sandbox)
-            || (is_ours && decision.is_overdue(sandbox, &remembered.refill, options, now))
+            || (is_ours && decision.is_overdue(sandbox, &remembered.replacements, options, now))
+            || (is_ours && decision.is_stranded(observed, sandbox, options, now))
         {
             decision.delete.push(Arc::clone(sandbox));
         } else if is_orphan {
@@ -87,11 +90,20 @@ pub(super) fn decide(observed: &Observed, remembered: &Remembered, options: &Poo
             kept.push(Arc::clone(sandbox));
         }
     }
-    let missing = pool
-        .target()
-        .saturating_sub(observed.members + decision.adopt.len() + arriving);
+    let total = observed.members + decision.adopt.len() + arriving;
+    decision.create = observed.target.saturating_sub(total);
+    if let Some((roll, update)) = remembered.roll.as_ref().zip(pool.extras().rolling_update.as_ref()) {
+        let old = kept
+            .extract_if(.., |member| roll.old.contains(&Key::of(&**member)))
+            .collect();
+        let step = roll.step(update, observed.target, total, old, &kept);
+        decision.delete.extend(step.delete);
+        (decision.create, decision.copy) = (step.create, step.copy);
+        let deadline = Some(later(roll.since, options.readiness_grace)).filter(|_| !roll.is_proven);
+        decision.is_roll_stalled = deadline.is_some_and(|deadline| decision.has_come(deadline, now));
+    }
 
-    let surplus = (kept.len() + observed.paused_members().count()).saturating_sub(pool.target());
+    let surplus = (kept.len() + observed.paused_members().count()).saturating_sub(observed.target);
     if surplus > 0 {
         // Those that may be gone already go first, and those just restored last. Else the unready, then the newest.
         kept.sort_by_cached_key(|member| {
@@ -109,14 +121,20 @@ pub(super) fn decide(observed: &Observed, remembered: &Remembered, options: &Poo
     kept.retain(|member| label(&**member, keys::LAUNCH_TYPE) != Some("warm"));
     decision.adopt.extend(kept);
 
-    if observed.template.is_some() && !is_held {
-        let room = MOST_UNREADY
-            .max(batch)
-            .saturating_sub(observed.members - observed.counts().ready);
-        let allowance = remembered.refill.allow(missing.min(batch).min(room), options, now);
-        decision.create = allowance.now;
-        decision.wake_at(allowance.more_at);
-    }
+    let unready = observed.members - observed.counts().ready;
+    let room = MOST_UNREADY.max(batch).saturating_sub(unready).min(batch);
+    let room = if observed.template.is_some() && !is_held {
+        room
+    } else {
+        0
+    };
+    let allowance = remembered
+        .refill
+        .allow(room.min(decision.create + decision.copy), options, now);
+    decision.copy = decision.copy.min(allowance.now);
+    decision.create = allowance.now - decision.copy;
+    decision.wake_at(allowance.more_at);
+    decision.wake_at(remembered.sizer.as_ref().and_then(|sizer| sizer.review_at));
     decision
 }
 
@@ -127,9 +145,12 @@ fn lacks_its_children(sandbox: &Sandbox) -> bool {
 
 /// Which limit the pool is past.
 fn excess(observed: &Observed) -> Option<Failure> {
-    let replicas = observed.pool.target();
+    let (field, replicas) = match &observed.pool.extras().autoscaling {
+        Some(spec) if observed.sized_by == SizedBy::Itself => ("maxReplicas", count(spec.max_replicas)),
+        _ => ("replicas", observed.target),
+    };
     if replicas > MOST_REPLICAS {
-        let message = format!("replicas is {replicas}, and a pool may have at most {MOST_REPLICAS}");
+        let message = format!("{field} is {replicas}, and a pool may have at most {MOST_REPLICAS}");
         return Some(Failure::stalled(TOO_LARGE, message));
     }
     let size = observed.template.as_ref()?.size;
@@ -137,7 +158,7 @@ fn excess(observed: &Observed) -> Option<Failure> {
         .checked_div(size)
         .filter(|most| replicas > *most)?;
     let message = format!(
-        "each member's spec has {size} bytes, and a pool's may have {MOST_POOL_MIB} MiB in all; lower replicas to \
+        "each member's spec has {size} bytes, and a pool's may have {MOST_POOL_MIB} MiB in all; lower {field} to \
          {most}, or shorten the template"
     );
     Some(Failure::blocked(TOO_LARGE, message))
@@ -154,6 +175,9 @@ fn is_outdated(observed: &Observed, sandbox: &Sandbox) -> bool {
         INVALID_CONFIGURATION => {
             template.finds_stale(sandbox) || label(sandbox, keys::TEMPLATE_HASH) != Some(&template.hash)
         }
+        _ if observed.pool.extras().rolling_update.is_some() => false,
+        // No claim with files could take it, so it might stay for ever.
+        _ if template.mount().is_some() && sandbox.mount() != template.mount() => true,
         // A replacement from another template need not fail in the same way.
         _ => (observed.pool.recreates() || sandbox.has_ended()) && template.finds_stale(sandbox),
     }
@@ -164,8 +188,22 @@ impl Decision {
         self.wake = self.wake.into_iter().chain(time).min();
     }
 
+    /// If it has not, notes to look again then.
+    fn has_come(&mut self, time: Timestamp, now: Timestamp) -> bool {
+        self.wake_at(Some(time).filter(|time| now < *time));
+        time <= now
+    }
+
+    /// Whether a member on a draining node is to be replaced now. One that has come there since tolerates the
+    /// drain, as its replacement would.
+    fn is_stranded(&mut self, observed: &Observed, member: &Sandbox, options: &PoolOptions, now: Timestamp) -> bool {
+        let created = created_at(member);
+        let since = observed.stranded.get(&Key::of(member));
+        since.is_some_and(|since| created <= *since || self.has_come(later(created, options.readiness_grace), now))
+    }
+
     /// Whether an ended or stuck member is to be replaced now. If not, notes when to look again.
-    fn is_overdue(&mut self, member: &Sandbox, refill: &Refill, options: &PoolOptions, now: Timestamp) -> bool {
+    fn is_overdue(&mut self, member: &Sandbox, replacements: &Streak, options: &PoolOptions, now: Timestamp) -> bool {
         if member.is_ready() || member.reason() == INVALID_CONFIGURATION {
             return false;
         }
@@ -179,12 +217,11 @@ impl Decision {
             .flatten()
             .map(|condition| condition.last_transition_time.0);
         let deadline = if member.has_ended() {
-            refill.next_replacement()
+            replacements.next()
         } else {
             later(times.fold(created_at(member), Timestamp::max), options.readiness_grace)
         };
-        if now < deadline {
-            self.wake_at(Some(deadline));
+        if !self.has_come(deadline, now) {
             return false;
         }
         if is_unplaced && !member.has_ended() {
@@ -222,20 +259,7 @@ mod tests {
     }
 
     fn observe(spec: Value, listed: Vec<Arc<Sandbox>>) -> Observed {
-        let pool = Arc::new(pool(spec));
-        let members = listed
-            .iter()
-            .filter(|sandbox| owner::controls(&*pool, &***sandbox))
-            .count();
-        Observed {
-            pool,
-            template: Some(Arc::new(prepared(json!({})))),
-            members,
-            listed,
-            reserved: Vec::new(),
-            used: Vec::new(),
-            serves_sandboxes: true,
-        }
+        Observed::of(Arc::new(pool(spec)), Arc::new(prepared(json!({}))), listed)
     }
 
     fn run(observed: &Observed, now: Timestamp) -> Decision {
@@ -329,6 +353,17 @@ mod tests {
     }
 
     #[test]
+    fn a_member_that_came_to_a_draining_node_is_replaced_only_after_the_grace() {
+        let later = with("l", json!({"metadata": {"creationTimestamp": at(20)}}));
+        let mut observed = observe(json!({"replicas": 3}), vec![member("a"), member("b"), later]);
+        observed.stranded = ["a", "l"].map(|name| (Key::new("lab", name), at(10))).into();
+        assert_eq!(
+            [30, 320].map(|second| names(&run(&observed, at(second)).delete)),
+            ["a", "al"]
+        );
+    }
+
+    #[test]
     fn only_recreate_deletes_stale_members() {
         for (strategy, deleted) in [("Recreate", "a"), ("OnReplenish", "")] {
             let mut observed = observe(json!({"updateStrategy": {"type": strategy}}), vec![member("a")]);
@@ -401,7 +436,7 @@ mod tests {
         let observed = observe(json!({}), vec![unready("e", POD_FAILED, 0, Value::Null)]);
         let mut remembered = Remembered::default();
         assert!(run(&observed, NOW).replaces_ended);
-        (0..3).for_each(|_| remembered.refill.replace(NOW));
+        (0..3).for_each(|_| remembered.replacements.extend(NOW));
         let decision = decide(&observed, &remembered, &Options::default().pools, at(1));
         assert_eq!((decision.delete.len(), decision.wake), (0, Some(at(4))));
     }

@@ -6,6 +6,10 @@ mod decide;
 mod index;
 mod observe;
 mod refill;
+mod roll;
+#[cfg(test)]
+mod simulation;
+mod sizing;
 mod status;
 
 use std::{
@@ -24,7 +28,7 @@ use self::{
     apply::Applier,
     decide::{Decision, decide},
     index::Terms,
-    observe::{Caches, Observed, Remembered},
+    observe::{Caches, Observed, Remembered, SizedBy, scaled_pool},
 };
 use crate::{
     SandboxWarmPool,
@@ -58,7 +62,7 @@ impl ObjectReconciler for PoolReconciler {
         let outcome = if inventory.options.pools.status_only {
             let counts = self.caches.count_labelled(&pool);
             status::describe(&mut pass.status, &pool, counts);
-            pass.report(status::by_counts(&pool, counts));
+            pass.report(status::by_counts(pool.replicas(), counts));
             publish(pass, &mut remembered).await.map(Next::from)
         } else {
             self.keep_members(pass, &mut remembered).await
@@ -85,21 +89,29 @@ impl PoolReconciler {
         let decision = decide(&observed, remembered, &options.pools, now);
         self.announce(&observed, &decision, remembered);
         let applied = self.applier.apply(&observed, &decision, remembered, now).await;
-        let applied = applied.and(decision.refusal.map_or(Ok(()), Err));
+        let applied = applied.and(decision.refusal.clone().map_or(Ok(()), Err));
 
         let after = self.caches.observe_unsettled(&observed.pool);
         status::describe(&mut pass.status, &after.pool, after.counts());
+        pass.status.sextet = status::extras(&observed, remembered.roll.as_ref());
         pass.report(match &applied {
             Err(failure) if !failure.is_lost_race() => failure.into(),
             _ if after.template.is_none() => {
                 State::reconciling(TEMPLATE_NOT_FOUND, self.caches.missing_template(&after.pool))
             }
-            _ => status::state(&observed, &after, |member| self.caches.inventory.pod_of(member)),
+            _ => {
+                let trouble = status::trouble(&after, |member| self.caches.inventory.pod_of(member));
+                match &remembered.roll {
+                    Some(roll) => status::rolling(&observed, roll, &decision, trouble),
+                    None => status::state(&observed, after.counts(), trouble),
+                }
+            }
         });
         let published = publish(pass, remembered).await;
         let wakes = [
             timer([decision.wake], pass.now()),
             observed.template.is_none().then_some(MISSING_RECHECK),
+            (observed.sized_by == SizedBy::Unknown).then_some(MISSING_RECHECK),
             (!observed.reserved.is_empty()).then_some(RESERVATION_RECHECK),
             published.clone().ok().flatten(),
         ];
@@ -119,6 +131,15 @@ impl PoolReconciler {
             format!("a claim had Sandbox {name:?} before the cluster was restored, so it is deleted, with its volumes")
         });
         self.events.standing(pool, "MemberWasUsed", replaced);
+        let stalled = decision
+            .is_roll_stalled
+            .then(|| status::ROLL_STALLED_MESSAGE.to_owned());
+        self.events.standing(pool, status::ROLL_STALLED, stalled);
+        let unknown = (observed.sized_by == SizedBy::Unknown).then(|| {
+            "HorizontalPodAutoscalers cannot be listed, and one may be at work, so the pool keeps to replicas"
+                .to_owned()
+        });
+        self.events.standing(pool, "AutoscalingOff", unknown);
         if remembered.is_blocked && !decision.is_blocked && !is_paused(pool) {
             self.events
                 .normal(pool, "WarmPoolProgressing", "no member is waiting for a node any more");
@@ -153,8 +174,12 @@ pub(crate) fn install(
     let options = &inventory.options;
     let events = runtime.events(MANAGER);
     let by_label = inventory.pools.index(|pool| vec![Terms::of_pool(&Key::of(pool)).all()]);
+    let caches = Caches::new(runtime, inventory);
     let wakes = Loop::new(LOOP)
         .of(&inventory.pools)
+        .on(&caches.autoscalers, |change| {
+            change.states().filter_map(scaled_pool).collect()
+        })
         .on(&inventory.sandboxes, move |change| {
             let labels = change.states().filter_map(Terms::of_member);
             labels.flat_map(|terms| by_label.keys(&terms.all())).collect()
@@ -162,7 +187,6 @@ pub(crate) fn install(
     let wakes = policies.waking(wakes.events(events.clone()), |_| true, inventory.pool_finder());
     drop(inventory.pool_loop.set(wakes.trigger()));
 
-    let caches = Caches::new(inventory);
     let scraped = caches.clone();
     let applier = Applier {
         inventory: Arc::clone(inventory),

@@ -8,19 +8,26 @@ use std::{
 
 use jiff::Timestamp;
 use kube_utils::{
-    Index, Key,
+    Cache, Index, Key, Runtime,
     meta::{is_deleting, uid},
     owner,
     status::is_paused,
     time::later,
 };
 
-use super::{index::Terms, refill::Refill};
+use super::{
+    index::Terms,
+    refill::Refill,
+    roll::Roll,
+    sizing::{Demand, Sizer},
+};
 use crate::{
     Part, Sandbox, SandboxWarmPool,
-    api::{keys, metadata::label},
+    api::{count, keys, metadata::label},
     blueprint::PreparedTemplate,
     member::inventory::Inventory,
+    trimmed::Autoscaler,
+    wake::Streak,
 };
 
 /// How long a write that got no answer is expected to show up.
@@ -29,6 +36,10 @@ const DOUBT_LIMIT: Duration = Duration::from_mins(5);
 #[derive(Clone, Default)]
 pub(super) struct Remembered {
     pub(super) refill: Refill,
+    /// The rounds in which members that had ended were replaced.
+    pub(super) replacements: Streak,
+    pub(super) sizer: Option<Sizer>,
+    pub(super) roll: Option<Roll>,
     /// When each was first sent.
     pub(super) unanswered_creates: BTreeMap<Key, Timestamp>,
     pub(super) unanswered_deletes: BTreeMap<Key, Timestamp>,
@@ -46,17 +57,33 @@ struct FreshHashes {
     hashes: BTreeSet<String>,
 }
 
+/// What sets a pool's size.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum SizedBy {
+    Replicas,
+    Itself,
+    /// It would size itself, but for the `HorizontalPodAutoscaler` of this name.
+    Autoscaler(String),
+    /// It would size itself, but cannot tell whether it has one.
+    Unknown,
+}
+
 pub(super) struct Observed {
     pub(super) pool: Arc<SandboxWarmPool>,
+    /// How many members it is to have.
+    pub(super) target: usize,
+    pub(super) sized_by: SizedBy,
     pub(super) template: Option<Arc<PreparedTemplate>>,
     /// How many members the pool controls, terminating ones included.
     pub(super) members: usize,
-    /// The Sandboxes with its label. Ready members may be left out, unless some are surplus or stale.
+    /// The Sandboxes with its label. Ready members may be left out, unless some may have to go.
     pub(super) listed: Vec<Arc<Sandbox>>,
     /// Those of them that a claim is taking.
     pub(super) reserved: Vec<Key>,
     /// Those that a claim has had.
     pub(super) used: Vec<Key>,
+    /// Those on a draining node, with when that was first seen.
+    pub(super) stranded: BTreeMap<Key, Timestamp>,
     /// Whether this process also writes the status of Sandboxes.
     pub(super) serves_sandboxes: bool,
 }
@@ -105,11 +132,16 @@ impl Observed {
 pub(super) struct Caches {
     pub(super) inventory: Arc<Inventory>,
     by_terms: Index<Sandbox>,
+    pub(super) autoscalers: Cache<Autoscaler>,
+    autoscalers_by_pool: Index<Autoscaler>,
 }
 
 impl Caches {
-    pub(super) fn new(inventory: &Arc<Inventory>) -> Self {
+    pub(super) fn new(runtime: &mut Runtime, inventory: &Arc<Inventory>) -> Self {
+        let autoscalers = runtime.cache::<Autoscaler>(inventory.options.watch().dispensable().packed());
         Self {
+            autoscalers_by_pool: autoscalers.index(|it| scaled_pool(it).iter().map(Key::to_string).collect()),
+            autoscalers,
             inventory: Arc::clone(inventory),
             by_terms: inventory.sandboxes.index(Terms::all_of),
         }
@@ -129,29 +161,76 @@ impl Caches {
         remembered.adopted.retain(|_, sent| is_recent(sent));
 
         let mut observed = self.observe_unsettled(pool);
-        let template = observed.template.clone().filter(|_| pool.recreates());
+        self.size(&mut observed, remembered, now);
+        let extras = pool.extras();
+        let replaces = |template: &Arc<PreparedTemplate>| {
+            pool.recreates() || extras.rolling_update.is_some() || template.mount().is_some()
+        };
+        let template = observed.template.clone().filter(replaces);
         let unvetted = template.filter(|template| self.known_fresh(pool, template, remembered) != observed.members);
-        if unvetted.is_some() || observed.members > pool.target() || !observed.used.is_empty() {
-            observed.listed = self.by_terms.get(&Terms::of_pool(&Key::of(&**pool)).all());
+        let drains = &self.inventory.drains;
+        let may_be_stranded = extras.replace_on_drain && !drains.is_empty();
+        let may_go = unvetted.is_some() || may_be_stranded || remembered.roll.is_some() || !observed.used.is_empty();
+        let key = Key::of(&**pool);
+        if may_go || observed.members > observed.target {
+            observed.listed = self.by_terms.get(&Terms::of_pool(&key).all());
             observed.members = observed.listed_members().count();
         }
         if let Some(template) = unvetted {
             remembered.fresh = observed.fresh_hashes().map(|hashes| FreshHashes { template, hashes });
         }
+        if may_be_stranded {
+            let stranded = |member: &Sandbox| drains.since(member.node()).map(|since| (Key::of(member), since));
+            observed.stranded = observed.listed_members().filter_map(stranded).collect();
+        }
+        let has_started = |template: &Arc<PreparedTemplate>| self.inventory.history.has_started(&key, &template.hash);
+        let has_started = observed.template.as_ref().is_some_and(has_started);
+        remembered.roll = Roll::follow(remembered.roll.as_ref(), &observed, has_started, now);
         let keys = observed.listed.iter().map(|sandbox| Key::of(&**sandbox));
         observed.reserved = keys
             .filter(|key| self.inventory.options.queue.is_reserved(key))
             .collect();
-        remembered.refill.count(observed.counts().active, pool.target(), now);
+        remembered.refill.count(observed.counts().active, observed.target, now);
         observed
     }
 
-    /// Enough for the status.
+    fn size(&self, observed: &mut Observed, remembered: &mut Remembered, now: Timestamp) {
+        let Inventory { history, options, .. } = &*self.inventory;
+        let pool = &*observed.pool;
+        let key = Key::of(pool);
+        let claims = history.take_claims(&key);
+        let earlier = remembered.sizer.take();
+        let Some(spec) = &pool.extras().autoscaling else { return };
+        observed.sized_by = match self.autoscalers_by_pool.keys(&key.to_string()).first() {
+            Some(autoscaler) => SizedBy::Autoscaler(autoscaler.name().to_owned()),
+            None if self.autoscalers.is_available() => SizedBy::Itself,
+            None => SizedBy::Unknown,
+        };
+        if observed.sized_by != SizedBy::Itself {
+            return;
+        }
+        let stored = pool.status_extras().and_then(|status| status.desired_replicas);
+        let mut sizer = earlier.unwrap_or_else(|| Sizer::new(stored.map_or(observed.members, count)));
+        let demand = Demand {
+            claims,
+            waiters: self.inventory.waiters(&key),
+            start_time: history.start_time(&key),
+            replenish_delay: options.pools.replenish_delay,
+        };
+        sizer.update(spec, demand, now);
+        observed.target = sizer.size;
+        remembered.sizer = Some(sizer);
+    }
+
+    /// Enough to count the members.
     pub(super) fn observe_unsettled(&self, pool: &Arc<SandboxWarmPool>) -> Observed {
         let key = Key::of(&**pool);
         let terms = Terms::of_pool(&key);
         Observed {
             pool: Arc::clone(pool),
+            target: pool.replicas(),
+            sized_by: SizedBy::Replicas,
+            stranded: BTreeMap::new(),
             template: self.inventory.template(&pool.template_key()),
             listed: self.by_terms.get(&terms.unsettled()),
             members: self.by_terms.count(&terms.controlled_by(uid(&**pool))),
@@ -201,5 +280,29 @@ impl Caches {
         let terms = Terms::of_pool(&Key::of(pool));
         let count = |hash: &String| self.by_terms.count(&terms.made_from(pool, template, hash));
         hashes.iter().map(count).sum()
+    }
+}
+
+/// The pool whose `replicas` it sets, if it is for one.
+pub(super) fn scaled_pool(autoscaler: &Autoscaler) -> Option<Key> {
+    let target = &autoscaler.spec.scale_target_ref;
+    (target.kind == "SandboxWarmPool").then(|| Key::of(autoscaler).sibling(&target.name))
+}
+
+#[cfg(test)]
+impl Observed {
+    pub(super) fn of(pool: Arc<SandboxWarmPool>, template: Arc<PreparedTemplate>, listed: Vec<Arc<Sandbox>>) -> Self {
+        Self {
+            target: pool.replicas(),
+            sized_by: SizedBy::Replicas,
+            template: Some(template),
+            members: listed.iter().filter(|it| owner::controls(&*pool, &***it)).count(),
+            pool,
+            listed,
+            reserved: Vec::new(),
+            used: Vec::new(),
+            stranded: BTreeMap::new(),
+            serves_sandboxes: true,
+        }
     }
 }

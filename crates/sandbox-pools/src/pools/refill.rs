@@ -1,18 +1,11 @@
-//! What slows a pool down: the replenish delay, the refill rate, and a template that crashes.
+//! What slows a pool down: the replenish delay and the refill rate.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
-use kube_utils::{
-    Backoff,
-    time::{later, until},
-};
+use kube_utils::time::{later, until};
 
 use crate::PoolOptions;
-
-const REPLACEMENTS: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
-/// After this long without one, a replacement counts as the first again.
-const FORGIVEN_AFTER: Duration = Duration::from_mins(10);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Refill {
@@ -21,9 +14,6 @@ pub(super) struct Refill {
     latest_drop: Option<Timestamp>,
     /// When the token bucket will be full again.
     bucket_full_at: Option<Timestamp>,
-    /// How many rounds of ended members were replaced in a row.
-    replacements: u32,
-    latest_replacement: Option<Timestamp>,
 }
 
 /// How many members may be created now, and when more may be.
@@ -74,25 +64,6 @@ impl Refill {
             .unwrap_or_default()
             .saturating_mul(attempts.try_into().unwrap_or(u32::MAX));
         self.bucket_full_at = Some(later(self.bucket_full_at.map_or(now, |full| full.max(now)), cost));
-    }
-
-    /// When members whose Pod has ended may be replaced again.
-    pub(super) fn next_replacement(&self) -> Timestamp {
-        self.latest_replacement.map_or(Timestamp::MIN, |latest| {
-            later(latest, REPLACEMENTS.after(self.replacements))
-        })
-    }
-
-    pub(super) fn replace(&mut self, now: Timestamp) {
-        let is_recent = self
-            .latest_replacement
-            .is_some_and(|latest| now < later(latest, FORGIVEN_AFTER));
-        self.replacements = if is_recent {
-            self.replacements.saturating_add(1)
-        } else {
-            1
-        };
-        self.latest_replacement = Some(now);
     }
 }
 

@@ -7,17 +7,23 @@ use kube_utils::{
     status::{READY, State},
 };
 
-use super::observe::{Counts, Observed};
+use super::{
+    decide::Decision,
+    observe::{Counts, Observed, SizedBy},
+    roll::Roll,
+};
 use crate::{
     Sandbox, SandboxWarmPool,
     api::{
-        SandboxWarmPoolStatus, keys,
+        PoolStatusExtras, SandboxWarmPoolStatus, keys,
         reasons::{DEPENDENCIES_NOT_READY, POD_TERMINATING},
     },
     name_hash,
     trimmed::Pod,
 };
 
+pub(super) const ROLL_STALLED: &str = "RolloutStalled";
+pub(super) const ROLL_STALLED_MESSAGE: &str = "no member of the new template has turned Ready, so the old ones stay";
 /// How many Pods are looked at in one pass. What ails a template shows first on its oldest members.
 const MOST_PODS: usize = 8;
 
@@ -28,37 +34,70 @@ pub(super) fn describe(status: &mut SandboxWarmPoolStatus, pool: &SandboxWarmPoo
     status.selector = format!("{}={}", keys::WARM_POOL, name_hash(meta::name(pool)));
 }
 
-pub(super) fn by_counts(pool: &SandboxWarmPool, counts: Counts) -> State {
-    let message = format!("{} of {} members are Ready", counts.ready, pool.target());
-    if counts.ready < pool.target() {
+pub(super) fn extras(observed: &Observed, roll: Option<&Roll>) -> Option<Box<PoolStatusExtras>> {
+    let field = |count: Option<usize>| count?.try_into().ok();
+    let extras = PoolStatusExtras {
+        desired_replicas: field((observed.sized_by == SizedBy::Itself).then_some(observed.target)),
+        updated_replicas: field(roll.map(|roll| roll.updated)),
+        updated_ready_replicas: field(roll.map(|roll| roll.updated_ready)),
+    };
+    (extras != PoolStatusExtras::default()).then(|| Box::new(extras))
+}
+
+pub(super) fn by_counts(target: usize, counts: Counts) -> State {
+    let message = format!("{} of {target} members are Ready", counts.ready);
+    if counts.ready < target {
         State::reconciling("Filling", message)
     } else {
         State::ready("Full", message)
     }
 }
 
-/// The state of a pool whose writes have succeeded, from how it was `before` and `after` them.
-pub(super) fn state(before: &Observed, after: &Observed, pod_of: impl Fn(&Sandbox) -> Option<Arc<Pod>>) -> State {
-    let counts = after.counts();
-    let target = after.pool.target();
+/// The state of a pool whose writes have succeeded, from how it was `before` them, and its counts after.
+pub(super) fn state(before: &Observed, counts: Counts, trouble: Option<State>) -> State {
+    let target = before.target;
     if counts.active > target {
         return State::reconciling(
             "Shrinking",
             format!("it has {} members, and is to have {target}", counts.active),
         );
     }
-    let state = trouble(after, pod_of).unwrap_or_else(|| by_counts(&after.pool, counts));
+    let mut state = trouble.unwrap_or_else(|| by_counts(target, counts));
     let template = before.template.as_ref().filter(|_| before.pool.recreates());
     let is_stale =
         |member: &Sandbox| !is_deleting(member) && template.is_some_and(|template| template.finds_stale(member));
     if state.is_ready() && before.listed_members().any(is_stale) {
         return State::reconciling("Replacing", "some members are from an earlier state of the template");
     }
+    if let Some(member) = before.stranded.keys().next().filter(|_| state.is_ready()) {
+        let message = format!("Sandbox {} is on a draining node, so no claim gets it", member.name());
+        return State::reconciling("NodeDraining", message);
+    }
+    if let SizedBy::Autoscaler(name) = &before.sized_by {
+        state.message = format!("{}; HorizontalPodAutoscaler {name} sets the size", state.message);
+    }
     state
 }
 
+/// The same during a roll.
+pub(super) fn rolling(before: &Observed, roll: &Roll, decision: &Decision, trouble: Option<State>) -> State {
+    if decision.is_roll_stalled {
+        let cause = trouble
+            .map(|trouble| format!(": {}", trouble.message))
+            .unwrap_or_default();
+        return State::reconciling(ROLL_STALLED, format!("{ROLL_STALLED_MESSAGE}{cause}"));
+    }
+    trouble.unwrap_or_else(|| {
+        let message = format!(
+            "{} of {} members are updated and Ready",
+            roll.updated_ready, before.target
+        );
+        State::reconciling("Rolling", message)
+    })
+}
+
 /// What keeps the oldest member that is in trouble from being handed out.
-fn trouble(observed: &Observed, pod_of: impl Fn(&Sandbox) -> Option<Arc<Pod>>) -> Option<State> {
+pub(super) fn trouble(observed: &Observed, pod_of: impl Fn(&Sandbox) -> Option<Arc<Pod>>) -> Option<State> {
     if let Some(paused) = observed.paused_members().next() {
         let name = meta::name(paused);
         return Some(State::reconciling(

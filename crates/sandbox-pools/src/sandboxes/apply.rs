@@ -1,24 +1,33 @@
 //! Takes the actions that were decided. One that fails leaves its failure here, and the others go on.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use kube_utils::{Failure, Object, Pass, Write, children::ChildError, meta::is_deleting, owner};
+use kube_utils::{
+    Backoff, Failure, Object, Pass, Write, children::ChildError, meta::is_deleting, owner, status::State,
+};
 use serde_json::json;
 
 use super::{
     decide::{Action, Decision},
     observe::{FoundPod, Observed},
     ownership::is_usable,
+    resize::{self, Resize},
 };
 use crate::{
     Sandbox, Span,
-    api::{keys, metadata::annotation, reasons::INVALID_CONFIGURATION},
+    api::{
+        keys,
+        metadata::annotation,
+        reasons::{INVALID_CONFIGURATION, RESIZE_REFUSED},
+    },
 };
 
 /// How things stand after the writes so far.
 pub(super) struct Applied {
     pub(super) pod: FoundPod,
     pub(super) pod_failed: bool,
+    /// Why the Pod does not have the resources of the spec yet.
+    pub(super) resize: Option<State>,
     /// Whether the Sandbox controls a Service.
     pub(super) has_service: bool,
     pub(super) failures: Vec<Failure>,
@@ -31,6 +40,7 @@ impl Applied {
         Self {
             pod: observed.pod.clone(),
             pod_failed: observed.pod.is_unclear(),
+            resize: None,
             has_service: false,
             failures: decision.faults.clone(),
             are_volumes_recorded: true,
@@ -85,6 +95,25 @@ impl Applied {
         let pod = self.take(pass, &decision.pod, existing).await;
         self.pod = pod.map_or(FoundPod::None, FoundPod::One);
         self.pod_failed = self.failures.len() > earlier_failures;
+    }
+
+    pub(super) async fn resize(&mut self, pass: &Pass<Sandbox>, observed: &Observed, decision: &Decision) {
+        let (patch, pod) = match (&decision.resize, &observed.sized_pod) {
+            (Some(Resize::Due(patch)), Ok(Some(pod))) => (patch.clone(), pod),
+            (Some(Resize::Unfinished(state)), _) => return self.resize = Some(state.clone()),
+            _ => return,
+        };
+        self.resize = Some(resize::under_way());
+        match pass.writer().send(Write::resize(pod, patch).any_version()).await {
+            Ok(_) => {}
+            // Before Kubernetes 1.33 there is no such subresource.
+            Err(error) if error.is_invalid() || error.is_forbidden() || error.is_not_found() => {
+                let refusal = Failure::waiting(RESIZE_REFUSED, format!("resize Pod: {error}"), Duration::ZERO);
+                self.resize = Some(State::from(&refusal));
+                self.failures.push(refusal.backing_off(Backoff::default()));
+            }
+            Err(error) => self.failures.push(Failure::from(error).during("resize Pod")),
+        }
     }
 
     pub(super) async fn service(&mut self, pass: &Pass<Sandbox>, observed: &Observed, decision: &Decision) {

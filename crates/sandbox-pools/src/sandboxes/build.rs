@@ -16,12 +16,15 @@ use serde_json::{Value, json};
 use crate::{
     Profile, Sandbox, SandboxClaim,
     api::{
-        VolumeClaimTemplate, keys,
+        SandboxFiles, VolumeClaimTemplate, keys,
         metadata::{Strings, known_creator, label},
     },
+    blueprint::spec::{container_index, items},
     name_hash,
     trimmed::{Pod, Volume},
 };
+
+const FILES_VOLUME: &str = "sextet-claim-files";
 
 fn child<T: Resource<DynamicType = (), Scope: 'static> + Serialize>(
     sandbox: &Sandbox,
@@ -105,6 +108,9 @@ impl<'a> Propagated<'a> {
 fn pod_spec(sandbox: &Sandbox) -> Value {
     let blueprint = &sandbox.spec.blueprint;
     let mut spec = blueprint.pod_template.spec.to_value();
+    if let Some(files) = sandbox.extras().files.as_ref().filter(|_| spec.is_object()) {
+        mount_files(&mut spec, files);
+    }
     let entries = blueprint.volume_claim_templates.iter();
     let names: Vec<&str> = entries.map(|entry| entry.metadata.name.as_str()).collect();
     if names.is_empty() || !spec.is_object() {
@@ -124,6 +130,33 @@ fn pod_spec(sandbox: &Sandbox) -> Value {
     let others = items(&spec["volumes"]).filter(|volume| !names.contains(&volume["name"].as_str().unwrap_or_default()));
     spec["volumes"] = others.cloned().chain(names.iter().map(mount)).collect();
     spec
+}
+
+/// The Secret is optional, so that a member runs before any claim has made it.
+fn mount_files(spec: &mut Value, files: &SandboxFiles) {
+    let append = |list: &mut Value, item: Value| *list = items(list).cloned().chain([item]).collect();
+    let volume = core::Volume {
+        name: FILES_VOLUME.into(),
+        secret: Some(core::SecretVolumeSource {
+            secret_name: Some(files.secret_name.clone()),
+            optional: Some(true),
+            ..core::SecretVolumeSource::default()
+        }),
+        ..core::Volume::default()
+    };
+    append(&mut spec["volumes"], json!(volume));
+    let mount = core::VolumeMount {
+        name: FILES_VOLUME.into(),
+        mount_path: files.mount.mount_path.clone(),
+        read_only: Some(true),
+        ..core::VolumeMount::default()
+    };
+    let containers = files.mount.containers().filter_map(|name| container_index(spec, name));
+    for index in containers.collect::<BTreeSet<usize>>() {
+        if let Some(container) = spec["containers"][index].as_object_mut() {
+            append(container.entry("volumeMounts").or_insert(Value::Null), json!(mount));
+        }
+    }
 }
 
 /// A PVC that exists keeps all but our label and its owner. If it is retained, the label is what lets a
@@ -204,10 +237,6 @@ fn ports(sandbox: &Sandbox) -> Vec<core::ServicePort> {
         });
     }
     ports
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
-//! The reconciler of Sandboxes: PVCs, a Pod that is confined, a Service, and their expiry.
+//! The reconciler of Sandboxes: PVCs, a Pod that is confined, a Service, and their suspension and expiry.
 
+mod activity;
 mod apply;
 mod build;
 mod decide;
@@ -7,6 +8,7 @@ mod observe;
 mod ownership;
 mod privileges;
 mod record;
+mod resize;
 mod status;
 
 use std::sync::Arc;
@@ -16,12 +18,15 @@ use kube_utils::{
     Trigger, Write, meta,
 };
 
+pub(crate) use self::{
+    activity::Activity, apply::unkept, build::pod as build_pod, decide::name_taken, ownership::is_sound,
+};
 use self::{
     apply::Applied,
-    decide::decide,
-    observe::{Caches, FoundPod, Mode, Observed},
+    decide::{Action, Decision, decide},
+    observe::{Caches, FoundPod, Mode, Observed, Remembered},
+    resize::Resize,
 };
-pub(crate) use self::{apply::unkept, build::pod as build_pod, decide::name_taken, ownership::is_sound};
 use crate::{
     Options, Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool,
     api::reasons,
@@ -33,11 +38,6 @@ use crate::{
 
 pub(crate) const LOOP: &str = "sandboxes";
 pub(crate) const MANAGER: &str = "sandbox-controller";
-
-#[derive(Clone, Default)]
-struct Remembered {
-    has_been_ready: bool,
-}
 
 struct SandboxReconciler {
     caches: Caches,
@@ -58,20 +58,25 @@ impl ObjectReconciler for SandboxReconciler {
             return Ok(Next::After(RESERVATION_RECHECK));
         }
         let span = self.options.tracer.start("ReconcileSandbox", &pass.object().metadata);
-        let observed = self.caches.observe(pass, &self.options).await;
+        let remembered = self.memory.get(&**pass.object());
+        let observed = self.caches.observe(pass, &remembered, &self.options).await;
         let decision = decide(&observed, self.options.profile);
         if let Some(refusal) = &decision.forecast {
             let problem = format!("no new Pod will start: {refusal}");
             pass.writer().problem::<Sandbox>(&key, &problem);
         }
-        self.announce_missing_claim(pass);
+        self.warn(&observed);
 
         let mut applied = Applied::new(&observed, &decision);
         applied.volumes(pass, &observed, &decision, &*span).await;
         if observed.mode == Mode::Expired {
             self.report_expiry(pass).await?;
+        } else if observed.is_idle() && matches!(decision.pod, Action::Delete) {
+            self.report_idleness(pass).await?;
         }
         applied.pod(pass, &decision, &*span).await;
+        applied.resize(pass, &observed, &decision).await;
+        self.remember(&observed, &decision, &applied);
         self.announce_pod(&observed, &applied);
         applied.service(pass, &observed, &decision).await;
 
@@ -102,6 +107,32 @@ impl SandboxReconciler {
         Ok(())
     }
 
+    /// The write is conditional, so a mark that has just been set saves the Pod.
+    async fn report_idleness(&self, pass: &mut Pass<Sandbox>) -> Result<(), Failure> {
+        pass.report(status::idle());
+        self.publish(pass).await
+    }
+
+    fn remember(&self, observed: &Observed, decision: &Decision, applied: &Applied) {
+        let sandbox = &*observed.sandbox;
+        let Some(pod) = observed.pod.one() else { return };
+        let pod = &**pod;
+        if decision.resize == Some(Resize::Done) {
+            self.memory.edit(&self.caches.sandboxes, sandbox, |remembered| {
+                remembered.resized = Some((meta::uid(pod).to_owned(), sandbox.metadata.generation));
+            });
+        }
+        if observed.is_recovering() && matches!(decision.pod, Action::Delete) && !applied.pod_failed {
+            self.memory.edit(&self.caches.sandboxes, sandbox, |remembered| {
+                remembered.recoveries.extend(observed.now);
+            });
+            if let Some(events) = &self.events {
+                let message = format!("Pod {} has failed or was evicted, and is replaced", meta::name(pod));
+                events.warning(sandbox, reasons::POD_RECOVERING, message);
+            }
+        }
+    }
+
     /// Writes the status, and says when the next pass is due.
     async fn report(&self, pass: &mut Pass<Sandbox>, observed: &Observed, applied: Applied) -> Result<Next, Failure> {
         let now = pass.now();
@@ -112,11 +143,14 @@ impl SandboxReconciler {
             pass.report(state);
         }
         let expiry = observed.sandbox.expiry().filter(|_| observed.mode != Mode::Expired);
+        let recovery = observed.is_recovering().then_some(observed.next_recovery);
+        let [idle, recovery] =
+            [observed.activity.idle_from(), recovery].map(|it| it.filter(|time| observed.now < *time));
         let mut failure = Failure::gravest(applied.failures);
         if held_until.is_none() && !failure.as_ref().is_some_and(Failure::is_lost_race) {
             failure = self.publish(pass).await.err().or(failure);
         }
-        wake::within(timer([held_until, expiry], pass.now()), failure)
+        wake::within(timer([held_until, expiry, idle, recovery], pass.now()), failure)
     }
 
     /// Writes the status now, and announces what has changed.
@@ -160,11 +194,12 @@ impl SandboxReconciler {
         }
     }
 
-    /// It runs on, with a user's data, and nothing else would ever end it.
-    fn announce_missing_claim(&self, pass: &Pass<Sandbox>) {
+    /// Of what makes it run on, with nothing that would ever end it.
+    fn warn(&self, observed: &Observed) {
         if let Some(events) = &self.events {
-            let sandbox = &**pass.object();
+            let sandbox = &*observed.sandbox;
             events.standing(sandbox, "ClaimMissing", ownership::missing_claim(sandbox));
+            events.standing(sandbox, "InvalidActivity", observed.activity.warning());
         }
     }
 

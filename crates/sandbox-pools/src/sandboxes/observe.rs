@@ -12,19 +12,30 @@ use kube_utils::{
 };
 
 use super::{
+    activity::Activity,
     ownership::{Ownership, is_sound, rival},
     privileges,
 };
 use crate::{
     Options, Sandbox,
     api::{
-        OperatingMode, PolicyManagement, VolumeClaimTemplate, keys, metadata::label, reasons::INVALID_CONFIGURATION,
+        OperatingMode, PodFailurePolicy, PolicyManagement, VolumeClaimTemplate, keys, metadata::label,
+        reasons::INVALID_CONFIGURATION,
     },
     limits::MOST_VOLUMES,
     name_hash,
     policy::{Confinement, Policies, admit_unaided},
-    trimmed::{Pod, Service, Volume},
+    trimmed::{Pod, Service, SizedPod, Volume},
+    wake::Streak,
 };
+
+#[derive(Clone, Default)]
+pub(super) struct Remembered {
+    pub(super) has_been_ready: bool,
+    pub(super) recoveries: Streak,
+    /// The uid of a Pod, and the generation of the Sandbox whose resources it was seen to have.
+    pub(super) resized: Option<(String, Option<i64>)>,
+}
 
 /// What a Sandbox is meant to be doing.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,12 +105,18 @@ pub(super) struct FoundVolume {
 
 pub(super) struct Observed {
     pub(super) sandbox: Arc<Sandbox>,
+    pub(super) now: Timestamp,
     pub(super) mode: Mode,
+    pub(super) activity: Activity,
     /// Whether only revocations are due. An expiry is one, so an expired Sandbox is never paused.
     pub(super) is_paused: bool,
     /// Whether a new Pod is due, if it may start.
     pub(super) is_starting: bool,
     pub(super) pod: FoundPod,
+    /// The same with its resources, unless those are known to be right.
+    pub(super) sized_pod: Result<Option<SizedPod>, Failure>,
+    /// When a Pod that has failed may next be replaced.
+    pub(super) next_recovery: Timestamp,
     pub(super) volumes: Result<Vec<FoundVolume>, Failure>,
     pub(super) service: Result<Option<Arc<Service>>, Failure>,
     /// What its template says, while there is one.
@@ -110,6 +127,23 @@ pub(super) struct Observed {
     pub(super) privileges: BTreeSet<&'static str>,
     /// Whether its namespace allows them.
     pub(super) are_privileges_allowed: Result<bool, ApiError>,
+}
+
+impl Observed {
+    /// Whether it is suspended only for want of activity.
+    pub(super) fn is_idle(&self) -> bool {
+        self.mode == Mode::Suspended && self.sandbox.spec.operating_mode == OperatingMode::Running
+    }
+
+    /// Whether its Pod has ended in a way that calls for another. An evicted one may well exit with 0.
+    pub(super) fn is_recovering(&self) -> bool {
+        let has_failed = |pod: &Pod| {
+            &*pod.status.phase == "Failed" || (pod.status.has_ended() && pod.status.holds("DisruptionTarget"))
+        };
+        self.sandbox.extras().pod_failure_policy == Some(PodFailurePolicy::Recreate)
+            && self.mode == Mode::Running
+            && (self.pod.controlled_by(&self.sandbox)).is_some_and(|pod| has_failed(pod) && !is_deleting(pod))
+    }
 }
 
 pub(super) struct Caches {
@@ -142,16 +176,24 @@ impl Caches {
         }
     }
 
-    pub(super) async fn observe(&self, pass: &Pass<Sandbox>, options: &Options) -> Observed {
+    pub(super) async fn observe(&self, pass: &Pass<Sandbox>, remembered: &Remembered, options: &Options) -> Observed {
         let sandbox = &**pass.object();
-        let mode = Mode::of(sandbox, pass.now());
+        let now = pass.now();
+        let mut mode = Mode::of(sandbox, now);
         let is_paused = pass.is_paused() && mode != Mode::Expired;
         let unread = |kind: &str, error: ApiError| Failure::from(error).during(&format!("get {kind}"));
         let pod = self.pod(sandbox).await;
         let pod = pod.unwrap_or_else(|error| FoundPod::Unknown(unread("Pod", error)));
+        let activity = Activity::of(sandbox);
+        let is_idle = activity.idle_from().is_some_and(|time| time <= now);
+        if mode == Mode::Running && is_idle && !(is_paused && pod.one().is_some()) {
+            mode = Mode::Suspended;
+        }
         let is_alive = |pod: &Arc<Pod>| !pod.status.has_ended() && !is_deleting(&**pod);
         let is_running = mode == Mode::Running && pod.one().is_some_and(is_alive);
         let is_starting = mode == Mode::Running && !is_paused && matches!(pod, FoundPod::None);
+        let resizable = pod.controlled_by(sandbox).filter(|_| is_running && !is_paused);
+        let sized_pod = self.sized_pod(sandbox, resizable, remembered).await;
         // No limit holds back an expiry.
         let volumes = if sandbox.spec.blueprint.volume_claim_templates.len() > MOST_VOLUMES && mode != Mode::Expired {
             let message = format!("a Sandbox may have at most {MOST_VOLUMES} volumeClaimTemplates");
@@ -181,7 +223,11 @@ impl Caches {
         Observed {
             sandbox: Arc::clone(pass.object()),
             management: self.management(sandbox),
+            sized_pod: sized_pod.map_err(|error| unread("Pod", error)),
+            next_recovery: remembered.recoveries.next(),
+            now,
             mode,
+            activity,
             is_paused,
             is_starting,
             pod,
@@ -202,6 +248,21 @@ impl Caches {
             }
         }
         Ok(FoundPod::among(sandbox, &pods))
+    }
+
+    async fn sized_pod(
+        &self,
+        sandbox: &Sandbox,
+        pod: Option<&Pod>,
+        remembered: &Remembered,
+    ) -> Result<Option<SizedPod>, ApiError> {
+        let is_settled =
+            |pod: &Pod| remembered.resized == Some((meta::uid(pod).to_owned(), sandbox.metadata.generation));
+        let Some(pod) = pod.filter(|pod| sandbox.extras().resize_in_place && !is_settled(pod)) else {
+            return Ok(None);
+        };
+        let live = self.client.get::<SizedPod>(&Key::of(pod)).await?;
+        Ok(live.filter(|live| owner::controls(sandbox, live)))
     }
 
     /// The cache is believed only if it shows nothing amiss, and no Pod is about to start.
@@ -262,6 +323,10 @@ impl Observed {
     pub(super) fn of(sandbox: &Sandbox, mode: Mode, pod: FoundPod) -> Self {
         Self {
             sandbox: Arc::new(sandbox.clone()),
+            now: crate::fixtures::NOW,
+            activity: Activity::of(sandbox),
+            sized_pod: Ok(None),
+            next_recovery: Timestamp::MIN,
             mode,
             is_paused: false,
             is_starting: mode == Mode::Running && matches!(pod, FoundPod::None),

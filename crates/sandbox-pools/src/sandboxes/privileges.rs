@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::api::PodTemplate;
+use crate::{api::PodTemplate, blueprint::spec::items};
 
 pub(super) const HOST_NETWORK: &str = "hostNetwork";
 
@@ -114,10 +114,6 @@ fn of_context(context: &Value) -> [(&'static str, bool); 7] {
         ("appArmorProfile", context["appArmorProfile"]["type"] == "Unconfined"),
         ("seLinuxOptions", is_relabelled),
     ]
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn text(value: &Value) -> &str {

@@ -23,9 +23,9 @@ use crate::{
         OperatingMode, SandboxStatus, keys,
         reasons::{
             DEPENDENCIES_NOT_READY, DEPENDENCIES_READY, FINISHED, INVALID_CONFIGURATION, MULTIPLE_PODS, NOT_FINISHED,
-            NOT_SUSPENDED, POD_ABSENT, POD_FAILED, POD_NOT_OWNED, POD_SCHEDULED, POD_SCHEDULING_UNKNOWN,
-            POD_STATE_UNKNOWN, POD_SUCCEEDED, POD_TERMINATED, POD_TERMINATING, READY, RECONCILER_ERROR,
-            SANDBOX_EXPIRED, SANDBOX_SUSPENDED, SUSPENDED, VOLUME_LOST,
+            NOT_SUSPENDED, POD_ABSENT, POD_FAILED, POD_NOT_OWNED, POD_RECOVERING, POD_SCHEDULED,
+            POD_SCHEDULING_UNKNOWN, POD_STATE_UNKNOWN, POD_SUCCEEDED, POD_TERMINATED, POD_TERMINATING, READY,
+            RECONCILER_ERROR, SANDBOX_EXPIRED, SANDBOX_SUSPENDED, SUSPENDED, VOLUME_LOST,
         },
     },
     name_hash,
@@ -53,7 +53,7 @@ pub(super) fn describe(
             .condition(SUSPENDED)
             .is_some_and(|it| it.observed_generation == generation)
     {
-        set(SUSPENDED, Some(suspended(sandbox, &applied.pod)));
+        set(SUSPENDED, Some(suspended(observed, &applied.pod)));
     }
     set(POD_SCHEDULED, scheduled(observed, applied, options.profile));
     set(FINISHED, finished(observed, applied, options.profile));
@@ -77,7 +77,9 @@ pub(super) fn describe(
     status.pod_ips = pod.iter().flat_map(|pod| pod.status.ips()).map(str::to_owned).collect();
     status.node_name = pod.map(|pod| pod.spec.node_name.clone()).unwrap_or_default();
     let by_hash = format!("{}={}", keys::NAME_HASH, name_hash(name));
-    match (pod, options.profile) {
+    // agent-sandbox shows the selector of a suspended Sandbox beside a foreign Pod too.
+    let namesake = applied.pod.one().filter(|_| observed.mode == Mode::Suspended);
+    match (pod.or(namesake.map(|pod| &**pod)), options.profile) {
         (None, _) if is_expired => status.selector.clear(),
         (None, _) => {}
         (Some(_), Profile::V0_5) => status.selector = by_hash,
@@ -87,6 +89,14 @@ pub(super) fn describe(
 
 pub(super) fn expired() -> State {
     State::inactive(SANDBOX_EXPIRED, EXPIRED_MESSAGE)
+}
+
+pub(super) fn idle() -> State {
+    let message = format!(
+        "Sandbox is idle; a later time in the annotation {} wakes it",
+        keys::LAST_ACTIVITY
+    );
+    State::inactive(SANDBOX_SUSPENDED, message)
 }
 
 /// `None` where a state would make a later pass presume volumes that the pause has kept from being made.
@@ -103,15 +113,22 @@ pub(super) fn state(observed: &Observed, applied: &Applied, profile: Profile) ->
             health: Health::Inactive,
             ..fault
         },
-        (Mode::Suspended, None) if pod.is_some() => State::inactive(SANDBOX_SUSPENDED, "Sandbox is suspending"),
+        (Mode::Suspended, None) if observed.is_idle() => idle(),
+        (Mode::Suspended, None) if applied.pod.one().is_some() => {
+            State::inactive(SANDBOX_SUSPENDED, "Sandbox is suspending")
+        }
         (Mode::Suspended, None) => State::inactive(SANDBOX_SUSPENDED, "Sandbox is suspended"),
         (Mode::Running, Some(fault)) => fault,
         (Mode::Running, None) if profile == Profile::V1_0 && pod.is_some_and(is_deleting) => {
             State::reconciling(POD_TERMINATING, "Pod is terminating")
         }
-        (Mode::Running, None) => pod
-            .and_then(ending)
-            .unwrap_or_else(|| dependencies(sandbox, pod, applied.has_service)),
+        (Mode::Running, None) if observed.is_recovering() => {
+            State::reconciling(POD_RECOVERING, "Pod has failed or was evicted, and another follows")
+        }
+        (Mode::Running, None) => pod.and_then(ending).unwrap_or_else(|| {
+            let state = dependencies(sandbox, pod, applied.has_service);
+            applied.resize.clone().filter(|_| state.is_ready()).unwrap_or(state)
+        }),
     })
 }
 
@@ -188,9 +205,10 @@ fn dependencies(sandbox: &Sandbox, pod: Option<&Pod>, has_service: bool) -> Stat
     }
 }
 
-fn suspended(sandbox: &Sandbox, pod: &FoundPod) -> Verdict {
+fn suspended(observed: &Observed, pod: &FoundPod) -> Verdict {
+    let sandbox = &*observed.sandbox;
     match pod {
-        _ if sandbox.spec.operating_mode == OperatingMode::Running => {
+        _ if sandbox.spec.operating_mode == OperatingMode::Running && !observed.is_idle() => {
             Verdict::no(NOT_SUSPENDED, "Sandbox is not suspended")
         }
         FoundPod::Unknown(_) => Verdict::unknown(
@@ -235,7 +253,7 @@ fn scheduled(observed: &Observed, applied: &Applied, profile: Profile) -> Option
 fn finished(observed: &Observed, applied: &Applied, profile: Profile) -> Option<Verdict> {
     let so_far = observed.sandbox.condition(FINISHED).map(Verdict::from);
     let pod = applied.pod.controlled_by(&observed.sandbox);
-    if let Some(end) = pod.and_then(ending) {
+    if let Some(end) = pod.and_then(ending).filter(|_| !observed.is_recovering()) {
         return Some(Verdict::yes(end.reason, end.message));
     }
     match profile {

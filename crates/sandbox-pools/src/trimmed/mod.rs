@@ -1,12 +1,12 @@
-//! The parts of Pods, Services, PVCs and NetworkPolicies that are read, and so kept in memory.
+//! The parts of Kubernetes' own kinds that are read, and so kept in memory.
 
 use k8s_openapi::{
-    api::{core::v1 as core, networking::v1 as networking},
+    api::{autoscaling::v2 as autoscaling, core::v1 as core, networking::v1 as networking},
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::Resource;
 use kube_utils::pod;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::api::metadata::Strings;
@@ -94,4 +94,83 @@ pub(crate) struct NetworkPolicy {
     pub(crate) metadata: ObjectMeta,
     #[serde(default)]
     pub(crate) spec: Value,
+}
+
+/// A Pod with its containers' resources. It is read only for a resize, and never cached.
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = core::Pod)]
+pub(crate) struct SizedPod {
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(crate) spec: SizedSpec,
+    #[serde(default)]
+    pub(crate) status: SizedStatus,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SizedSpec {
+    pub(crate) containers: Vec<SizedContainer>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct SizedStatus {
+    pub(crate) conditions: Vec<core::PodCondition>,
+    pub(crate) container_statuses: Vec<SizedContainer>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct SizedContainer {
+    pub(crate) name: String,
+    pub(crate) resources: serde_json::Map<String, Value>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = core::Node)]
+pub(crate) struct Node {
+    #[serde(deserialize_with = "identity")]
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(crate) spec: NodeSpec,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct NodeSpec {
+    pub(crate) unschedulable: bool,
+    pub(crate) taints: Vec<Taint>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Taint {
+    pub(crate) key: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, Resource)]
+#[resource(inherit = autoscaling::HorizontalPodAutoscaler)]
+pub(crate) struct Autoscaler {
+    #[serde(deserialize_with = "identity")]
+    pub(crate) metadata: ObjectMeta,
+    #[serde(default)]
+    pub(crate) spec: AutoscalerSpec,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct AutoscalerSpec {
+    pub(crate) scale_target_ref: autoscaling::CrossVersionObjectReference,
+}
+
+/// Only what a cache needs to tell objects and their versions apart.
+fn identity<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
+    ObjectMeta::deserialize(deserializer).map(|all| ObjectMeta {
+        name: all.name,
+        namespace: all.namespace,
+        uid: all.uid,
+        resource_version: all.resource_version,
+        ..ObjectMeta::default()
+    })
 }

@@ -1,9 +1,13 @@
 //! When the next pass over an object is due.
 
+mod streak;
+
 use std::time::Duration;
 
 use jiff::Timestamp;
 use kube_utils::{Cache, Change, Failure, Key, Next, Object, owner::controller_key, time::until};
+
+pub(crate) use self::streak::Streak;
 
 /// Timers run on the monotonic clock and deadlines on the wall clock, which can jump.
 const LONGEST_SLEEP: Duration = Duration::from_mins(5);

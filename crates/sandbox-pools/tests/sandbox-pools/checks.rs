@@ -8,22 +8,33 @@ use serde_json::{Value, json};
 use testkit::{
     Account, Cluster,
     checks::{Scenario, Step, Subject, TestClock, World, Worth},
-    key_of,
+    key_of, secret_entry,
 };
 
 use crate::support::{
-    CLAIM, PAST, POOL, PVC, SANDBOX, TEMPLATE, accept_loss, bound, chart, claim, condition, is_ready, mark, name,
-    owner, pool, reason, remove_volume, run_all, sandbox, template, uid, volumes,
+    CLAIM, PAST, POOL, PVC, SANDBOX, TEMPLATE, accept_loss, bound, chart_with_files, claim, condition, cpu, image,
+    is_ready, mark, mounted, name, offering_files, owner, pool, reading, reason, remove_volume, resizable, run_all,
+    running, sandbox, secret, template, uid, volumes, with_cpu,
 };
 
 struct SandboxPools;
 
 impl Subject for SandboxPools {
-    const KINDS: &[&str] = &[SANDBOX, TEMPLATE, POOL, CLAIM, "Pod", "Service", PVC, "NetworkPolicy"];
+    const KINDS: &[&str] = &[
+        SANDBOX,
+        TEMPLATE,
+        POOL,
+        CLAIM,
+        "Pod",
+        "Service",
+        PVC,
+        "NetworkPolicy",
+        "Secret",
+    ];
     const REPORTED: &[&str] = &[SANDBOX, POOL, CLAIM];
 
     async fn prepare(&self, cluster: &Cluster) -> Account {
-        chart().grant_access(cluster).await
+        chart_with_files().grant_access(cluster).await
     }
 
     fn run(&self, client: kube::Client, clock: TestClock) -> impl Future<Output = ()> + Send + 'static {
@@ -31,6 +42,7 @@ impl Subject for SandboxPools {
         options.namespace = Some("lab".into());
         options.clock = Clock::from_fn(move || clock.now());
         options.claims.candidate_grace = Duration::from_mins(1);
+        options.claims.files = true;
         run_all(client, options)
     }
 
@@ -49,7 +61,18 @@ impl Subject for SandboxPools {
                 .parse()
                 .unwrap();
         }
-        for path in ["/status/podIP", "/status/podIPs", "/status/sandbox/podIPs"] {
+        // So have the Secrets of their files.
+        let text = object.to_string();
+        if let Some(start) = text.find("\"claim-files-") {
+            let secret = text[start..].split('"').nth(1).unwrap();
+            *object = text.replace(secret, "files").parse().unwrap();
+        }
+        for path in [
+            "/metadata/annotations/sextet~1files-version",
+            "/status/podIP",
+            "/status/podIPs",
+            "/status/sandbox/podIPs",
+        ] {
             object
                 .pointer_mut(path)
                 .into_iter()
@@ -114,6 +137,16 @@ impl Subject for SandboxPools {
                 return Err(format!("{} has a Pod, and no recorded volume", name(sandbox)));
             }
         }
+        for files in world.all("Secret").filter(|secret| owner(secret)["kind"] == CLAIM) {
+            let user = &owner(files)["name"];
+            let readers = world.all("Pod").filter(|pod| mounted(pod) == key_of(files));
+            let mut users = readers.map(|pod| &owner(world.get(SANDBOX, &key_of(pod)))["name"]);
+            if users.any(|other| other.is_string() && other != user)
+                || secret_entry(files, "token").is_some_and(|token| token != *user)
+            {
+                return Err(format!("the files of {user} are not theirs alone"));
+            }
+        }
         let is_kept = |policy: &Value| policy["metadata"]["ownerReferences"].to_string().contains(uid(policy));
         if world
             .all("Pod")
@@ -142,9 +175,13 @@ fn is_full(world: &World, replicas: usize) -> bool {
 }
 
 fn stocked(replicas: usize) -> Scenario<SandboxPools> {
+    stocked_with(replicas, json!({}), json!({}))
+}
+
+fn stocked_with(replicas: usize, of_template: Value, of_pool: Value) -> Scenario<SandboxPools> {
     Scenario::new(SandboxPools)
-        .given(Step::apply(template(json!({}))))
-        .given(Step::apply(pool(replicas, json!({}))).until(move |world| is_full(world, replicas)))
+        .given(Step::apply(template(of_template)))
+        .given(Step::apply(pool(replicas, of_pool)).until(move |world| is_full(world, replicas)))
 }
 
 fn claimed(spec: Value, replicas: usize) -> Step {
@@ -241,6 +278,60 @@ fn a_sandbox_and_a_claim_expire() -> Scenario<SandboxPools> {
         )
 }
 
+fn two_claims_get_their_own_files() -> Scenario<SandboxPools> {
+    let has_files = |world: &World, name: &str| {
+        let claim = world.get(CLAIM, &format!("lab/{name}"));
+        let pod = world.get("Pod", &bound(claim));
+        let files = world.get("Secret", &mounted(pod));
+        let told = &pod["metadata"]["annotations"]["sextet/files-version"];
+        is_ready(claim) && files.is_object() && *told == files["metadata"]["resourceVersion"]
+    };
+    stocked_with(2, offering_files(), json!({}))
+        .given(Step::apply(secret("ann", json!({"shared": "yes"}), "ann")))
+        .when(Step::apply(claim("ann", reading("ann"))))
+        .when(
+            Step::apply(claim("bob", json!({"env": [{"name": "token", "value": "bob"}]})))
+                .until(move |world| has_files(world, "ann") && has_files(world, "bob") && is_full(world, 2)),
+        )
+        .outlasting_a_rewind()
+}
+
+fn a_member_is_resized() -> Scenario<SandboxPools> {
+    let is_raised = |world: &World| {
+        let claim = world.get(CLAIM, "lab/mine");
+        is_ready(claim) && cpu(world.get("Pod", &bound(claim))) == "1" && is_full(world, 1)
+    };
+    stocked_with(1, resizable(), json!({}))
+        .when(Step::apply(claim("mine", with_cpu("1"))).until(is_raised))
+        .outlasting_a_rewind()
+}
+
+fn a_pool_rolls() -> Scenario<SandboxPools> {
+    let is_rolled = |world: &World| {
+        is_full(world, 1)
+            && is_ready(world.get(POOL, "lab/warm"))
+            && world.all(SANDBOX).all(|it| image(it) == "shell:2")
+    };
+    stocked_with(1, json!({}), json!({"sextet": {"rollingUpdate": {}}}))
+        .when(Step::apply(template(running("shell:2"))).until(is_rolled))
+}
+
+fn a_sandbox_sleeps_and_wakes() -> Scenario<SandboxPools> {
+    let marked = |time: &str| {
+        Step::patch(
+            SANDBOX,
+            "lab/box",
+            json!({"metadata": {"annotations": {"sextet/last-activity": time}}}),
+        )
+    };
+    let spec = json!({"volumeClaimTemplates": volumes(), "sextet": {"idleTimeoutSeconds": 3600}});
+    let is_awake = |world: &World| is_ready(world.get(SANDBOX, "lab/box"));
+    Scenario::new(SandboxPools)
+        .when(Step::apply(sandbox("box", spec)).until(is_awake))
+        .when(marked(PAST).until(|world| condition(world.get(SANDBOX, "lab/box"), "Suspended")["status"] == "True"))
+        .when(marked("2999-01-01T00:00:00Z").until(is_awake))
+}
+
 testkit::standard_checks!(
     a_warm_claim,
     a_cold_claim,
@@ -248,5 +339,9 @@ testkit::standard_checks!(
     a_pool_fills_and_shrinks,
     suspend_and_resume,
     a_volume_is_made_lost_and_given_up,
-    a_sandbox_and_a_claim_expire
+    a_sandbox_and_a_claim_expire,
+    two_claims_get_their_own_files,
+    a_member_is_resized,
+    a_pool_rolls,
+    a_sandbox_sleeps_and_wakes
 );

@@ -1,7 +1,9 @@
 use serde_json::{Value, json};
 use testkit::{Fault, Kubelet, Watches, eventually, until};
 
-use crate::support::{CALM, Lab, POOL, SANDBOX, TEMPLATE, bound, claim, mark, name, pool, running, sandbox, template};
+use crate::support::{
+    CALM, Lab, POOL, SANDBOX, TEMPLATE, bound, claim, image, mark, name, pool, running, sandbox, template,
+};
 
 const POLICY: &str = "lab/shell-network-policy";
 
@@ -54,7 +56,6 @@ async fn outdated_members_are_handed_out_or_recreated() {
     lab.stock(2).await;
     lab.patch(TEMPLATE, "lab/shell", json!({"spec": running("shell:2")}))
         .await;
-    let image = |sandbox: &Value| sandbox["spec"]["podTemplate"]["spec"]["containers"][0]["image"].clone();
     let taken = bound(&lab.serve(&claim("mine", json!({}))).await);
     lab.apply(&pool(2, json!({"updateStrategy": {"type": "Recreate"}})))
         .await;

@@ -2,7 +2,7 @@ use sandbox_pools::name_hash;
 use serde_json::{Value, json};
 
 use crate::support::{
-    CALM, Lab, PAST, PVC, SANDBOX, condition, is_ready, mark, owner, reason, running, sandbox, volumes,
+    CALM, Lab, PAST, PVC, SANDBOX, claim, condition, is_ready, mark, message, owner, reason, running, sandbox, volumes,
 };
 
 const BOX: &str = "lab/box";
@@ -148,4 +148,45 @@ async fn the_schema_refuses_what_cannot_work() {
             "{cause}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_sandbox_that_is_suspended_beside_a_foreign_pod_is_suspending() {
+    let lab = Lab::open().await;
+    let _replica = lab.replica(&["--upstream-profile=v0.5"]).await;
+    lab.apply(&pod("box", &json!({}))).await;
+    let shown = lab
+        .reach(
+            &sandbox("box", json!({"operatingMode": "Suspended"})),
+            "SandboxSuspended",
+        )
+        .await;
+    assert_eq!(message(&shown), "Sandbox is suspending");
+    let selector = format!("agents.x-k8s.io/sandbox-name-hash={}", name_hash("box"));
+    assert_eq!(shown["status"]["selector"], selector);
+    assert!(shown["status"]["podIPs"].is_null());
+}
+
+#[tokio::test]
+async fn under_the_old_profile_each_running_sandbox_names_its_pod() {
+    let lab = Lab::open().await;
+    let replica = lab.replica(&["--upstream-profile=v0.5"]).await;
+    lab.stock(0).await;
+    lab.serve(&claim("cold", json!({}))).await;
+    lab.stock(1).await;
+    lab.serve(&sandbox("box", json!({}))).await;
+    assert!(replica.link.settle(CALM).await);
+    for sandbox in lab.list(SANDBOX).await {
+        assert_eq!(
+            sandbox["metadata"]["annotations"]["agents.x-k8s.io/pod-name"],
+            sandbox["metadata"]["name"]
+        );
+    }
+    let mut patches = replica.link.writes();
+    patches.retain(|write| write.starts_with("patch sandboxes "));
+    assert_eq!(
+        patches,
+        ["patch sandboxes lab/box"],
+        "members and cold starts are born with it"
+    );
 }

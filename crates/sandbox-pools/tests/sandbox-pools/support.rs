@@ -23,6 +23,56 @@ pub(crate) fn chart() -> Chart {
     Chart::new("sandbox-pools", "system")
 }
 
+pub(crate) fn chart_with_files() -> Chart {
+    chart().with(&json!({"claimFiles": true}))
+}
+
+/// A Secret in `lab` with the key `token`.
+pub(crate) fn secret(name: &str, labels: Value, token: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"namespace": "lab", "name": name, "labels": labels}, "stringData": {"token": token}})
+}
+
+/// The spec of a template whose claims may read the Secrets with the label `shared=yes`.
+pub(crate) fn offering_files() -> Value {
+    json!({"sextet": {"claimFiles": {"mountPath": "/run/claim", "fromEnv": true, "allowedSecrets": {"matchLabels": {"shared": "yes"}}}}})
+}
+
+/// The spec of a claim whose file `token` is from this Secret.
+pub(crate) fn reading(secret: &str) -> Value {
+    json!({"sextet": {"files": [{"name": "token", "secretKeyRef": {"name": secret, "key": "token"}}]}})
+}
+
+/// The key of the Secret that a Pod mounts.
+pub(crate) fn mounted(pod: &Value) -> String {
+    format!(
+        "lab/{}",
+        pod["spec"]["volumes"][0]["secret"]["secretName"]
+            .as_str()
+            .unwrap_or_default()
+    )
+}
+
+/// The spec of a template whose members wait with 100m of CPU, and may get 2.
+pub(crate) fn resizable() -> Value {
+    let mut spec = running("shell:1");
+    spec["podTemplate"]["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "100m"}});
+    spec["sextet"] = json!({"resize": [{"maxAllowed": {"cpu": 2}}]});
+    spec
+}
+
+pub(crate) fn with_cpu(cpu: &str) -> Value {
+    json!({"sextet": {"resources": [{"requests": {"cpu": cpu}}]}})
+}
+
+/// What the kubelet says that a Pod has.
+pub(crate) fn cpu(pod: &Value) -> &Value {
+    &pod["status"]["containerStatuses"][0]["resources"]["requests"]["cpu"]
+}
+
+pub(crate) fn image(sandbox: &Value) -> &Value {
+    &sandbox["spec"]["podTemplate"]["spec"]["containers"][0]["image"]
+}
+
 fn object(kind: &str, name: &str, mut spec: Value, more: Value) -> Value {
     json_patch::merge(&mut spec, &more);
     let group = if kind == SANDBOX { "" } else { "extensions." };
@@ -172,6 +222,13 @@ impl Lab {
         }
     }
 
+    /// With the permissions for claims' files.
+    pub(crate) async fn with_files() -> Self {
+        let mut lab = Self::open().await;
+        lab.account = chart_with_files().grant_access(&lab).await;
+        lab
+    }
+
     pub(crate) async fn replica(&self, flags: &[&str]) -> Replica {
         replica(&self.account, &[&["--extensions"], flags].concat()).await
     }
@@ -193,8 +250,12 @@ impl Lab {
 
     /// Applies the default template and pool, and waits until the pool is full.
     pub(crate) async fn stock(&self, replicas: usize) {
-        self.apply(&template(json!({}))).await;
-        self.apply(&pool(replicas, json!({}))).await;
+        self.stock_with(replicas, json!({}), json!({})).await;
+    }
+
+    pub(crate) async fn stock_with(&self, replicas: usize, of_template: Value, of_pool: Value) {
+        self.apply(&template(of_template)).await;
+        self.apply(&pool(replicas, of_pool)).await;
         self.filled(replicas).await;
     }
 

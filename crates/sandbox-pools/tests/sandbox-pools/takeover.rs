@@ -122,5 +122,6 @@ async fn take_over(flags: &[&str]) {
     assert_eq!(bound(&lab.serve(&claim("new", json!({}))).await), "lab/warm-spare");
     lab.wait_for(POOL, "lab/warm", |pool| pool["status"]["readyReplicas"] == 1)
         .await;
-    assert_eq!(replica.link.forbidden(), [""; 0]);
+    let optional = ["list horizontalpodautoscalers", "list nodes"];
+    assert_eq!(replica.link.forbidden(), optional);
 }

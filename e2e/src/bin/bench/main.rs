@@ -9,6 +9,7 @@ mod limits;
 mod mesh_config;
 mod proxy_operator;
 mod sandbox_pools;
+mod sandbox_sizing;
 mod site_cidr;
 
 use std::path::PathBuf;
@@ -45,6 +46,8 @@ enum Part {
     Common,
     /// Objects that are as large as the API server takes
     Limits,
+    /// sandbox-pools through a short day, and through a roll
+    Sizing,
 }
 
 #[tokio::main]
@@ -77,5 +80,8 @@ async fn main() {
     }
     if is_wanted(Part::Limits) {
         limits::measure(&loads).await;
+    }
+    if is_wanted(Part::Sizing) && loads.iter().any(|load| load.name() == "sandbox-pools") {
+        sandbox_sizing::measure().await;
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::timeout;
 
 use crate::mebibytes;
 
-const NAMESPACE: &str = "agents";
+pub(crate) const NAMESPACE: &str = "agents";
 const SAMPLES: usize = 200;
 /// Long enough for the writes that follow one claim to be over before the next.
 const PAUSE: Duration = Duration::from_millis(100);
@@ -65,7 +65,7 @@ pub(crate) async fn measure() {
     print_table(["FIGURE", "VALUE"], &rows);
 }
 
-async fn start(account: &Account, flags: &[&str]) -> Program {
+pub(crate) async fn start(account: &Account, flags: &[&str]) -> Program {
     let mut command = controller("sandbox-pools");
     command.args(["--extensions", "--leader-elect=false"]).args(flags);
     Program::start(

@@ -5,22 +5,24 @@ mod volumes;
 
 use std::collections::BTreeMap;
 
-use kube_utils::{Failure, confinement::PERMIT, meta, owner};
+use kube_utils::{Failure, confinement::PERMIT, meta, owner, time::rfc3339};
 
 pub(super) use self::action::Action;
 pub(crate) use self::action::name_taken;
 use self::action::{Clearance, blocked};
 use super::{
+    activity::Activity,
     build,
     observe::{FoundPod, Mode, Observed},
     ownership::{Ownership, is_labelled_for},
     privileges::HOST_NETWORK,
     record::Record,
+    resize::{self, Resize},
 };
 use crate::{
     Profile,
     api::{
-        PolicyManagement, ShutdownPolicy, keys,
+        OperatingMode, PolicyManagement, ShutdownPolicy, keys,
         metadata::annotation,
         reasons::{MULTIPLE_PODS, VOLUME_LOST},
     },
@@ -39,6 +41,8 @@ pub(super) struct Decision {
     pub(super) annotations: BTreeMap<&'static str, Option<String>>,
     /// A new Pod also waits until its volumes are usable and recorded.
     pub(super) pod: Action,
+    /// What its resources come to, if they were looked at.
+    pub(super) resize: Option<Resize>,
     pub(super) service: Action,
     /// Whether the Sandbox itself is to be deleted, once its children are.
     pub(super) is_over: bool,
@@ -55,8 +59,9 @@ pub(super) fn decide(observed: &Observed, profile: Profile) -> Decision {
         volumes: Vec::new(),
         record: None,
         replaces_lost_volumes: false,
-        annotations: corrections(observed),
+        annotations: corrections(observed, profile),
         pod: Action::Leave,
+        resize: None,
         service: Action::Leave,
         is_over: is_expired && sandbox.spec.shutdown_policy == ShutdownPolicy::Delete,
         faults: Vec::new(),
@@ -72,6 +77,10 @@ pub(super) fn decide(observed: &Observed, profile: Profile) -> Decision {
             decision.faults.push(Failure::stalled(MULTIPLE_PODS, message));
         }
         FoundPod::None | FoundPod::One(_) => decision.pod = pod(observed, clearance, profile),
+    }
+    match &observed.sized_pod {
+        Err(failure) => decision.faults.push(failure.clone()),
+        Ok(pod) => decision.resize = pod.as_ref().map(|pod| resize::decide(sandbox, pod)),
     }
     match &observed.service {
         Err(failure) => decision.faults.push(failure.clone()),
@@ -170,17 +179,23 @@ fn refused_privileges(observed: &Observed, confinement: Confinement) -> Option<F
     )))
 }
 
-/// Removes the name of a Pod that is missing, foreign or another, and notes whether the template is `Unmanaged`.
-fn corrections(observed: &Observed) -> BTreeMap<&'static str, Option<String>> {
+/// The name of its Pod, its last activity, and whether its template is `Unmanaged`.
+fn corrections(observed: &Observed, profile: Profile) -> BTreeMap<&'static str, Option<String>> {
     let sandbox = &*observed.sandbox;
-    let is_wrong_name = |name| match &observed.pod {
-        FoundPod::None => true,
-        FoundPod::One(pod) => meta::name(&**pod) != name || Ownership::of(sandbox, &**pod) == Ownership::Foreign,
-        FoundPod::Several(_) | FoundPod::Unknown(_) => false,
-    };
     let mut annotations = BTreeMap::new();
-    if annotation(sandbox, keys::POD_NAME).is_some_and(is_wrong_name) {
-        annotations.insert(keys::POD_NAME, None);
+    let name = pod_name(observed, profile);
+    if name != annotation(sandbox, keys::POD_NAME) {
+        annotations.insert(keys::POD_NAME, name.map(str::to_owned));
+    }
+    if observed.activity == Activity::Unmarked {
+        annotations.insert(keys::LAST_ACTIVITY, Some(rfc3339(observed.now)));
+    }
+    // An old mark would keep it from resuming.
+    if sandbox.spec.operating_mode == OperatingMode::Suspended
+        && sandbox.extras().idle_timeout_seconds.is_some()
+        && annotation(sandbox, keys::LAST_ACTIVITY).is_some()
+    {
+        annotations.insert(keys::LAST_ACTIVITY, None);
     }
     if let Some(management) = observed.management {
         let mark = (management == PolicyManagement::Unmanaged).then_some(keys::UNMANAGED);
@@ -189,6 +204,19 @@ fn corrections(observed: &Observed) -> BTreeMap<&'static str, Option<String>> {
         }
     }
     annotations
+}
+
+/// What the annotation is to say. It never names a Pod that is foreign, and v0.5 has it on each running Sandbox.
+fn pod_name(observed: &Observed, profile: Profile) -> Option<&str> {
+    let sandbox = &*observed.sandbox;
+    let stored = annotation(sandbox, keys::POD_NAME);
+    let is_expected = profile == Profile::V0_5 && observed.mode == Mode::Running;
+    match &observed.pod {
+        FoundPod::None => stored.filter(|name| is_expected && *name == meta::name(sandbox)),
+        FoundPod::One(pod) if Ownership::of(sandbox, &**pod) == Ownership::Foreign => None,
+        FoundPod::One(pod) => Some(meta::name(&**pod)).filter(|name| is_expected || stored == Some(name)),
+        FoundPod::Several(_) | FoundPod::Unknown(_) => stored,
+    }
 }
 
 fn pod(observed: &Observed, clearance: Clearance, profile: Profile) -> Action {
@@ -204,6 +232,12 @@ fn pod(observed: &Observed, clearance: Clearance, profile: Profile) -> Action {
     };
     match Ownership::of(sandbox, pod) {
         Ownership::Ours if !is_running || clearance == Clearance::Stop => Action::Delete,
+        // Its logs go with it, so it stays while no other could start.
+        Ownership::Ours
+            if observed.is_recovering() && clearance == Clearance::Start && observed.next_recovery <= observed.now =>
+        {
+            Action::Delete
+        }
         // It has been restored after its time, and is deleted next.
         Ownership::Adoptable if observed.mode == Mode::Expired && is_labelled_for(meta::name(sandbox), pod) => {
             Action::Adopt(build::pod(sandbox, Some(pod), profile))
@@ -322,8 +356,9 @@ mod tests {
             &sandbox(json!({})),
             json!({"metadata": {"annotations": {keys::POD_NAME: "box"}}}),
         );
-        let corrects_name =
-            |found| corrections(&Observed::of(&sandbox, Mode::Running, found)).contains_key(keys::POD_NAME);
+        let corrects_name = |found| {
+            corrections(&Observed::of(&sandbox, Mode::Running, found), Profile::V1_0).contains_key(keys::POD_NAME)
+        };
         let found = FoundPod::among(&sandbox, &[foreign, Arc::clone(&renamed)]);
         assert!(meta::name(&**found.one().unwrap()) == "old" && corrects_name(found));
         assert!(!corrects_name(FoundPod::among(&sandbox, &[Arc::clone(&ours)])));

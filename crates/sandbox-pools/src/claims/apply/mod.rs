@@ -1,6 +1,9 @@
 //! A claim's writes. Their order is what keeps one Sandbox to one claim, and a warm claim to two round
 //! trips, so most are sent directly.
 
+mod acquire;
+mod report;
+
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
@@ -8,30 +11,31 @@ use kube_utils::{
     ApiError, Backoff, Events, Failure, Key, Memory, Pass, Write,
     children::Children,
     meta::{self, created_at, is_deleting},
-    time::later,
+    time::{later, until},
 };
 use serde_json::json;
 
 use super::{
-    build::{self, Stamps},
-    customize::member_metadata,
+    build,
     decide::Decision,
+    extras::relayed_activity,
+    files::{self, Files},
+    lifetime::shutdown_policy,
     observe::{Attempt, Caches, Observed, Source},
     record::Former,
-    status::{self, EXPIRED_MESSAGE, Unserved},
+    status::{EXPIRED_MESSAGE, Unserved},
 };
 use crate::{
     ClaimError, EventSink, Sandbox, SandboxClaim, Span,
-    api::{ClaimShutdownPolicy, PodMetadata, keys, metadata::annotation, reasons},
-    member::inventory::{Offer, Reservation, Waiter},
+    api::{ClaimShutdownPolicy, keys, metadata::annotation, reasons},
+    member::{inventory::Reservation, waiting::Waiter},
     metrics::ClaimMetrics,
     policy::{Policies, policy_key, unconfined},
-    sandboxes::{build_pod, name_taken, unkept},
+    sandboxes::name_taken,
     wake::MISSING_RECHECK,
 };
 
 const CONTENTION: Backoff = Backoff::new(Duration::from_millis(50), Duration::from_secs(5));
-const CREATE_PENDING: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
 /// For this long a restored claim that has expired stays, so that its Sandbox, if that follows, goes with it.
 const RESTORE_PATIENCE: Duration = Duration::from_mins(10);
 
@@ -48,6 +52,10 @@ pub(super) struct Remembered {
     was_refused: bool,
     has_been_ready: bool,
     has_reported_loss: bool,
+    /// Whether its pool has been told of it.
+    has_asked: bool,
+    /// How many members it has given up since it last had a Sandbox.
+    failed_trials: usize,
 }
 
 /// What the passes over all claims share.
@@ -55,6 +63,8 @@ pub(super) struct Applier {
     pub(super) caches: Caches,
     pub(super) policies: Arc<Policies>,
     pub(super) pods: Children<Sandbox>,
+    /// Absent unless claims may have files.
+    pub(super) files: Option<Files>,
     pub(super) events: Events,
     pub(super) metrics: ClaimMetrics,
     pub(super) memory: Memory<Remembered>,
@@ -122,6 +132,11 @@ impl Applier {
         }
     }
 
+    fn files(&self) -> Result<&Files, ClaimError> {
+        let off = "the controller runs without --claim-files, which is the chart's claimFiles";
+        self.files.as_ref().ok_or_else(|| ClaimError::InvalidFiles(off.into()))
+    }
+
     /// Older releases of agent-sandbox kept a NetworkPolicy for each claim.
     pub(super) async fn remove_old_policy(&self, pass: &Pass<SandboxClaim>) {
         let claim = &**pass.object();
@@ -129,18 +144,6 @@ impl Applier {
         let policies = &self.policies.caches.policies;
         if let Err(error) = pass.children().remove(claim, policies, policy.name()).await {
             tracing::warn!(error = error.to_string(), "cannot delete the claim's old NetworkPolicy");
-        }
-    }
-
-    /// Takes the pool's marks off the Pod no later than its user hears of it, since the router
-    /// refuses it and the autoscaler may evict it until then. The Sandbox's own pass is the retry.
-    async fn relabel_pod(&self, sandbox: Option<&Sandbox>) {
-        let inventory = &self.caches.inventory;
-        let Some(sandbox) = sandbox else { return };
-        let Some(pod) = inventory.pod_of(sandbox) else { return };
-        let desired = build_pod(sandbox, Some(&pod), inventory.options.profile);
-        if let Err(error) = self.pods.keep_found(sandbox, Some(pod), &desired).await {
-            tracing::debug!(error = error.to_string(), "cannot relabel the Pod");
         }
     }
 }
@@ -153,7 +156,14 @@ impl Binding<'_> {
 
     pub(super) async fn observe(&mut self, source: Source) -> Result<Observed, ApiError> {
         let attempt = self.remembered().attempt;
-        let observed = self.applier.caches.observe(self.pass.object(), attempt, source).await?;
+        let mut observed = self.applier.caches.observe(self.pass.object(), attempt, source).await?;
+        // Before anything can refuse the claim, or its Sandbox would be suspended while in use.
+        if let Some(sandbox) = observed.found().cloned()
+            && let Some(patch) = relayed_activity(&observed.claim, &sandbox, observed.now)
+        {
+            let marked = self.pass.writer().send(Write::patch(&*sandbox, patch)).await?;
+            observed.confirm(meta::name(&*sandbox), Some(Arc::new(marked)));
+        }
         self.sandbox = observed.found().cloned();
         Ok(observed)
     }
@@ -186,6 +196,13 @@ impl Binding<'_> {
                 }
                 Ok(Applied::Bound)
             }
+            Decision::AwaitResize(deadline) => {
+                // Clients start to use a Sandbox as soon as the status names it.
+                self.sandbox = None;
+                let recheck = until(deadline, self.pass.now());
+                Err(Failure::waiting(reasons::RESIZING, "a member is being resized for it", recheck).into())
+            }
+            Decision::GiveUp(member) => self.give_up(observed, &member).await,
             Decision::TakeBack(sandbox) => {
                 self.take_back(&sandbox).await?;
                 Ok(Applied::Bound)
@@ -197,12 +214,18 @@ impl Binding<'_> {
                     let reservation = self.applier.caches.inventory.reserve(&self.claim().pool_key(), &key);
                     self.reservations.push(reservation.ok_or_else(contention)?);
                 }
-                self.transfer(&member, metadata).await
+                self.transfer(observed, &member, metadata).await
             }
-            Decision::Choose { metadata } => self.choose(observed, metadata).await,
-            Decision::StartCold => self.start_cold(observed).await,
+            Decision::Choose { metadata } => {
+                self.admit(observed).await?;
+                self.choose(observed, metadata).await
+            }
+            Decision::StartCold => {
+                self.admit(observed).await?;
+                self.start_cold(observed).await
+            }
             Decision::WaitForSandbox => {
-                let message = "its Sandbox is paused, so additionalPodMetadata cannot be applied";
+                let message = "its Sandbox is paused, so additionalPodMetadata or resources cannot be applied";
                 Err(Failure::waiting(reasons::SANDBOX_NOT_READY, message, MISSING_RECHECK).into())
             }
             Decision::Blocked => {
@@ -229,6 +252,16 @@ impl Binding<'_> {
             self.applier.policies.admit(sandbox, false).await.map_err(unconfined)?;
         }
         Ok(())
+    }
+
+    /// Gives the claim's files to the Sandbox that it has. Returns when to go on with that.
+    pub(super) async fn deliver_files(&self) -> Result<Option<Timestamp>, Unserved> {
+        match self.sandbox.as_deref().filter(|sandbox| !is_deleting(*sandbox)) {
+            Some(sandbox) if self.applier.files.is_some() || files::are_asked_for(self.claim(), sandbox.mount()) => {
+                self.applier.files()?.deliver(self.pass, sandbox).await
+            }
+            _ => Ok(None),
+        }
     }
 
     /// Deletes the Sandboxes that it has too many, and says once that the user's is gone.
@@ -261,137 +294,9 @@ impl Binding<'_> {
         Ok(())
     }
 
-    /// A claim takes nothing from a template whose Pods are not confined.
-    async fn admit_template(&self, observed: &Observed) -> Result<(), Failure> {
-        if let Some(template) = &observed.template {
-            let admitted = self.applier.policies.admit_template(&template.source).await;
-            admitted.map_err(unconfined)?;
-        }
-        Ok(())
-    }
-
-    /// Takes the best member that is confined and whose volumes are sound, waits for one, or starts cold.
-    async fn choose(&mut self, observed: &Observed, metadata: Option<PodMetadata>) -> Result<Applied, Unserved> {
-        self.admit_template(observed).await?;
-        let Applier { caches, policies, .. } = self.applier;
-        let claim = &*observed.claim;
-        // The creation time is cut to whole seconds, so it only bounds the claim's age.
-        let born = self.first_seen.min(later(created_at(claim), Duration::from_secs(1)));
-        let deadline = later(born, caches.inventory.options.claims.candidate_grace);
-        let mut waiter = (self.pass.now() < deadline).then(|| Waiter {
-            since: self.first_seen,
-            claim: Key::of(claim),
-        });
-        loop {
-            match caches.inventory.offer(&claim.pool_key(), waiter.clone()) {
-                Offer::Member(member, reservation) => {
-                    self.reservations.push(reservation);
-                    if policies.admit(&member, false).await.is_ok() && caches.has_sound_volumes(&member).await? {
-                        return self.transfer(&member, metadata).await;
-                    }
-                    // It goes back into the queue after this pass, and would wake a waiter at once.
-                    waiter = None;
-                }
-                Offer::Soon if waiter.is_some() => return Ok(Applied::Waiting(deadline)),
-                Offer::Soon | Offer::Nothing => return self.start_cold(observed).await,
-            }
-        }
-    }
-
-    /// Sends the transfer and the claim's annotations together.
-    async fn transfer(&mut self, member: &Sandbox, metadata: Option<PodMetadata>) -> Result<Applied, Unserved> {
-        let metadata = metadata.map_or_else(|| member_metadata(self.claim(), member), Ok)?;
-        let was_open = self.attempt(Attempt::on(member));
-        let patch = build::transfer(self.claim(), member, &metadata, self.trace().as_deref());
-        // After a refusal they wait, or writing and correcting them would wake the claim for ever.
-        let ahead = Some(member).filter(|_| !self.remembered().was_refused);
-        let writer = self.pass.writer().clone();
-        let (transferred, annotated) = tokio::join!(
-            writer.send(Write::patch(member, patch)),
-            self.annotate(ahead, ahead.is_some_and(Sandbox::is_ready))
-        );
-        match transferred {
-            Ok(sandbox) => {
-                self.acquired(Arc::new(sandbox));
-                annotated?;
-                Ok(Applied::Bound)
-            }
-            Err(error) if error.is_conflict() || error.is_not_found() => Ok(Applied::Outdated),
-            Err(error) => {
-                self.abandon(&error, was_open);
-                Err(error.into())
-            }
-        }
-    }
-
-    async fn start_cold(&mut self, observed: &Observed) -> Result<Applied, Unserved> {
-        let desired = build::cold_sandbox(self.claim(), observed.required_template()?)?;
-        let desired = desired.annotation(keys::TRACE_CONTEXT, self.trace().as_deref());
-        self.admit_template(observed).await?;
-        let was_open = self.attempt(Attempt::Create);
-        let error = match self.pass.children().keep_found(self.claim(), None, &desired).await {
-            Ok(kept) => {
-                self.acquired(kept.object);
-                return Ok(Applied::Bound);
-            }
-            Err(error) => error,
-        };
-        match error.api_error() {
-            Some(cause) if cause.is_conflict() && !was_open => return Ok(Applied::Outdated),
-            Some(cause) if cause.is_conflict() => {
-                let pending = Failure::waiting(
-                    reasons::SANDBOX_CREATE_PENDING,
-                    "the Sandbox cannot be read back yet",
-                    Duration::ZERO,
-                );
-                return Err(pending.backing_off(CREATE_PENDING).into());
-            }
-            // An earlier one that got no answer was no more valid.
-            Some(cause) => self.abandon(cause, was_open && !cause.is_invalid()),
-            None => {}
-        }
-        Err(unkept(error).into())
-    }
-
-    /// Notes a write before it leaves, and returns whether the same one was outstanding.
-    fn attempt(&self, attempt: Attempt) -> bool {
-        let was_open = self.remembered().attempt.as_ref() == Some(&attempt);
-        self.remember(|remembered| {
-            remembered.attempt = Some(attempt);
-            remembered.has_acquired = false;
-        });
-        was_open
-    }
-
-    fn abandon(&self, error: &ApiError, was_open: bool) {
-        if !was_open && !error.may_have_landed() {
-            self.remember(|remembered| {
-                remembered.attempt = None;
-                remembered.was_refused = true;
-            });
-        }
-    }
-
-    fn acquired(&mut self, sandbox: Arc<Sandbox>) {
-        let is_cold = self.remembered().attempt == Some(Attempt::Create);
-        let reason = if is_cold {
-            "SandboxProvisioned"
-        } else {
-            "SandboxAdopted"
-        };
-        let verb = if is_cold { "Created" } else { "Adopted warm" };
-        self.remember(|remembered| remembered.has_acquired = true);
-        self.span.event(reason);
-        self.applier.metrics.served(self.claim(), &sandbox);
-        let message = format!("{verb} Sandbox {}", meta::name(&*sandbox));
-        self.applier.announce(self.claim(), "Normal", reason, &message);
-        self.sandbox = Some(sandbox);
-    }
-
     /// Says that the claim has expired, and then deletes it or its Sandbox, or says until when that waits.
     pub(super) async fn expire(&mut self, observed: &Observed) -> Result<Option<Timestamp>, Failure> {
-        let lifecycle = observed.claim.spec.lifecycle.as_ref();
-        let policy = lifecycle.map(|lifecycle| lifecycle.shutdown_policy).unwrap_or_default();
+        let policy = shutdown_policy(&observed.claim);
         let mut unserved = Unserved::Expired;
         if let Some(foreign) = observed
             .foreign()
@@ -425,79 +330,12 @@ impl Binding<'_> {
                     let write = Write::delete(&**sandbox).owned_by(claim).any_version();
                     self.pass.children().delete(claim, write).await?;
                 }
+                if let Some(files) = &self.applier.files {
+                    files.prune(self.pass, None).await?;
+                }
             }
         }
         Ok(None)
-    }
-
-    /// Stores the annotations, and then the status.
-    pub(super) async fn report(&mut self, unserved: Option<&Unserved>) -> Result<(), Failure> {
-        let applier = self.applier;
-        let sandbox = self.sandbox.clone();
-        let is_ready = unserved.is_none() && sandbox.as_ref().is_some_and(|sandbox| sandbox.is_ready());
-        let remembered = self.remembered();
-        // While a write may yet land, the annotation is how a successor would know of it.
-        let is_unsure = sandbox.is_none()
-            && matches!(unserved, Some(Unserved::Failed(_)))
-            && (remembered.attempt.is_some() || !remembered.was_refused);
-        if !is_unsure && let Err(error) = self.annotate(sandbox.as_deref(), is_ready).await {
-            let failure = Failure::from(error);
-            if !failure.is_waiting() {
-                self.publish(unserved.or(Some(&failure.clone().into()))).await?;
-            }
-            return Err(failure);
-        }
-
-        let is_new = |sandbox: &Sandbox| self.claim().sandbox_name() != Some(meta::name(sandbox));
-        let handed_over = sandbox
-            .as_deref()
-            .filter(|sandbox| is_new(sandbox) && !self.pass.writer().is_dry_run());
-        let ((), published) = tokio::join!(applier.relabel_pod(handed_over), self.publish(unserved));
-        published?;
-        let Some(sandbox) = sandbox else { return Ok(()) };
-        if is_ready && !remembered.has_been_ready {
-            applier
-                .metrics
-                .first_ready(self.claim(), &sandbox, self.first_seen, self.pass.now());
-        }
-        self.remember(|remembered| {
-            remembered.attempt = None;
-            remembered.was_refused = false;
-            remembered.has_reported_loss = false;
-            remembered.has_been_ready |= is_ready;
-        });
-        Ok(())
-    }
-
-    /// Shows what a paused claim has. One that has lost its Sandbox keeps the name, so that it can say so later.
-    pub(super) async fn report_paused(&mut self) -> Result<(), Failure> {
-        let missing = Failure::waiting(reasons::SANDBOX_MISSING, "Sandbox does not exist", MISSING_RECHECK);
-        let unserved = self.sandbox.is_none().then_some(Unserved::Failed(missing));
-        self.publish(unserved.as_ref()).await
-    }
-
-    async fn publish(&mut self, unserved: Option<&Unserved>) -> Result<(), Failure> {
-        let claim = Arc::clone(self.pass.object());
-        let state = status::describe(&mut self.pass.status, &claim, self.sandbox.as_deref(), unserved);
-        self.pass.report(state);
-        let written = self.pass.write_status().await;
-        written.map_err(|error| Failure::from(error).during("update status"))
-    }
-
-    async fn annotate(&mut self, sandbox: Option<&Sandbox>, is_ready: bool) -> Result<(), ApiError> {
-        let trace = self.trace();
-        let stamps = Stamps {
-            enabled: self.applier.caches.inventory.options.claims.annotate,
-            first_seen: self.first_seen,
-            is_ready,
-            has_been_ready: self.remembered().has_been_ready,
-            trace: trace.as_deref(),
-            now: self.pass.now(),
-        };
-        match build::claim_repair(self.claim(), sandbox, &stamps) {
-            Some(patch) => self.pass.patch(patch).await,
-            None => Ok(()),
-        }
     }
 
     fn trace(&self) -> Option<String> {

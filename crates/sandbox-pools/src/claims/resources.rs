@@ -1,0 +1,149 @@
+//! A Pod's spec with the CPU and memory that a claim asks for. It allows only what Kubernetes can do in place.
+
+use serde_json::{Value, json};
+
+use crate::{
+    ClaimError,
+    api::{Amounts, ContainerResources, RawJson, ResizeBounds},
+    blueprint::spec::{LIMITS, REQUESTS, RESOURCES, amount, container_index, items},
+};
+
+/// `None` if `spec` has all that is `wanted`, whatever the bounds say by now.
+pub(super) fn raised(
+    spec: &RawJson,
+    wanted: &[ContainerResources],
+    bounds: &[ResizeBounds],
+) -> Result<Option<RawJson>, ClaimError> {
+    if wanted.is_empty() {
+        return Ok(None);
+    }
+    let before = spec.to_value();
+    let mut after = before.clone();
+    let mut seen = Vec::new();
+    for entry in wanted {
+        let refusal =
+            |fault: &str| ClaimError::InvalidResources(format!("container {:?} {fault}", entry.container_name));
+        let index = container_index(&before, &entry.container_name).ok_or_else(|| refusal("is not in the template"))?;
+        if seen.contains(&index) {
+            return Err(refusal("is listed twice"));
+        }
+        seen.push(index);
+        let bounds = bounds
+            .iter()
+            .find(|it| container_index(&before, &it.container_name) == Some(index));
+        for resource in RESOURCES {
+            let field = |amounts: Option<&Amounts>| json!(amounts)[resource].take();
+            let asked = [entry.requests.as_ref(), entry.limits.as_ref()].map(field);
+            let most = field(bounds.map(|bounds| &bounds.max_allowed));
+            raise(&mut after["containers"][index], resource, asked, &most).map_err(|fault| {
+                let name = &before["containers"][index]["name"];
+                ClaimError::InvalidResources(format!("{resource} of container {name}: {fault}"))
+            })?;
+        }
+    }
+    if is_guaranteed(&after) != is_guaranteed(&before) {
+        let fault = "they would change the Pod's QoS class, which depends on whether all requests equal their limits";
+        return Err(ClaimError::InvalidResources(fault.into()));
+    }
+    Ok((after != before).then(|| after.into()))
+}
+
+/// The request and the limit. Kubernetes takes an absent request to be the limit.
+fn request_and_limit(container: &Value, resource: &str) -> [Value; 2] {
+    let [request, limit] = [REQUESTS, LIMITS].map(|kind| container["resources"][kind][resource].clone());
+    [if request.is_null() { limit.clone() } else { request }, limit]
+}
+
+fn raise(container: &mut Value, resource: &str, mut asked: [Value; 2], most: &Value) -> Result<(), String> {
+    let has = request_and_limit(container, resource);
+    if let Some(given) = asked.iter().find(|it| !it.is_null()).cloned()
+        && amount(&has[0]) == amount(&has[1])
+    {
+        asked = asked.map(|it| if it.is_null() { given.clone() } else { it });
+    }
+    let mut result = has.clone();
+    for ((noun, asked), result) in ["request", "limit"].into_iter().zip(asked).zip(&mut result) {
+        match (amount(&asked), amount(result)) {
+            _ if asked.is_null() => {}
+            (None, _) => return Err(format!("the {noun} is not a quantity")),
+            (_, None | Some(0)) => return Err(format!("the template sets no {noun} that could be raised")),
+            (new, old) if new == old => {}
+            (new, old) if new < old => return Err(format!("the {noun} is {result}, and can only be raised")),
+            _ if amount(most).is_none() => return Err("the template's sextet.resize does not let it be raised".into()),
+            (new, _) if new > amount(most) => return Err(format!("the template allows at most {most}")),
+            _ => *result = asked,
+        }
+    }
+    let [request, limit] = &result;
+    if !limit.is_null() && amount(request) > amount(limit) {
+        return Err(format!("the request {request} is above the limit {limit}"));
+    }
+    if result != has {
+        for (kind, quantity) in [REQUESTS, LIMITS]
+            .into_iter()
+            .zip(result)
+            .filter(|(_, it)| !it.is_null())
+        {
+            container["resources"][kind][resource] = quantity;
+        }
+    }
+    Ok(())
+}
+
+fn is_guaranteed(spec: &Value) -> bool {
+    let mut containers = items(&spec["containers"]).chain(items(&spec["initContainers"]));
+    containers.all(|container| {
+        RESOURCES.iter().all(|resource| {
+            let [request, limit] = request_and_limit(container, resource);
+            !limit.is_null() && amount(&request) == amount(&limit)
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fixtures::parse;
+
+    fn run(has: &Value, wanted: Value) -> Result<Value, String> {
+        let spec = json!({"containers": [{"name": "main", "resources": has}]}).into();
+        let bounds = [parse(json!({"maxAllowed": {"cpu": 2, "memory": "1Gi"}}))];
+        let raised = raised(&spec, &[parse(wanted)], &bounds).map_err(|error| error.to_string())?;
+        Ok(raised.map_or(Value::Null, |spec| spec.to_value()["containers"][0]["resources"].take()))
+    }
+
+    #[test]
+    fn equal_requests_and_limits_rise_together() {
+        let guaranteed = json!({"limits": {"cpu": "100m", "memory": "64Mi"}});
+        assert_eq!(
+            run(&guaranteed, json!({"requests": {"cpu": "2"}})),
+            Ok(json!({"requests": {"cpu": "2"}, "limits": {"cpu": "2", "memory": "64Mi"}}))
+        );
+        assert_eq!(run(&guaranteed, json!({"limits": {"cpu": "0.1"}})), Ok(Value::Null));
+        let apart = json!({"requests": {"cpu": 1}, "limits": {"cpu": 2}});
+        assert!(run(&guaranteed, apart).unwrap_err().contains("QoS"));
+    }
+
+    #[test]
+    fn each_refusal_names_its_cause() {
+        let has = json!({"requests": {"cpu": "100m", "memory": "64Mi"}, "limits": {"memory": "128Mi"}});
+        let cases = [
+            (json!({"requests": {"cpu": "2001m"}}), "at most 2"),
+            (json!({"requests": {"cpu": "50m"}}), "only be raised"),
+            (json!({"requests": {"cpu": "two"}}), "not a quantity"),
+            (json!({"limits": {"cpu": 1}}), "no limit"),
+            (json!({"requests": {"memory": "256Mi"}}), "above the limit"),
+            (json!({"containerName": "side"}), "not in the template"),
+        ];
+        for (wanted, cause) in cases {
+            assert!(run(&has, wanted).unwrap_err().contains(cause), "{cause}");
+        }
+        assert!(
+            run(
+                &has,
+                json!({"requests": {"memory": "256Mi"}, "limits": {"memory": "1Gi"}})
+            )
+            .is_ok()
+        );
+    }
+}
