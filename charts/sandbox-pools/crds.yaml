@@ -3730,6 +3730,31 @@ spec:
               sextet:
                 description: What agent-sandbox does not have.
                 properties:
+                  baseResources:
+                    additionalProperties:
+                      properties:
+                        claims:
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              request:
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        limits:
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                          type: object
+                        requests:
+                          additionalProperties:
+                            x-kubernetes-int-or-string: true
+                          type: object
+                      type: object
+                    description: What each container had before its claim raised that. The controller sets it.
+                    type: object
                   claimLifetime:
                     description: When its pool's terms end its claim. The controller sets it.
                     properties:
@@ -8209,6 +8234,12 @@ spec:
                         format: int32
                         minimum: 0.0
                         type: integer
+                      minReadySeconds:
+                        default: 10
+                        description: How long a new member has to stay Ready before it counts as that.
+                        format: int32
+                        minimum: 0.0
+                        type: integer
                     type: object
                 type: object
               updateStrategy:
@@ -8285,8 +8316,11 @@ spec:
                     description: The size that it has chosen, while it sizes itself.
                     format: int32
                     type: integer
+                  updateUnproven:
+                    description: Whether none has come that far yet, so that claims get none of them.
+                    type: boolean
                   updatedReadyReplicas:
-                    description: Those of them that are Ready.
+                    description: Those of them that have been Ready for `minReadySeconds`.
                     format: int32
                     type: integer
                   updatedReplicas:

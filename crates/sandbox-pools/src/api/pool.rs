@@ -106,6 +106,10 @@ pub struct Autoscaling {
     pub scale_down_delay_seconds: i32,
 }
 
+fn ten() -> i32 {
+    10
+}
+
 fn five_minutes() -> i32 {
     300
 }
@@ -123,6 +127,10 @@ pub struct RollingUpdate {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0))]
     pub min_ready: Option<i32>,
+    /// How long a new member has to stay Ready before it counts as that.
+    #[serde(default = "ten")]
+    #[schemars(range(min = 0))]
+    pub min_ready_seconds: i32,
 }
 
 /// An object in the same namespace.
@@ -190,9 +198,12 @@ pub struct PoolStatusExtras {
     /// During a rolling update, the members from the present template.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub updated_replicas: Option<i32>,
-    /// Those of them that are Ready.
+    /// Those of them that have been Ready for `minReadySeconds`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub updated_ready_replicas: Option<i32>,
+    /// Whether none has come that far yet, so that claims get none of them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub update_unproven: bool,
 }
 
 impl_status!(SandboxWarmPoolStatus);
@@ -205,6 +216,10 @@ impl SandboxWarmPool {
 
     pub(crate) fn replicas(&self) -> usize {
         count(self.spec.replicas)
+    }
+
+    pub(crate) fn is_update_unproven(&self) -> bool {
+        self.status_extras().is_some_and(|status| status.update_unproven)
     }
 
     pub(crate) fn status_extras(&self) -> Option<&PoolStatusExtras> {

@@ -1,14 +1,17 @@
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use k8s_openapi::{
+    api::core::v1::ResourceRequirements,
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+};
 use kube::{CustomResource, Resource};
-use kube_utils::{Key, conditions, impl_status, meta, owner};
+use kube_utils::{Key, conditions, crd::embedded, impl_status, meta, owner};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    blueprint::Blueprint,
+    blueprint::{Blueprint, RawJson},
     files::{FileMount, SandboxFiles},
     keys,
     lifetime::Lifetime,
@@ -80,6 +83,10 @@ pub struct SandboxExtras {
     /// Whether a running Pod follows when the CPU or memory of a container in `podTemplate` is raised.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub resize_in_place: bool,
+    /// What each container had before its claim raised that. The controller sets it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[schemars(schema_with = "embedded::<BTreeMap<String, ResourceRequirements>>")]
+    pub base_resources: BTreeMap<String, RawJson>,
     /// Where its claim's files appear. The controller sets it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<SandboxFiles>,

@@ -4,9 +4,13 @@ use k8s_openapi::api::core::v1::PodDNSConfig;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-use super::hash::{blueprint_hash, meaning, name_hash, pod_template_hash};
+use super::{
+    hash::{blueprint_hash, meaning, name_hash, pod_template_hash},
+    spec::{amount, container_index, resources},
+};
 use crate::api::{
-    Blueprint, FileMount, PolicyManagement, Sandbox, SandboxExtras, SandboxFiles, SandboxSpec, SandboxTemplate, keys,
+    Blueprint, FileMount, PolicyManagement, RawJson, Sandbox, SandboxExtras, SandboxFiles, SandboxSpec,
+    SandboxTemplate, keys,
     metadata::{Strings, label, set},
 };
 
@@ -58,6 +62,8 @@ pub(crate) struct PreparedTemplate {
     pub(crate) pod_hash: String,
     /// The bytes of `secured`, as JSON.
     pub(crate) size: usize,
+    /// What is wrong with its `sextet` fields, which the schema cannot tell.
+    pub(crate) fault: Option<String>,
     meaning: Value,
 }
 
@@ -67,6 +73,7 @@ impl PreparedTemplate {
         let mut secured = blueprint.clone();
         let mut spec = blueprint.pod_template.spec.to_value();
         secure(&mut spec, &template, name_servers);
+        let fault = fault(&template, &spec);
         secured.pod_template.spec = spec.into();
         let hash = match &template.extras().claim_files {
             Some(files) => name_hash(&json!([blueprint_hash(blueprint), files.mount]).to_string()),
@@ -76,6 +83,7 @@ impl PreparedTemplate {
             size: json!(secured).to_string().len(),
             ref_hash: name_hash(&template.name_any()),
             hash,
+            fault,
             pod_hash: pod_template_hash(blueprint),
             meaning: meaning(&secured),
             secured,
@@ -115,6 +123,19 @@ impl PreparedTemplate {
         annotations
     }
 
+    /// Whether claims may ask for files or resources.
+    pub(crate) fn offers_extras(&self) -> bool {
+        self.mount().is_some() || !self.source.extras().resize.is_empty()
+    }
+
+    /// Whether `sandbox` is stale in the very things that those build on.
+    pub(crate) fn finds_unfit(&self, sandbox: &Sandbox) -> bool {
+        let sizes = |blueprint: &Blueprint| resources(&blueprint.pod_template.spec.to_value());
+        self.offers_extras()
+            && self.finds_stale(sandbox)
+            && (sandbox.mount() != self.mount() || sizes(&sandbox.spec.blueprint) != sizes(&self.secured))
+    }
+
     /// Whether `sandbox` differs from what the template gives now. A hash can only show that it does
     /// not, and is believed only of a Sandbox that has a controller.
     pub(crate) fn finds_stale(&self, sandbox: &Sandbox) -> bool {
@@ -124,6 +145,26 @@ impl PreparedTemplate {
             || sandbox.mount() != self.mount()
             || !(vouched || meaning(&sandbox.spec.blueprint) == self.meaning)
     }
+}
+
+fn fault(template: &SandboxTemplate, pod_spec: &Value) -> Option<String> {
+    let extras = template.extras();
+    let mounted = extras.claim_files.iter().flat_map(|files| files.mount.containers());
+    let mut containers = mounted.chain(extras.resize.iter().map(|bounds| &*bounds.container_name));
+    if let Some(name) = containers.find(|name| container_index(pod_spec, name).is_none()) {
+        return Some(format!("sextet names the container {name:?}, which it lacks"));
+    }
+    let maxima = extras
+        .resize
+        .iter()
+        .flat_map(|it| [&it.max_allowed.cpu, &it.max_allowed.memory]);
+    let garbled = maxima
+        .flatten()
+        .map(RawJson::to_value)
+        .find(|it| amount(it).is_none())?;
+    Some(format!(
+        "{garbled} in sextet.resize is not a quantity such as 500m or 2Gi"
+    ))
 }
 
 /// Names the Secret of a new Sandbox's files, if it has any. No other Sandbox may ever have had `id`.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{
     customize::{self, identify},
-    extras::extended,
+    extras::{base_resources, extended},
     observe::Observed,
     record::{Former, record},
 };
@@ -87,15 +87,16 @@ pub(super) fn transfer(
     }
     let spec = &extended.spec.blueprint.pod_template.spec;
     if *spec != member.spec.blueprint.pod_template.spec {
-        add_resize(&mut patch, spec);
+        add_resize(&mut patch, member, spec);
     }
     patch
 }
 
-/// Makes the patch of a Sandbox also give its running Pod the resources in `spec`.
-pub(super) fn add_resize(patch: &mut Value, spec: &RawJson) {
+/// Makes the patch of `sandbox` also give its running Pod the resources in `spec`.
+pub(super) fn add_resize(patch: &mut Value, sandbox: &Sandbox, spec: &RawJson) {
     patch["spec"]["podTemplate"]["spec"]["containers"] = spec.to_value()["containers"].take();
     patch["spec"]["sextet"]["resizeInPlace"] = true.into();
+    patch["spec"]["sextet"]["baseResources"] = json!(base_resources(sandbox));
 }
 
 /// The patch that gives a restored claim the Sandbox that it had.

@@ -112,7 +112,7 @@ fn keep(observed: &Observed, sandbox: &Arc<Sandbox>, added: &PodMetadata) -> Res
     let mut patch = build::sandbox_repair(&observed.claim, sandbox, observed.template.as_deref())?;
     let resized = resized(&observed.claim, sandbox, observed.own_template.as_deref())?;
     if let Some(spec) = &resized {
-        build::add_resize(patch.get_or_insert_default(), spec);
+        build::add_resize(patch.get_or_insert_default(), sandbox, spec);
     }
     if is_paused(&**sandbox) && (!is_applied || resized.is_some()) {
         return Ok(Decision::WaitForSandbox);

@@ -1,7 +1,7 @@
 //! What a Sandbox gets when it becomes a claim's, beyond agent-sandbox's fields. A member and a cold start get
 //! the same.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -11,11 +11,11 @@ use kube_utils::{
 };
 use serde_json::{Value, json};
 
-use super::{files, lifetime, observe::Observed, resources::raised};
+use super::{files, lifetime, observe::Observed, resources};
 use crate::{
     ClaimError, Sandbox, SandboxClaim, Warmth,
-    api::{MemberPolicy, RawJson, ResizeBounds, SandboxExtras, keys, metadata::annotation},
-    blueprint::PreparedTemplate,
+    api::{FileMount, MemberPolicy, RawJson, ResizeBounds, SandboxExtras, keys, metadata::annotation},
+    blueprint::{PreparedTemplate, spec},
     sandboxes::Activity,
 };
 
@@ -31,6 +31,7 @@ pub(super) fn extended(observed: &Observed, mut sandbox: Sandbox) -> Result<Sand
         idle_timeout_seconds: offered.and_then(|it| it.idle_timeout_seconds),
         pod_failure_policy: offered.and_then(|it| it.pod_failure_policy),
         resize_in_place: resized.is_some(),
+        base_resources: resized.as_ref().map(|_| base_resources(&sandbox)).unwrap_or_default(),
         claim_lifetime: lifetime::terms(&observed.claim, observed.pool.as_deref(), observed.now),
         files: sandbox.extras().files.clone(),
     };
@@ -56,11 +57,15 @@ pub(super) fn resized(
     template: Option<&PreparedTemplate>,
 ) -> Result<Option<RawJson>, ClaimError> {
     let bounds: &[ResizeBounds] = template.map_or(&[], |template| &template.source.extras().resize);
-    raised(
-        &sandbox.spec.blueprint.pod_template.spec,
-        &claim.extras().resources,
-        bounds,
-    )
+    resources::resized(&sandbox.spec, &claim.extras().resources, bounds)
+}
+
+/// What the containers had before any claim raised that.
+pub(super) fn base_resources(sandbox: &Sandbox) -> BTreeMap<String, RawJson> {
+    match &sandbox.extras().base_resources {
+        none if none.is_empty() => spec::resources(&sandbox.spec.blueprint.pod_template.spec.to_value()),
+        stored => stored.clone(),
+    }
 }
 
 /// Refuses a new claim for what its template does not allow, before it takes anything.
@@ -69,8 +74,11 @@ pub(super) fn check(observed: &Observed) -> Result<(), ClaimError> {
     if has_files(observed) || !claim.extras().resources.is_empty() {
         let template = observed.required_template()?;
         let spec = &template.secured.pod_template.spec;
-        files::wanted(claim, template.mount(), spec)?;
-        raised(spec, &claim.extras().resources, &template.source.extras().resize)?;
+        files::Wanted::of(claim, template.mount(), spec)
+            .fault
+            .map_or(Ok(()), Err)?;
+        let cold = template.spec(template.secured.clone());
+        resources::resized(&cold, &claim.extras().resources, &template.source.extras().resize)?;
     }
     if claim.insists_on_a_member() && (observed.pool.is_none() || !may_adopt(observed)) {
         observed.required_template()?;
@@ -102,8 +110,12 @@ pub(super) fn least_warmth(observed: &Observed) -> Option<Warmth> {
 
 /// Whether a member, which may be from an earlier state of the template, can be given what the claim asks for.
 pub(super) fn fits(observed: &Observed, member: &Sandbox) -> bool {
+    let is_alike = |(has, wanted): (&FileMount, &FileMount)| {
+        (&has.mount_path, &has.container_names) == (&wanted.mount_path, &wanted.container_names)
+            && (has.from_env || observed.claim.spec.env.is_empty())
+    };
     (member.is_ready() || least_warmth(observed) != Some(Warmth::Ready))
-        && (!has_files(observed) || member.mount() == observed.mount())
+        && (!has_files(observed) || member.mount().zip(observed.mount()).is_some_and(is_alike))
         && resized(&observed.claim, member, observed.template.as_deref()).is_ok()
 }
 
@@ -116,10 +128,13 @@ pub(super) fn trial_deadline(claim: &SandboxClaim, sandbox: &Sandbox) -> Option<
 /// The patch that passes the claim's last activity on to its Sandbox, if that would keep it awake for longer.
 pub(super) fn relayed_activity(claim: &SandboxClaim, sandbox: &Sandbox, now: Timestamp) -> Option<Value> {
     let mark = annotation(claim, keys::LAST_ACTIVITY)?;
-    let is_news = match (Activity::with_mark(sandbox, Some(mark)), Activity::of(sandbox)) {
+    let is_news = match (
+        Activity::with_mark(sandbox, Some(mark), now),
+        Activity::of(sandbox, now),
+    ) {
         (Activity::IdleFrom(new), Activity::IdleFrom(old)) => new > old.max(now),
         (Activity::IdleFrom(new), _) => new > now,
-        (new, old) => new != old,
+        _ => false,
     };
     is_news.then(|| json!({"metadata": {"annotations": {keys::LAST_ACTIVITY: mark}}}))
 }
@@ -138,8 +153,10 @@ mod tests {
             relayed_activity(&claim, &edited(&sandbox, marked(&of_sandbox)), NOW).is_some()
         };
         assert!(is_relayed(json!(at(-5)), json!(at(-600)), "Running"));
-        assert!(is_relayed(json!("noon"), json!(at(-5)), "Running"));
-        assert!(!is_relayed(json!("noon"), json!("noon"), "Running"));
+        for mistake in [json!("noon"), json!(at(3600))] {
+            assert!(!is_relayed(mistake.clone(), json!(at(-5)), "Running"));
+            assert!(is_relayed(json!(at(-5)), mistake, "Running"));
+        }
         assert!(!is_relayed(json!(at(-5)), json!(at(-1)), "Running"));
         assert!(!is_relayed(json!(at(-60)), Value::Null, "Running"));
         assert!(!is_relayed(json!(at(-5)), Value::Null, "Suspended"));

@@ -4,57 +4,67 @@ use serde_json::{Value, json};
 
 use crate::{
     ClaimError,
-    api::{Amounts, ContainerResources, RawJson, ResizeBounds},
-    blueprint::spec::{LIMITS, REQUESTS, RESOURCES, amount, container_index, items},
+    api::{Amounts, ContainerResources, RawJson, ResizeBounds, SandboxSpec},
+    blueprint::spec::{LIMITS, REQUESTS, RESOURCES, amount, container_index, items, request_and_limit},
 };
 
-/// `None` if `spec` has all that is `wanted`, whatever the bounds say by now.
-pub(super) fn raised(
-    spec: &RawJson,
+/// The spec that the Sandbox is to have, unless it has that. What it has stays, whatever the bounds say by now.
+pub(super) fn resized(
+    sandbox: &SandboxSpec,
     wanted: &[ContainerResources],
     bounds: &[ResizeBounds],
 ) -> Result<Option<RawJson>, ClaimError> {
-    if wanted.is_empty() {
+    let base = sandbox
+        .sextet
+        .as_ref()
+        .map(|extras| &extras.base_resources)
+        .filter(|base| !base.is_empty());
+    if wanted.is_empty() && base.is_none() {
         return Ok(None);
     }
-    let before = spec.to_value();
+    let present = sandbox.blueprint.pod_template.spec.to_value();
+    let mut unraised = present.clone();
+    for (name, resources) in base.into_iter().flatten() {
+        if let Some(index) = container_index(&present, name) {
+            unraised["containers"][index]["resources"] = resources.to_value();
+        }
+    }
+    if raised(&unraised, wanted, None).is_ok_and(|spec| spec == present) {
+        return Ok(None);
+    }
+    raised(&unraised, wanted, Some(bounds)).map(|spec| Some(spec.into()))
+}
+
+fn raised(before: &Value, wanted: &[ContainerResources], bounds: Option<&[ResizeBounds]>) -> Result<Value, ClaimError> {
     let mut after = before.clone();
     let mut seen = Vec::new();
     for entry in wanted {
         let refusal =
             |fault: &str| ClaimError::InvalidResources(format!("container {:?} {fault}", entry.container_name));
-        let index = container_index(&before, &entry.container_name).ok_or_else(|| refusal("is not in the template"))?;
+        let index = container_index(before, &entry.container_name).ok_or_else(|| refusal("is not in the template"))?;
         if seen.contains(&index) {
             return Err(refusal("is listed twice"));
         }
         seen.push(index);
-        let bounds = bounds
-            .iter()
-            .find(|it| container_index(&before, &it.container_name) == Some(index));
+        let is_for_it = |it: &&ResizeBounds| container_index(before, &it.container_name) == Some(index);
         for resource in RESOURCES {
             let field = |amounts: Option<&Amounts>| json!(amounts)[resource].take();
             let asked = [entry.requests.as_ref(), entry.limits.as_ref()].map(field);
-            let most = field(bounds.map(|bounds| &bounds.max_allowed));
-            raise(&mut after["containers"][index], resource, asked, &most).map_err(|fault| {
+            let most = bounds.map(|all| field(all.iter().find(is_for_it).map(|it| &it.max_allowed)));
+            raise(&mut after["containers"][index], resource, asked, most.as_ref()).map_err(|fault| {
                 let name = &before["containers"][index]["name"];
                 ClaimError::InvalidResources(format!("{resource} of container {name}: {fault}"))
             })?;
         }
     }
-    if is_guaranteed(&after) != is_guaranteed(&before) {
+    if is_guaranteed(&after) != is_guaranteed(before) {
         let fault = "they would change the Pod's QoS class, which depends on whether all requests equal their limits";
         return Err(ClaimError::InvalidResources(fault.into()));
     }
-    Ok((after != before).then(|| after.into()))
+    Ok(after)
 }
 
-/// The request and the limit. Kubernetes takes an absent request to be the limit.
-fn request_and_limit(container: &Value, resource: &str) -> [Value; 2] {
-    let [request, limit] = [REQUESTS, LIMITS].map(|kind| container["resources"][kind][resource].clone());
-    [if request.is_null() { limit.clone() } else { request }, limit]
-}
-
-fn raise(container: &mut Value, resource: &str, mut asked: [Value; 2], most: &Value) -> Result<(), String> {
+fn raise(container: &mut Value, resource: &str, mut asked: [Value; 2], most: Option<&Value>) -> Result<(), String> {
     let has = request_and_limit(container, resource);
     if let Some(given) = asked.iter().find(|it| !it.is_null()).cloned()
         && amount(&has[0]) == amount(&has[1])
@@ -68,10 +78,14 @@ fn raise(container: &mut Value, resource: &str, mut asked: [Value; 2], most: &Va
             (None, _) => return Err(format!("the {noun} is not a quantity")),
             (_, None | Some(0)) => return Err(format!("the template sets no {noun} that could be raised")),
             (new, old) if new == old => {}
-            (new, old) if new < old => return Err(format!("the {noun} is {result}, and can only be raised")),
-            _ if amount(most).is_none() => return Err("the template's sextet.resize does not let it be raised".into()),
-            (new, _) if new > amount(most) => return Err(format!("the template allows at most {most}")),
-            _ => *result = asked,
+            (new, old) if new < old => {
+                return Err(format!("the template's {noun} is {result}, and can only be raised"));
+            }
+            (new, _) => match most.map(|most| (most, amount(most))) {
+                Some((_, None)) => return Err("the template's sextet.resize has no maxAllowed for it".into()),
+                Some((most, limit)) if new > limit => return Err(format!("the template allows at most {most}")),
+                _ => *result = asked,
+            },
         }
     }
     let [request, limit] = &result;
@@ -106,9 +120,9 @@ mod tests {
     use crate::fixtures::parse;
 
     fn run(has: &Value, wanted: Value) -> Result<Value, String> {
-        let spec = json!({"containers": [{"name": "main", "resources": has}]}).into();
+        let spec = parse(json!({"podTemplate": {"spec": {"containers": [{"name": "main", "resources": has}]}}}));
         let bounds = [parse(json!({"maxAllowed": {"cpu": 2, "memory": "1Gi"}}))];
-        let raised = raised(&spec, &[parse(wanted)], &bounds).map_err(|error| error.to_string())?;
+        let raised = resized(&spec, &[parse(wanted)], &bounds).map_err(|error| error.to_string())?;
         Ok(raised.map_or(Value::Null, |spec| spec.to_value()["containers"][0]["resources"].take()))
     }
 

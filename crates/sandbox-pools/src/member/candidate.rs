@@ -34,7 +34,7 @@ pub(crate) fn candidate(
         // Its Ready would be copied to the claim before its own pass could correct it.
         && (!member.is_ready() || pod.is_some_and(Pod::is_ready))
         && (!pool.recreates() || template.is_some_and(|template| !template.finds_stale(member)))
-        && (member.is_ready() || !is_untried(member, pool, template));
+        && !is_unproven(member, pool, template);
     // A new member's status is held back, so its Pod knows first.
     let (has_address, node) = match (pod, &member.status) {
         (Some(pod), _) => (pod.has_address(), pod.spec.node_name.as_str()),
@@ -49,10 +49,10 @@ pub(crate) fn candidate(
     Ok(is_eligible.then(|| Candidate::new(Key::of(member), warmth, node, created_at(member))))
 }
 
-/// Whether it is from a template that the pool is rolling to, and whose members may never turn Ready.
-fn is_untried(member: &Sandbox, pool: &SandboxWarmPool, template: Option<&PreparedTemplate>) -> bool {
-    let is_rolling = pool.status_extras().is_some_and(|it| it.updated_replicas.is_some());
-    is_rolling && template.is_some_and(|template| label(member, keys::TEMPLATE_HASH) == Some(&template.hash))
+/// Whether it is from a template that the pool is rolling to, and whose members may not stay Ready.
+fn is_unproven(member: &Sandbox, pool: &SandboxWarmPool, template: Option<&PreparedTemplate>) -> bool {
+    pool.is_update_unproven()
+        && template.is_some_and(|template| label(member, keys::TEMPLATE_HASH) == Some(&template.hash))
 }
 
 #[cfg(test)]

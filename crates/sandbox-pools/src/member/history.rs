@@ -15,12 +15,12 @@ use parking_lot::Mutex;
 
 use crate::{
     Sandbox,
-    api::{keys, metadata::label, reasons::READY},
+    api::{ContainerResources, reasons::READY},
     limits::MOST_REPLICAS,
 };
 
 const STARTS_KEPT: usize = 32;
-/// How long a node that had no room for one resize is not tried for another. Each try costs a member.
+/// How long a node that had no room for a resize is not tried for the same again. Each try costs a member.
 const FULL_FOR: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
@@ -30,15 +30,10 @@ pub(crate) struct History(Mutex<HashMap<Key, OfPool>>);
 struct OfPool {
     /// When claims have asked for a member, since the pool's last pass.
     claims: Vec<Timestamp>,
-    starts: VecDeque<Start>,
-    /// Until when each node counts as full.
+    /// How long the latest members took to turn Ready.
+    starts: VecDeque<Duration>,
+    /// Until when each [`attempt`] is not made again.
     full_nodes: HashMap<String, Timestamp>,
-}
-
-/// A member that has turned Ready.
-struct Start {
-    template_hash: String,
-    took: Duration,
 }
 
 impl History {
@@ -65,10 +60,9 @@ impl History {
         let Some(took) = took.filter(|took| *took <= grace) else {
             return;
         };
-        let template_hash = label(member, keys::TEMPLATE_HASH).unwrap_or_default().to_owned();
         self.edit(pool, |pool| {
             pool.starts.truncate(STARTS_KEPT - 1);
-            pool.starts.push_front(Start { template_hash, took });
+            pool.starts.push_front(took);
         });
     }
 
@@ -76,26 +70,22 @@ impl History {
     pub(crate) fn start_time(&self, pool: &Key) -> Option<Duration> {
         let pools = self.0.lock();
         let starts = &pools.get(pool)?.starts;
-        let total: Duration = starts.iter().map(|start| start.took).sum();
+        let total: Duration = starts.iter().sum();
         total.checked_div(starts.len().try_into().ok()?)
     }
 
-    /// Whether one of the latest members to start had this hash. A claim may have taken it at once.
-    pub(crate) fn has_started(&self, pool: &Key, template_hash: &str) -> bool {
-        let has = |pool: &OfPool| pool.starts.iter().any(|start| start.template_hash == template_hash);
-        self.0.lock().get(pool).is_some_and(has)
-    }
-
-    pub(crate) fn note_full_node(&self, pool: &Key, node: &str, now: Timestamp) {
+    pub(crate) fn note_full_node(&self, pool: &Key, node: &str, asked: &[ContainerResources], now: Timestamp) {
         self.edit(pool, |pool| {
             pool.full_nodes.retain(|_, until| now < *until);
-            pool.full_nodes.insert(node.to_owned(), later(now, FULL_FOR));
+            pool.full_nodes.insert(attempt(node, asked), later(now, FULL_FOR));
         });
     }
 
-    pub(crate) fn is_full(&self, pool: &Key, node: &str, now: Timestamp) -> bool {
+    pub(crate) fn is_full(&self, pool: &Key, node: &str, asked: &[ContainerResources], now: Timestamp) -> bool {
         let pools = self.0.lock();
-        let until = pools.get(pool).and_then(|pool| pool.full_nodes.get(node));
+        let until = pools
+            .get(pool)
+            .and_then(|pool| pool.full_nodes.get(&attempt(node, asked)));
         until.is_some_and(|until| now < *until)
     }
 
@@ -106,4 +96,9 @@ impl History {
     fn edit(&self, pool: &Key, edit: impl FnOnce(&mut OfPool)) {
         edit(self.0.lock().entry(pool.clone()).or_default());
     }
+}
+
+/// One claim that asks for too much must not keep the others off a node.
+fn attempt(node: &str, asked: &[ContainerResources]) -> String {
+    serde_json::json!([node, asked]).to_string()
 }

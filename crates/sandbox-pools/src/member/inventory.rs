@@ -385,7 +385,11 @@ impl Inventory {
 /// Whether a change to a pool changes what a claim would get from it.
 pub(crate) fn changes_offer(change: &Change<SandboxWarmPool>) -> bool {
     let terms = |pool: &Arc<SandboxWarmPool>| {
-        let rules = [pool.recreates(), pool.extras().replace_on_drain];
+        let rules = [
+            pool.recreates(),
+            pool.extras().replace_on_drain,
+            pool.is_update_unproven(),
+        ];
         (uid(&**pool).to_owned(), pool.template_key(), rules)
     };
     change.before().map(terms) != change.after().map(terms)

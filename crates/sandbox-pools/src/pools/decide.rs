@@ -18,6 +18,7 @@ use crate::{
         count, keys,
         metadata::label,
         reasons::{INVALID_CONFIGURATION, POD_SCHEDULED, READY, VOLUME_LOST},
+        time::seconds,
     },
     limits::{MOST_POOL_MIB, MOST_REPLICAS},
     wake::Streak,
@@ -99,7 +100,11 @@ pub(super) fn decide(observed: &Observed, remembered: &Remembered, options: &Poo
         let step = roll.step(update, observed.target, total, old, &kept);
         decision.delete.extend(step.delete);
         (decision.create, decision.copy) = (step.create, step.copy);
-        let deadline = Some(later(roll.since, options.readiness_grace)).filter(|_| !roll.is_proven);
+        decision.wake_at(roll.next_ready_at);
+        let patience = options
+            .readiness_grace
+            .saturating_add(seconds(update.min_ready_seconds));
+        let deadline = Some(later(roll.since, patience)).filter(|_| !roll.is_proven);
         decision.is_roll_stalled = deadline.is_some_and(|deadline| decision.has_come(deadline, now));
     }
 
@@ -176,8 +181,8 @@ fn is_outdated(observed: &Observed, sandbox: &Sandbox) -> bool {
             template.finds_stale(sandbox) || label(sandbox, keys::TEMPLATE_HASH) != Some(&template.hash)
         }
         _ if observed.pool.extras().rolling_update.is_some() => false,
-        // No claim with files could take it, so it might stay for ever.
-        _ if template.mount().is_some() && sandbox.mount() != template.mount() => true,
+        // A claim with files or resources may pass it over, so it might stay for ever.
+        _ if template.finds_unfit(sandbox) => true,
         // A replacement from another template need not fail in the same way.
         _ => (observed.pool.recreates() || sandbox.has_ended()) && template.finds_stale(sandbox),
     }

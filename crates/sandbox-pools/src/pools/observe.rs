@@ -164,7 +164,7 @@ impl Caches {
         self.size(&mut observed, remembered, now);
         let extras = pool.extras();
         let replaces = |template: &Arc<PreparedTemplate>| {
-            pool.recreates() || extras.rolling_update.is_some() || template.mount().is_some()
+            pool.recreates() || extras.rolling_update.is_some() || template.offers_extras()
         };
         let template = observed.template.clone().filter(replaces);
         let unvetted = template.filter(|template| self.known_fresh(pool, template, remembered) != observed.members);
@@ -183,9 +183,7 @@ impl Caches {
             let stranded = |member: &Sandbox| drains.since(member.node()).map(|since| (Key::of(member), since));
             observed.stranded = observed.listed_members().filter_map(stranded).collect();
         }
-        let has_started = |template: &Arc<PreparedTemplate>| self.inventory.history.has_started(&key, &template.hash);
-        let has_started = observed.template.as_ref().is_some_and(has_started);
-        remembered.roll = Roll::follow(remembered.roll.as_ref(), &observed, has_started, now);
+        remembered.roll = Roll::follow(remembered.roll.as_ref(), &observed, now);
         let keys = observed.listed.iter().map(|sandbox| Key::of(&**sandbox));
         observed.reserved = keys
             .filter(|key| self.inventory.options.queue.is_reserved(key))

@@ -1,4 +1,4 @@
-//! A rolling update. Old members go as new ones turn Ready, and until the first does, the pool refills with
+//! A rolling update. Old members go as new ones stay Ready, and until the first has, the pool refills with
 //! copies of an old one.
 
 use std::{
@@ -11,12 +11,18 @@ use kube_utils::{
     Key,
     meta::{created_at, is_deleting},
     owner,
+    time::later,
 };
 
 use super::observe::Observed;
 use crate::{
     Sandbox,
-    api::{RollingUpdate, count, keys, metadata::label, reasons::INVALID_CONFIGURATION},
+    api::{
+        RollingUpdate, count, keys,
+        metadata::label,
+        reasons::{INVALID_CONFIGURATION, READY},
+        time::seconds,
+    },
 };
 
 /// A roll that is under way.
@@ -27,10 +33,12 @@ pub(super) struct Roll {
     pub(super) since: Timestamp,
     /// The outdated members.
     pub(super) old: BTreeSet<Key>,
-    /// How many are not, and how many of those are Ready.
+    /// How many are not, and how many of those have stayed Ready for long enough.
     pub(super) updated: usize,
     pub(super) updated_ready: usize,
-    /// Whether a member from that template has been Ready.
+    /// When the next will have.
+    pub(super) next_ready_at: Option<Timestamp>,
+    /// Whether any member from that template has.
     pub(super) is_proven: bool,
     /// An old member that was Ready. A burst may take the last of them.
     pattern: Option<Arc<Sandbox>>,
@@ -48,13 +56,8 @@ pub(super) struct Step {
 
 impl Roll {
     /// What has become of the `earlier` one. All members must be listed if any is outdated.
-    pub(super) fn follow(
-        earlier: Option<&Self>,
-        observed: &Observed,
-        has_started: bool,
-        now: Timestamp,
-    ) -> Option<Self> {
-        observed.pool.extras().rolling_update.as_ref()?;
+    pub(super) fn follow(earlier: Option<&Self>, observed: &Observed, now: Timestamp) -> Option<Self> {
+        let update = observed.pool.extras().rolling_update.as_ref()?;
         let template = observed.template.as_ref()?;
         let members = observed.listed.iter();
         let members = members.filter(|it| owner::controls(&*observed.pool, &***it) && !is_deleting(&***it));
@@ -73,7 +76,12 @@ impl Roll {
         let patterns = old.iter().copied().chain(remembered).filter(|it| may_be_copied(it));
         let pattern = patterns.max_by_key(|member| created_at(&***member));
         let same = earlier.filter(|roll| roll.hash == template.hash);
-        let updated_ready = new.iter().filter(|member| member.is_ready()).count();
+        let conditions = new
+            .iter()
+            .filter(|it| it.is_ready())
+            .filter_map(|it| it.condition(READY));
+        let times = conditions.map(|ready| later(ready.last_transition_time.0, seconds(update.min_ready_seconds)));
+        let updated_ready = times.clone().filter(|time| *time <= now).count();
         let is_refused = |member: &&Arc<Sandbox>| member.reason() == INVALID_CONFIGURATION;
         let roll = Self {
             hash: template.hash.clone(),
@@ -81,7 +89,8 @@ impl Roll {
             old: old.iter().map(|member| Key::of(&***member)).collect(),
             updated: new.len(),
             updated_ready,
-            is_proven: has_started || updated_ready > 0 || same.is_some_and(|roll| roll.is_proven),
+            next_ready_at: times.filter(|time| now < *time).min(),
+            is_proven: updated_ready > 0 || same.is_some_and(|roll| roll.is_proven),
             pattern: pattern.filter(|pattern| template.finds_stale(pattern)).cloned(),
             is_pattern_refused: same.is_some_and(|roll| roll.is_pattern_refused) || old.iter().any(is_refused),
         };
@@ -104,7 +113,7 @@ impl Roll {
     ) -> Step {
         let surge = update.max_surge.map_or(target.div_ceil(4), count);
         let floor = update.min_ready.map_or(target, count).min(target);
-        let needed = floor.saturating_sub(new.iter().filter(|member| member.is_ready()).count());
+        let needed = floor.saturating_sub(self.updated_ready.min(new.len()));
         // The Ready stay, and then those that are nearest to it.
         old.sort_by_key(|member| (!member.is_ready(), created_at(&**member)));
         let delete = old.split_off(needed.min(old.len()));

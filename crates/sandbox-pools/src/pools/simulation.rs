@@ -148,7 +148,7 @@ fn roll(new: &str, rate: f64, seed: u64) -> Rolled {
     };
     let members = &mut rolled.members;
     let mut created = 0;
-    for second in 0..120 {
+    for second in 0..180 {
         for member in members.iter_mut() {
             if member.creation_timestamp().unwrap().0 == at(second - 5) && image(member) != "broken" {
                 let status =
@@ -157,7 +157,9 @@ fn roll(new: &str, rate: f64, seed: u64) -> Rolled {
             }
         }
         for _ in 0..arrivals(if second < 10 { 0.0 } else { rate }, &mut random) {
-            match members.iter().position(|member| member.is_ready()) {
+            let is_unproven = remembered.roll.as_ref().is_some_and(|roll| !roll.is_proven);
+            let is_offered = |member: &Arc<Sandbox>| member.is_ready() && (!is_unproven || image(member) == "old");
+            match members.iter().position(is_offered) {
                 Some(oldest) => drop(members.remove(oldest)),
                 None => rolled.cold += 1,
             }
@@ -166,7 +168,7 @@ fn roll(new: &str, rate: f64, seed: u64) -> Rolled {
         // A delete wakes the pool again.
         for _ in 0..2 {
             let observed = Observed::of(Arc::clone(&pool), Arc::clone(template), members.clone());
-            remembered.roll = Roll::follow(remembered.roll.as_ref(), &observed, false, at(second));
+            remembered.roll = Roll::follow(remembered.roll.as_ref(), &observed, at(second));
             let decision = decide(&observed, &remembered, &options, at(second));
             rolled.is_stalled = decision.is_roll_stalled;
             members.retain(|member| !decision.delete.contains(member));

@@ -23,7 +23,7 @@ use crate::{
 };
 
 pub(super) const ROLL_STALLED: &str = "RolloutStalled";
-pub(super) const ROLL_STALLED_MESSAGE: &str = "no member of the new template has turned Ready, so the old ones stay";
+pub(super) const ROLL_STALLED_MESSAGE: &str = "no member of the new template has stayed Ready, so the old ones stay";
 /// How many Pods are looked at in one pass. What ails a template shows first on its oldest members.
 const MOST_PODS: usize = 8;
 
@@ -40,6 +40,7 @@ pub(super) fn extras(observed: &Observed, roll: Option<&Roll>) -> Option<Box<Poo
         desired_replicas: field((observed.sized_by == SizedBy::Itself).then_some(observed.target)),
         updated_replicas: field(roll.map(|roll| roll.updated)),
         updated_ready_replicas: field(roll.map(|roll| roll.updated_ready)),
+        update_unproven: roll.is_some_and(|roll| !roll.is_proven),
     };
     (extras != PoolStatusExtras::default()).then(|| Box::new(extras))
 }
@@ -96,8 +97,15 @@ pub(super) fn rolling(before: &Observed, roll: &Roll, decision: &Decision, troub
     })
 }
 
-/// What keeps the oldest member that is in trouble from being handed out.
+/// What is wrong with the template, or keeps the oldest member that is in trouble from being handed out.
 pub(super) fn trouble(observed: &Observed, pod_of: impl Fn(&Sandbox) -> Option<Arc<Pod>>) -> Option<State> {
+    if let Some(fault) = observed.template.as_ref().and_then(|template| template.fault.as_ref()) {
+        let name = &observed.pool.spec.sandbox_template_ref.name;
+        return Some(State::reconciling(
+            "InvalidTemplate",
+            format!("SandboxTemplate {name}: {fault}"),
+        ));
+    }
     if let Some(paused) = observed.paused_members().next() {
         let name = meta::name(paused);
         return Some(State::reconciling(

@@ -199,7 +199,11 @@ impl SandboxReconciler {
         if let Some(events) = &self.events {
             let sandbox = &*observed.sandbox;
             events.standing(sandbox, "ClaimMissing", ownership::missing_claim(sandbox));
-            events.standing(sandbox, "InvalidActivity", observed.activity.warning());
+            events.standing(
+                sandbox,
+                "InvalidActivity",
+                observed.activity.warning("the Sandbox stays awake"),
+            );
         }
     }
 

@@ -184,7 +184,7 @@ impl Caches {
         let unread = |kind: &str, error: ApiError| Failure::from(error).during(&format!("get {kind}"));
         let pod = self.pod(sandbox).await;
         let pod = pod.unwrap_or_else(|error| FoundPod::Unknown(unread("Pod", error)));
-        let activity = Activity::of(sandbox);
+        let activity = Activity::of(sandbox, now);
         let is_idle = activity.idle_from().is_some_and(|time| time <= now);
         if mode == Mode::Running && is_idle && !(is_paused && pod.one().is_some()) {
             mode = Mode::Suspended;
@@ -324,7 +324,7 @@ impl Observed {
         Self {
             sandbox: Arc::new(sandbox.clone()),
             now: crate::fixtures::NOW,
-            activity: Activity::of(sandbox),
+            activity: Activity::of(sandbox, crate::fixtures::NOW),
             sized_pod: Ok(None),
             next_recovery: Timestamp::MIN,
             mode,

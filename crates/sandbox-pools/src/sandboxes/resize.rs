@@ -1,4 +1,6 @@
-//! Raising the CPU and memory of a Pod that runs. Nothing is ever lowered, so an autoscaler's additions stay.
+//! Raising the CPU and memory of a Pod that runs. Nothing that it has got is lowered, so an autoscaler's additions stay.
+
+use std::cmp::max_by_key;
 
 use kube_utils::status::State;
 use serde_json::{Value, json};
@@ -6,7 +8,7 @@ use serde_json::{Value, json};
 use crate::{
     Sandbox,
     api::reasons::{RESIZE_PENDING, RESIZING},
-    blueprint::spec::{LIMITS, REQUESTS, RESOURCES, amount, items},
+    blueprint::spec::{LIMITS, REQUESTS, RESOURCES, amount, items, request_and_limit},
     trimmed::{SizedContainer, SizedPod},
 };
 
@@ -22,50 +24,54 @@ pub(super) enum Resize {
 pub(super) fn decide(sandbox: &Sandbox, pod: &SizedPod) -> Resize {
     let spec = sandbox.spec.blueprint.pod_template.spec.to_value();
     let wanted = &spec["containers"];
-    if let Some(containers) = raised(&pod.spec.containers, wanted) {
+    let condition = |type_: &str, status: &str| {
+        let mut conditions = pod.status.conditions.iter();
+        conditions.find(|it| it.type_ == type_ && it.status == status)
+    };
+    let pending = condition("PodResizePending", "True");
+    // A container that is not running reports no resources, and will start with those of the spec.
+    let granted = &pod.status.container_statuses;
+    // What there is no room for can be withdrawn.
+    let is_stuck = pending.or(condition("PodScheduled", "False")).is_some();
+    let kept = if is_stuck { granted } else { &pod.spec.containers };
+    if let Some(containers) = adjusted(&pod.spec.containers, wanted, kept) {
         return Resize::Due(json!({"spec": {"containers": containers}}));
     }
-    // A container that is not running reports no resources, and will start with those of the spec.
-    if raised(&pod.status.container_statuses, wanted).is_none() {
-        return Resize::Done;
+    match pending.map(|pending| pending.reason.as_deref().unwrap_or_default()) {
+        _ if adjusted(granted, wanted, granted).is_none() => Resize::Done,
+        Some(cause) => {
+            let message = format!("the node has no room for the resize ({cause})");
+            Resize::Unfinished(State::reconciling(RESIZE_PENDING, message))
+        }
+        None => Resize::Unfinished(under_way()),
     }
-    let mut conditions = pod.status.conditions.iter();
-    Resize::Unfinished(
-        match conditions.find(|it| it.type_ == "PodResizePending" && it.status == "True") {
-            Some(pending) => {
-                let cause = pending.reason.as_deref().unwrap_or_default();
-                State::reconciling(RESIZE_PENDING, format!("the node has no room for the resize ({cause})"))
-            }
-            None => under_way(),
-        },
-    )
 }
 
 pub(super) fn under_way() -> State {
     State::reconciling(RESIZING, "the Pod is being resized")
 }
 
-/// The containers with at least what is `wanted`, unless they have that.
-fn raised(containers: &[SizedContainer], wanted: &Value) -> Option<Vec<SizedContainer>> {
+/// The containers with the greater of what is `wanted` and what is `kept`, unless they have that.
+fn adjusted(containers: &[SizedContainer], wanted: &Value, kept: &[SizedContainer]) -> Option<Vec<SizedContainer>> {
     let mut containers = containers.to_vec();
-    let mut has_risen = false;
+    let mut has_changed = false;
     for container in &mut containers {
         let Some(wanted) = items(wanted).find(|it| it["name"] == *container.name) else {
             continue;
         };
-        for (kind, resource) in [REQUESTS, LIMITS]
-            .into_iter()
-            .flat_map(|kind| RESOURCES.map(|it| (kind, it)))
-        {
-            let wanted = &wanted["resources"][kind][resource];
-            let has = container.resources.get_mut(kind).and_then(|all| all.get_mut(resource));
-            if let Some(has) = has.filter(|has| amount(has) < amount(wanted)) {
-                has.clone_from(wanted);
-                has_risen = true;
+        let kept = json!(kept.iter().find(|it| it.name == container.name));
+        for resource in RESOURCES {
+            for (kind, wanted) in [REQUESTS, LIMITS].into_iter().zip(request_and_limit(wanted, resource)) {
+                let due = max_by_key(&wanted, &kept["resources"][kind][resource], |it| amount(it));
+                let has = container.resources.get_mut(kind).and_then(|all| all.get_mut(resource));
+                if let Some(has) = has.filter(|has| !wanted.is_null() && amount(has) != amount(due)) {
+                    has.clone_from(due);
+                    has_changed = true;
+                }
             }
         }
     }
-    has_risen.then_some(containers)
+    has_changed.then_some(containers)
 }
 
 #[cfg(test)]
@@ -78,7 +84,7 @@ mod tests {
     }
 
     fn run(spec: &str, status: &Value) -> Resize {
-        let wanted = json!([{"name": "main", "resources": {"requests": {"cpu": 2}}}]);
+        let wanted = json!([{"name": "main", "resources": {"limits": {"cpu": 2}}}]);
         let pod = parse(json!({"metadata": {}, "spec": {"containers": sized(spec)}, "status": status}));
         decide(&sandbox(json!({"podTemplate": {"spec": {"containers": wanted}}})), &pod)
     }
@@ -98,5 +104,6 @@ mod tests {
         let mut full = reporting("100m");
         full["conditions"] = json!([{"type": "PodResizePending", "status": "True", "reason": "Deferred"}]);
         assert!(matches!(run("2", &full), Resize::Unfinished(state) if state.reason == RESIZE_PENDING));
+        assert!(matches!(run("3", &full), Resize::Due(_)), "a raise is withdrawn");
     }
 }

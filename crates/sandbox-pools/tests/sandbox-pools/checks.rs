@@ -312,8 +312,12 @@ fn a_pool_rolls() -> Scenario<SandboxPools> {
             && is_ready(world.get(POOL, "lab/warm"))
             && world.all(SANDBOX).all(|it| image(it) == "shell:2")
     };
-    stocked_with(1, json!({}), json!({"sextet": {"rollingUpdate": {}}}))
-        .when(Step::apply(template(running("shell:2"))).until(is_rolled))
+    stocked_with(
+        1,
+        json!({}),
+        json!({"sextet": {"rollingUpdate": {"minReadySeconds": 0}}}),
+    )
+    .when(Step::apply(template(running("shell:2"))).until(is_rolled))
 }
 
 fn a_sandbox_sleeps_and_wakes() -> Scenario<SandboxPools> {

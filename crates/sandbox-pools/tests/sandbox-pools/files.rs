@@ -165,3 +165,25 @@ async fn files_need_the_flag_and_a_mount_and_members_without_that_are_replaced()
     let _replica = lab.replica(&["--leader-elect=false", "--claim-files"]).await;
     assert!(bound(&lab.wait_for(CLAIM, "lab/mine", is_ready).await).starts_with("lab/warm-"));
 }
+
+#[tokio::test]
+async fn a_bad_file_holds_up_no_revocation() {
+    let lab = Lab::with_files().await;
+    let _replica = lab.replica(FLAGS).await;
+    lab.apply(&shared("ann", "first")).await;
+    lab.stock_with(0, offering_files(), json!({})).await;
+    let mut ann = claim("ann", reading("ann"));
+    let files = files_of(&lab, &lab.serve(&ann).await).await;
+    ann["spec"]["env"] = json!([{"name": "a b", "value": ""}]);
+    lab.reach(&ann, "InvalidConfiguration").await;
+    wait_for_token(&lab, &files, Some("first")).await;
+    lab.apply(&shared("ann", &"x".repeat(1 << 20))).await;
+    ann["spec"]["env"] = json!([{"name": "more", "value": "than fits"}]);
+    assert!(message(&lab.reach(&ann, "InvalidConfiguration").await).contains("bytes"));
+    lab.apply(&shared("ann", "second")).await;
+    ann["spec"]["env"] = json!([{"name": "token", "value": "twice"}]);
+    lab.reach(&ann, "InvalidConfiguration").await;
+    wait_for_token(&lab, &files, Some("second")).await;
+    lab.delete("Secret", "lab/ann").await;
+    wait_for_token(&lab, &files, None).await;
+}

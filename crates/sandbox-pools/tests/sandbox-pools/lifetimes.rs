@@ -66,6 +66,8 @@ async fn an_idle_sandbox_sleeps_and_a_mark_on_it_or_its_claim_wakes_it() {
 
     lab.patch(SANDBOX, &key, marked(PAST)).await;
     lab.wait_for(SANDBOX, &key, is_asleep).await;
+    lab.patch(CLAIM, "lab/mine", marked("2999-01-01T00:00:00Z")).await;
+    lab.wait_for_event("mine", "Warning InvalidActivity").await;
     lab.patch(CLAIM, "lab/mine", marked(Timestamp::now())).await;
     lab.wait_for(SANDBOX, &key, is_ready).await;
     assert_eq!(uid(&lab.get(PVC, &volume).await.unwrap()), uid(&before));

@@ -56,7 +56,7 @@ async fn a_pool_follows_its_claims_and_stands_aside_for_an_autoscaler() {
 async fn a_broken_template_stops_a_roll_and_a_sound_one_finishes_it() {
     let lab = Lab::open().await;
     let _replica = lab.replica(&["--sandbox-warm-pool-readiness-grace-period=8s"]).await;
-    let rolling = json!({"sextet": {"rollingUpdate": {"maxSurge": 1}}});
+    let rolling = json!({"sextet": {"rollingUpdate": {"maxSurge": 1, "minReadySeconds": 1}}});
     lab.stock_with(2, json!({}), rolling.clone()).await;
     let mut both = pool(2, rolling);
     both["spec"]["updateStrategy"] = json!({"type": "Recreate"});
@@ -162,4 +162,21 @@ async fn an_empty_pool_that_sizes_itself_grows_for_the_claims_that_wait() {
     for served in futures::future::join_all(["a", "b", "c", "d", "e"].map(serve)).await {
         assert!(bound(&served).starts_with("lab/warm-"));
     }
+}
+
+#[tokio::test]
+async fn a_new_member_is_neither_counted_nor_handed_out_until_one_has_stayed_ready() {
+    let lab = Lab::open().await;
+    let _replica = lab.replica(&[]).await;
+    let rolling = |seconds: u32| json!({"sextet": {"rollingUpdate": {"minReadySeconds": seconds}}});
+    lab.stock_with(1, json!({}), rolling(600)).await;
+    lab.apply(&template(running("shell:2"))).await;
+    lab.filled(2).await;
+    for name in ["a", "b"] {
+        let served = lab.serve(&insisting(name, "ReadyOnly")).await;
+        assert_eq!(image(&lab.get(SANDBOX, &bound(&served)).await.unwrap()), "shell:1");
+    }
+    lab.reach(&pool(1, rolling(1)), "Full").await;
+    let served = lab.serve(&insisting("c", "ReadyOnly")).await;
+    assert_eq!(image(&lab.get(SANDBOX, &bound(&served)).await.unwrap()), "shell:2");
 }

@@ -2,10 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
+use jiff::Timestamp;
 use kube_utils::{
     ApiError, Backoff, Failure, Key, Write,
     meta::{self, created_at},
-    time::later,
+    time::{later, until},
 };
 
 use super::{Applied, Applier, Binding};
@@ -28,10 +29,32 @@ use crate::{
 const CREATE_PENDING: Backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(5));
 /// How many members may fail one claim's resize before it starts cold.
 const MOST_TRIALS: usize = 3;
+/// After that, how long one that insists on a member waits between tries.
+const TRIALS_PAUSE: Duration = Duration::from_mins(10);
 /// A claim that insists on a member is woken for one, unless it had passed that over.
 const MEMBER_RECHECK: Duration = Duration::from_secs(10);
 
+/// The members that a claim has given up, since it was edited or last had a Sandbox.
+#[derive(Clone, Default)]
+pub(super) struct Trials {
+    generation: Option<i64>,
+    failed: usize,
+    latest: Option<Timestamp>,
+    cause: String,
+}
+
 impl<'a> Binding<'a> {
+    fn trials(&self) -> Trials {
+        let generation = self.claim().metadata.generation;
+        match self.remembered().trials {
+            Some(trials) if trials.generation == generation => *trials,
+            _ => Trials {
+                generation,
+                ..Trials::default()
+            },
+        }
+    }
+
     /// A claim takes nothing from a template whose Pods are not confined, or if its files cannot be read.
     pub(super) async fn admit(&self, observed: &Observed) -> Result<(), Unserved> {
         let Some(template) = &observed.template else {
@@ -59,8 +82,19 @@ impl<'a> Binding<'a> {
             caches.inventory.note_claim(pool);
         }
         let insists = claim.insists_on_a_member();
-        if remembered.failed_trials >= MOST_TRIALS && !insists {
-            return self.start_cold(observed).await;
+        let trials = self.trials();
+        if let Some(latest) = trials.latest.filter(|_| trials.failed >= MOST_TRIALS) {
+            if !insists {
+                return self.start_cold(observed).await;
+            }
+            let pause = until(later(latest, TRIALS_PAUSE), observed.now);
+            if !pause.is_zero() {
+                let message = format!(
+                    "no member could be resized for it, and it tries again after an edit or {TRIALS_PAUSE:?}: {}",
+                    trials.cause
+                );
+                return Err(Failure::waiting(reasons::NO_READY_MEMBER, message, pause).into());
+            }
         }
         // The creation time is cut to whole seconds, so it only bounds the claim's age.
         let born = self.first_seen.min(later(created_at(claim), Duration::from_secs(1)));
@@ -80,7 +114,8 @@ impl<'a> Binding<'a> {
                     waiter = None;
                 }
                 Offer::Soon | Offer::Nothing if insists => {
-                    let message = "memberPolicy is ReadyOnly, and the pool has no Ready member for it";
+                    let message =
+                        "memberPolicy is ReadyOnly, and the pool has no Ready member that can give it what it asks for";
                     return Err(Failure::waiting(reasons::NO_READY_MEMBER, message, MEMBER_RECHECK).into());
                 }
                 Offer::Soon if waiter.is_some() => return Ok(Applied::Waiting(deadline)),
@@ -95,27 +130,40 @@ impl<'a> Binding<'a> {
         let Some(least) = least_warmth(observed) else {
             return inventory.offer(&pool, waiter);
         };
-        let needs_room = !observed.claim.extras().resources.is_empty();
+        let asked = &observed.claim.extras().resources;
         inventory.offer_fitting(&pool, waiter, least, |member| {
-            !(needs_room && inventory.history.is_full(&pool, member.node(), observed.now)) && fits(observed, member)
+            (asked.is_empty() || !inventory.history.is_full(&pool, member.node(), asked, observed.now))
+                && fits(observed, member)
         })
     }
 
     /// Deletes a member whose resize has failed. Only the version that was judged goes.
     pub(super) async fn give_up(&mut self, observed: &Observed, member: &Sandbox) -> Result<Applied, Unserved> {
         let claim = &*observed.claim;
-        let history = &self.applier.caches.inventory.history;
-        history.note_full_node(&claim.pool_key(), member.node(), observed.now);
         self.sandbox = None;
         self.pass.writer().send(Write::delete(member).owned_by(claim)).await?;
-        // A quota is the same on every node.
-        let is_hopeless = member.reason() == reasons::RESIZE_REFUSED;
-        self.remember(|remembered| {
-            remembered.attempt = None;
-            remembered.failed_trials += if is_hopeless { MOST_TRIALS } else { 1 };
-        });
         let cause = member.condition(reasons::READY).filter(|_| member.is_observed());
         let cause = cause.map_or("nothing was heard of its resize", |ready| &ready.message);
+        let mut trials = self.trials();
+        // A quota is the same on every node.
+        if member.reason() == reasons::RESIZE_REFUSED {
+            trials.failed = MOST_TRIALS;
+        } else {
+            trials.failed += 1;
+            let history = &self.applier.caches.inventory.history;
+            history.note_full_node(
+                &claim.pool_key(),
+                member.node(),
+                &claim.extras().resources,
+                observed.now,
+            );
+        }
+        trials.latest = Some(observed.now);
+        cause.clone_into(&mut trials.cause);
+        self.remember(|remembered| {
+            remembered.attempt = None;
+            remembered.trials = Some(Box::new(trials));
+        });
         let message = format!("Gave up Sandbox {}: {cause}", meta::name(member));
         self.applier.announce(claim, "Normal", "ResizeAbandoned", &message);
         Ok(Applied::Outdated)

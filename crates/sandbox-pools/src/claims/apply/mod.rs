@@ -31,7 +31,7 @@ use crate::{
     member::{inventory::Reservation, waiting::Waiter},
     metrics::ClaimMetrics,
     policy::{Policies, policy_key, unconfined},
-    sandboxes::name_taken,
+    sandboxes::{Activity, name_taken},
     wake::MISSING_RECHECK,
 };
 
@@ -54,8 +54,7 @@ pub(super) struct Remembered {
     has_reported_loss: bool,
     /// Whether its pool has been told of it.
     has_asked: bool,
-    /// How many members it has given up since it last had a Sandbox.
-    failed_trials: usize,
+    trials: Option<Box<acquire::Trials>>,
 }
 
 /// What the passes over all claims share.
@@ -165,7 +164,21 @@ impl Binding<'_> {
             observed.confirm(meta::name(&*sandbox), Some(Arc::new(marked)));
         }
         self.sandbox = observed.found().cloned();
+        self.warn_of_mark(&observed);
         Ok(observed)
+    }
+
+    fn warn_of_mark(&self, observed: &Observed) {
+        if matches!(self.applier.caches.inventory.options.claims.events, EventSink::Cluster) {
+            let mark = annotation(&*observed.claim, keys::LAST_ACTIVITY);
+            let activity = observed
+                .found()
+                .map(|sandbox| Activity::with_mark(sandbox, mark, observed.now));
+            let warning = activity.and_then(|it| it.warning("it does not keep the Sandbox awake"));
+            self.applier
+                .events
+                .standing(&*observed.claim, "InvalidActivity", warning);
+        }
     }
 
     /// For a claim that is not served. Its Sandbox has to go with it all the same.

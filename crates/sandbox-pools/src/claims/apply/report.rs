@@ -66,7 +66,7 @@ impl Binding<'_> {
             remembered.was_refused = false;
             remembered.has_reported_loss = false;
             remembered.has_asked = false;
-            remembered.failed_trials = 0;
+            remembered.trials = None;
             remembered.has_been_ready |= is_ready;
         });
         Ok(())

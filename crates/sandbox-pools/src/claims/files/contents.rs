@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use k8s_openapi::ByteString;
 use kube::Resource;
 use kube_utils::{meta, names::is_subdomain};
 
@@ -16,13 +17,28 @@ const LONGEST_NAME: usize = 253;
 
 /// What a file is to hold.
 #[derive(Clone, Copy)]
-pub(in crate::claims) enum Content<'a> {
+pub(super) enum Content<'a> {
     Text(&'a str),
     Secret(&'a SecretKeyRef),
 }
 
-/// By the files' names.
-pub(in crate::claims) type Wanted<'a> = BTreeMap<&'a str, Content<'a>>;
+/// What a claim asks for. One bad file holds up no other, or it could keep a revoked one in place.
+#[derive(Default)]
+pub(in crate::claims) struct Wanted<'a> {
+    /// The sound files, by name.
+    pub(super) files: BTreeMap<&'a str, Content<'a>>,
+    /// The Secrets that those come from.
+    pub(super) sources: BTreeSet<&'a str>,
+    /// What is wrong with the first that is left out.
+    pub(in crate::claims) fault: Option<ClaimError>,
+}
+
+/// The files that can be stored, and why another cannot.
+pub(super) struct Contents {
+    pub(super) data: BTreeMap<String, ByteString>,
+    size: usize,
+    fault: Option<ClaimError>,
+}
 
 pub(in crate::claims) fn are_asked_for(claim: &SandboxClaim, mount: Option<&FileMount>) -> bool {
     !claim.extras().files.is_empty() || (!claim.spec.env.is_empty() && mount.is_some_and(|mount| mount.from_env))
@@ -34,68 +50,111 @@ pub(super) fn sources(claim: &SandboxClaim) -> BTreeSet<&str> {
     references.map(|reference| reference.name.as_str()).collect()
 }
 
-/// The claim's files, for a Pod with this mount and spec.
-pub(in crate::claims) fn wanted<'a>(
-    claim: &'a SandboxClaim,
-    mount: Option<&FileMount>,
-    spec: &RawJson,
-) -> Result<Wanted<'a>, ClaimError> {
-    let refuse = |fault: String| Err(ClaimError::InvalidFiles(fault));
-    let mut wanted = Wanted::new();
-    if !are_asked_for(claim, mount) {
-        return Ok(wanted);
-    }
-    let Some(mount) = mount else {
-        return refuse("its Sandbox is from a template without sextet.claimFiles".into());
-    };
-    let spec = spec.to_value();
-    if let Some(name) = mount.containers().find(|name| container_index(&spec, name).is_none()) {
-        return refuse(format!(
-            "the template's claimFiles name the container {name:?}, which it lacks"
-        ));
-    }
-    let variables = claim.spec.env.iter().filter(|_| mount.from_env);
-    // Each container with the mount reads every file.
-    let is_the_only = |name: &str| {
-        mount
-            .containers()
-            .all(|it| container_index(&spec, it) == container_index(&spec, name))
-    };
-    if let Some(variable) = variables
-        .clone()
-        .find(|it| !it.container_name.is_empty() && !is_the_only(&it.container_name))
-    {
-        return refuse(format!("{:?} cannot be given to its container alone", variable.name));
+impl<'a> Wanted<'a> {
+    /// The claim's files, for a Pod with this mount and spec.
+    pub(in crate::claims) fn of(claim: &'a SandboxClaim, mount: Option<&FileMount>, spec: &RawJson) -> Self {
+        let mut wanted = Self::default();
+        if !are_asked_for(claim, mount) {
+            return wanted;
+        }
+        let Some(mount) = mount else {
+            wanted.refuse("its Sandbox is from a template without sextet.claimFiles".into());
+            return wanted;
+        };
+        let spec = spec.to_value();
+        let place = |name: &str| container_index(&spec, name);
+        if let Some(name) = mount.containers().find(|name| place(name).is_none()) {
+            wanted.refuse(format!(
+                "the template's claimFiles name the container {name:?}, which it lacks"
+            ));
+        }
+        for file in &claim.extras().files {
+            let text = Content::Text(file.value.as_deref().unwrap_or_default());
+            wanted.add(&file.name, file.secret_key_ref.as_ref().map_or(text, Content::Secret));
+        }
+        for variable in claim.spec.env.iter().filter(|_| mount.from_env) {
+            // Each container with the mount reads every file.
+            let container = &variable.container_name;
+            if container.is_empty() || mount.containers().all(|name| place(name) == place(container)) {
+                wanted.add(&variable.name, Content::Text(&variable.value));
+            } else {
+                wanted.refuse(format!("{:?} cannot be given to its container alone", variable.name));
+            }
+        }
+        wanted
     }
 
-    let files = claim.extras().files.iter().map(|file| {
-        let text = Content::Text(file.value.as_deref().unwrap_or_default());
-        (&*file.name, file.secret_key_ref.as_ref().map_or(text, Content::Secret))
-    });
-    for (name, content) in files.chain(variables.map(|it| (&*it.name, Content::Text(&it.value)))) {
+    fn add(&mut self, name: &'a str, content: Content<'a>) {
+        let source = match content {
+            Content::Secret(reference) => Some(reference.name.as_str()),
+            Content::Text(_) => None,
+        };
+        let is_new_source = source.is_some_and(|source| !self.sources.contains(source));
         if !is_file_name(name) {
-            return refuse(format!("{name:?} is not a name of letters, digits, '-', '_' and '.'"));
-        } else if wanted.insert(name, content).is_some() {
-            return refuse(format!("two are called {name:?}"));
+            self.refuse(format!("{name:?} is not a name of letters, digits, '-', '_' and '.'"));
+        } else if self.files.contains_key(name) {
+            self.refuse(format!("two are called {name:?}"));
+        } else if let Some(source) = source.filter(|source| !is_subdomain(source)) {
+            self.refuse(format!("{source:?} is not the name of a Secret"));
+        } else if self.files.len() == MOST_FILES || (is_new_source && self.sources.len() == MOST_SECRETS) {
+            self.refuse(format!(
+                "a claim may have at most {MOST_FILES}, from {MOST_SECRETS} Secrets"
+            ));
+        } else {
+            self.files.insert(name, content);
+            self.sources.extend(source);
         }
     }
-    let sources = sources(claim);
-    if let Some(name) = sources.iter().find(|name| !is_subdomain(name)) {
-        return refuse(format!("{name:?} is not the name of a Secret"));
-    } else if wanted.len() > MOST_FILES || sources.len() > MOST_SECRETS {
-        return refuse(format!(
-            "a claim may have at most {MOST_FILES}, from {MOST_SECRETS} Secrets"
-        ));
+
+    fn refuse(&mut self, fault: String) {
+        self.fault.get_or_insert(ClaimError::InvalidFiles(fault));
     }
-    Ok(wanted)
+
+    /// The files that come from Secrets.
+    pub(super) fn references(&self) -> impl Iterator<Item = (&'a str, &'a SecretKeyRef)> {
+        self.files.iter().filter_map(|(name, content)| match content {
+            Content::Secret(reference) => Some((*name, *reference)),
+            Content::Text(_) => None,
+        })
+    }
 }
 
-pub(super) fn check_size(bytes: usize) -> Result<(), ClaimError> {
-    if bytes > MOST_FILE_BYTES {
-        let fault = format!("together they may have at most {MOST_FILE_BYTES} bytes");
-        return Err(ClaimError::InvalidFiles(fault));
+impl Contents {
+    /// Those that need no Secret.
+    pub(super) fn new(wanted: &Wanted<'_>) -> Self {
+        let mut contents = Self {
+            data: BTreeMap::new(),
+            size: 0,
+            fault: wanted.fault.clone(),
+        };
+        for (name, content) in &wanted.files {
+            if let Content::Text(text) = content {
+                contents.add(name, text.as_bytes());
+            }
+        }
+        contents
     }
-    Ok(())
+
+    pub(super) fn add(&mut self, name: &str, value: &[u8]) {
+        if self.size + value.len() > MOST_FILE_BYTES {
+            let fault = format!("together they may have at most {MOST_FILE_BYTES} bytes");
+            self.fault.get_or_insert(ClaimError::InvalidFiles(fault));
+        } else {
+            self.size += value.len();
+            self.data.insert(name.to_owned(), ByteString(value.to_vec()));
+        }
+    }
+
+    /// Why these are not all that is `wanted`.
+    pub(super) fn lack(&self, wanted: &Wanted<'_>) -> Option<ClaimError> {
+        self.fault.clone().or_else(|| {
+            let (_, reference) = wanted.references().find(|(name, _)| !self.data.contains_key(*name))?;
+            Some(ClaimError::SecretUnavailable {
+                secret: reference.name.clone(),
+                key: reference.key.clone(),
+            })
+        })
+    }
 }
 
 /// As for a Secret's keys. The kubelet keeps the names that start with two dots for itself.
@@ -139,7 +198,8 @@ mod tests {
                 "c",
                 json!({"env": [variable], "sextet": {"files": [{"name": file, "value": ""}]}}),
             );
-            wanted(&claim, Some(&mount), &spec).map(|wanted| wanted.len()).ok()
+            let wanted = Wanted::of(&claim, Some(&mount), &spec);
+            wanted.fault.is_none().then_some(wanted.files.len())
         };
         let token = |container: &str| json!({"name": "TOKEN", "value": "", "containerName": container});
         assert_eq!(count(&[], ".netrc", token("main")), Some(2));

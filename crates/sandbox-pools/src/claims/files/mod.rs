@@ -16,11 +16,11 @@ use kube_utils::{
 };
 use serde_json::json;
 
-use self::contents::{Content, Wanted, allows, check_size, may_allow, sources};
-pub(super) use self::contents::{are_asked_for, wanted};
+use self::contents::{Contents, allows, may_allow, sources};
+pub(super) use self::contents::{Wanted, are_asked_for};
 use super::status::Unserved;
 use crate::{
-    ClaimError, Sandbox, SandboxClaim,
+    Sandbox, SandboxClaim,
     api::{AllowedSecrets, SandboxFiles, keys},
     blueprint::PreparedTemplate,
     member::inventory::Inventory,
@@ -31,8 +31,6 @@ use crate::{
 
 /// The kubelet may hear of the Pod's change before the Secret's, so it is told again after this long.
 const SECOND_NOTICE: Duration = Duration::from_secs(1);
-
-type Data = BTreeMap<String, ByteString>;
 
 pub(super) struct Files {
     secrets: Cache<PartialObjectMeta<Secret>>,
@@ -55,12 +53,6 @@ struct Inputs {
     generation: Option<i64>,
     allowed: Option<AllowedSecrets>,
     sources: Vec<Option<String>>,
-}
-
-/// The files that could be read, and why another could not.
-struct Read {
-    data: Data,
-    lack: Option<ClaimError>,
 }
 
 impl Files {
@@ -99,9 +91,9 @@ impl Files {
 
     /// Refuses a new claim whose files cannot all be read.
     pub(super) async fn check(&self, claim: &SandboxClaim, template: &PreparedTemplate) -> Result<(), Unserved> {
-        let wanted = wanted(claim, template.mount(), &template.secured.pod_template.spec)?;
+        let wanted = Wanted::of(claim, template.mount(), &template.secured.pod_template.spec);
         let read = self.read(claim, &wanted, &allowed_by(template)).await?;
-        read.lack.map_or(Ok(()), |lack| Err(lack.into()))
+        read.lack(&wanted).map_or(Ok(()), |lack| Err(lack.into()))
     }
 
     /// Makes the Secret of the claim's Sandbox hold its files, and tells the kubelet. Returns when to do so again.
@@ -111,17 +103,18 @@ impl Files {
         sandbox: &Sandbox,
     ) -> Result<Option<Timestamp>, Unserved> {
         let claim = &**pass.object();
-        let wanted = wanted(claim, sandbox.mount(), &sandbox.spec.blueprint.pod_template.spec)?;
+        let wanted = Wanted::of(claim, sandbox.mount(), &sandbox.spec.blueprint.pod_template.spec);
+        let without_files = || wanted.fault.clone().map_or(Ok(None), |fault| Err(fault.into()));
         let files = sandbox.extras().files.as_ref();
         self.prune(pass, files).await?;
-        let Some(files) = files else { return Ok(None) };
+        let Some(files) = files else { return without_files() };
         let key = Key::of(claim).sibling(&files.secret_name);
         let version = self.version(&key);
-        if wanted.is_empty() && version.is_none() {
-            return Ok(None);
+        if wanted.files.is_empty() && version.is_none() {
+            return without_files();
         }
         let template = self.inventory.template_of(sandbox);
-        let sources = sources(claim).into_iter();
+        let sources = wanted.sources.iter();
         let inputs = Inputs {
             generation: claim.metadata.generation,
             allowed: template.as_deref().map(allowed_by),
@@ -141,13 +134,14 @@ impl Files {
             Some(allowed) => self.read(claim, &wanted, allowed).await?,
             None => kept(&wanted, found.as_ref().filter(|it| owner::controls(claim, *it))),
         };
+        let lack = read.lack(&wanted);
         let child = secret(claim, key.name(), read.data);
         let kept = pass.children().keep_found(claim, found.map(Arc::new), &child).await;
         let Some(stored) = kept.map_err(unkept)?.object.metadata.resource_version.clone() else {
             return Ok(None);
         };
         let next = self.tell_kubelet(pass, sandbox, &stored).await?;
-        if let Some(lack) = read.lack {
+        if let Some(lack) = lack {
             let wake = next.map(|_| SECOND_NOTICE);
             return Err(lack.to_failure().waking_within(wake).into());
         }
@@ -178,27 +172,21 @@ impl Files {
         claim: &SandboxClaim,
         wanted: &Wanted<'_>,
         allowed: &AllowedSecrets,
-    ) -> Result<Read, Unserved> {
-        let mut data = kept(wanted, None).data;
-        let mut size = data.values().map(|value| value.0.len()).sum();
-        check_size(size)?;
-        for name in sources(claim).into_iter().filter(|name| may_allow(allowed, name)) {
-            let secret = self.client.get::<Secret>(&Key::of(claim).sibling(name)).await?;
+    ) -> Result<Contents, ApiError> {
+        let mut contents = Contents::new(wanted);
+        for source in wanted.sources.iter().filter(|source| may_allow(allowed, source)) {
+            let secret = self.client.get::<Secret>(&Key::of(claim).sibling(source)).await?;
             let values = secret
                 .filter(|it| allows(allowed, it))
                 .and_then(|it| it.data)
                 .unwrap_or_default();
-            for (file, content) in wanted {
-                if let Content::Secret(reference) = content
-                    && let Some(value) = values.get(&reference.key).filter(|_| reference.name == name)
-                {
-                    size += value.0.len();
-                    check_size(size)?;
-                    data.insert((*file).to_owned(), value.clone());
+            for (name, reference) in wanted.references().filter(|(_, it)| it.name == *source) {
+                if let Some(value) = values.get(&reference.key) {
+                    contents.add(name, &value.0);
                 }
             }
         }
-        Ok(Read::of(wanted, data))
+        Ok(contents)
     }
 
     /// The kubelet looks at a Pod's Secrets about once a minute, and whenever the Pod changes.
@@ -228,37 +216,23 @@ impl Files {
     }
 }
 
-impl Read {
-    fn of(wanted: &Wanted<'_>, data: Data) -> Self {
-        let lack = wanted.iter().find_map(|(name, content)| match content {
-            Content::Secret(reference) if !data.contains_key(*name) => Some(ClaimError::SecretUnavailable {
-                secret: reference.name.clone(),
-                key: reference.key.clone(),
-            }),
-            _ => None,
-        });
-        Self { data, lack }
-    }
-}
-
 fn allowed_by(template: &PreparedTemplate) -> AllowedSecrets {
     let files = template.source.extras().claim_files.as_ref();
     files.map(|files| files.allowed_secrets.clone()).unwrap_or_default()
 }
 
-/// The files without reading any Secret, as for a claim that has outlived its template. What it has `stored` stays.
-fn kept(wanted: &Wanted<'_>, stored: Option<&Secret>) -> Read {
-    let data = wanted.iter().filter_map(|(name, content)| {
-        let value = match content {
-            Content::Text(text) => ByteString(text.as_bytes().to_vec()),
-            Content::Secret(_) => stored?.data.as_ref()?.get(*name)?.clone(),
-        };
-        Some(((*name).to_owned(), value))
-    });
-    Read::of(wanted, data.collect())
+/// For a claim that has outlived its template, what it has `stored` from Secrets stays.
+fn kept(wanted: &Wanted<'_>, stored: Option<&Secret>) -> Contents {
+    let mut contents = Contents::new(wanted);
+    for (name, _) in wanted.references() {
+        if let Some(value) = stored.and_then(|secret| secret.data.as_ref()?.get(name)) {
+            contents.add(name, &value.0);
+        }
+    }
+    contents
 }
 
-fn secret(claim: &SandboxClaim, name: &str, data: Data) -> Child {
+fn secret(claim: &SandboxClaim, name: &str, data: BTreeMap<String, ByteString>) -> Child {
     let is_empty = data.is_empty();
     let secret = Secret {
         data: Some(data),
