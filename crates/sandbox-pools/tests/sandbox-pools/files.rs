@@ -187,3 +187,15 @@ async fn a_bad_file_holds_up_no_revocation() {
     lab.delete("Secret", "lab/ann").await;
     wait_for_token(&lab, &files, None).await;
 }
+
+#[tokio::test]
+async fn a_member_whose_secret_is_there_already_goes_to_no_claim() {
+    let lab = Lab::with_files().await;
+    let replica = lab.replica(FLAGS).await;
+    lab.stock_with(1, offering_files(), json!({})).await;
+    let files = mounted(&lab.list("Pod").await[0]);
+    lab.apply(&secret(files.trim_start_matches("lab/"), json!({}), "restored"))
+        .await;
+    assert!(replica.link.settle(CALM).await);
+    assert_eq!(bound(&lab.serve(&claim("mine", json!({}))).await), "lab/mine");
+}

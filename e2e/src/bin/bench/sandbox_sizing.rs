@@ -37,7 +37,8 @@ pub(crate) async fn measure() {
         .unwrap();
     cluster.apply(&template).await;
 
-    let autoscaling = json!({"maxReplicas": 1000, "buffer": 5, "scaleDownDelaySeconds": 20});
+    // A burst at noon is 30 more claims, and the delay is too short for the pool to remember the last.
+    let autoscaling = json!({"maxReplicas": 1000, "buffer": 20, "scaleDownDelaySeconds": 20});
     stock(&cluster, json!({"autoscaling": autoscaling})).await;
     let day = arrivals(DAY, wave);
     let (idle, ()) = tokio::join!(idle_time(&cluster, DAY), claim(&cluster, "day", &day));

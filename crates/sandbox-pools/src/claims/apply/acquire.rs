@@ -68,7 +68,7 @@ impl<'a> Binding<'a> {
         Ok(())
     }
 
-    /// Takes the best member that is confined and whose volumes are sound, waits for one, or starts cold.
+    /// Takes the best member that is confined, unused and on sound volumes, waits for one, or starts cold.
     pub(super) async fn choose(
         &mut self,
         observed: &Observed,
@@ -107,7 +107,11 @@ impl<'a> Binding<'a> {
             match self.offer(observed, waiter.clone()) {
                 Offer::Member(member, reservation) => {
                     self.reservations.push(reservation);
-                    if policies.admit(&member, false).await.is_ok() && caches.has_sound_volumes(&member).await? {
+                    let is_used = self.applier.files.as_ref().is_some_and(|files| files.are_in(&member));
+                    if !is_used
+                        && policies.admit(&member, false).await.is_ok()
+                        && caches.has_sound_volumes(&member).await?
+                    {
                         return self.transfer(observed, &member, metadata).await;
                     }
                     // It goes back into the queue after this pass, and would wake a waiter at once.

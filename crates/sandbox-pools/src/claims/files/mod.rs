@@ -89,6 +89,12 @@ impl Files {
         })
     }
 
+    /// Whether a member's Secret exists. A restore can bring that back from after a claim, and the member from before.
+    pub(super) fn are_in(&self, member: &Sandbox) -> bool {
+        let files = member.extras().files.as_ref();
+        files.is_some_and(|files| self.version(&Key::of(member).sibling(&files.secret_name)).is_some())
+    }
+
     /// Refuses a new claim whose files cannot all be read.
     pub(super) async fn check(&self, claim: &SandboxClaim, template: &PreparedTemplate) -> Result<(), Unserved> {
         let wanted = Wanted::of(claim, template.mount(), &template.secured.pod_template.spec);
