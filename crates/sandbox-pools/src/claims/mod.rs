@@ -151,7 +151,7 @@ impl ClaimReconciler {
         let mut binding = self.applier.begin(pass);
         let failure = match binding.observe_and_take_back().await {
             Ok(_) => binding.report_paused().await.err(),
-            Err(error) => Some(error.into()),
+            Err(failure) => Some(failure),
         };
         wake::within(timer([expiry(binding.claim())], self.options.clock.now()), failure)
     }

@@ -303,6 +303,8 @@ fn a_member_is_resized() -> Scenario<SandboxPools> {
     };
     stocked_with(1, resizable(), json!({}))
         .when(Step::apply(claim("mine", with_cpu("1"))).until(is_raised))
+        // A resize that is held up ends in a cold start.
+        .falling_back()
         .outlasting_a_rewind()
 }
 

@@ -1,6 +1,6 @@
 //! The admission check: a webhook changes writes, or refuses them for a while.
 
-use super::{Checks, Subject, is_silent, webhook::Webhook};
+use super::{Checks, Subject, is_silent, run::CALM, webhook::Webhook};
 
 impl<S: Subject> Checks<'_, S> {
     /// The admission check.
@@ -23,10 +23,27 @@ impl<S: Subject> Checks<'_, S> {
             return Err("the scenario makes no write to refuse".to_owned());
         }
         for write in &writes {
-            let refused = self.play_with(|_| webhook.refuse(Some(write)), async |_| Ok(())).await;
+            let refused = if self.scenario.falls_back {
+                self.fall_back(webhook, write).await
+            } else {
+                self.play_with(|_| webhook.refuse(Some(write)), async |_| Ok(())).await
+            };
             webhook.refuse(None);
             refused.map_err(|why| format!("with {write} refused for a while: {why}"))?;
         }
         Ok(1 + writes.len())
+    }
+
+    async fn fall_back(&self, webhook: &Webhook, write: &str) -> Result<(), String> {
+        let mut run = self.scenario.set_scene(&self.stage).await?;
+        webhook.refuse(Some(write));
+        let outcome = async {
+            run.play(&self.scenario.when).await?;
+            run.settle(CALM).await?;
+            run.verify().await
+        };
+        let outcome = outcome.await;
+        run.end().await;
+        outcome
     }
 }

@@ -98,6 +98,7 @@ pub struct Scenario<S> {
     patience: Duration,
     starts_late: bool,
     outlasts_rewind: bool,
+    falls_back: bool,
 }
 
 impl<S: Subject> Scenario<S> {
@@ -111,6 +112,7 @@ impl<S: Subject> Scenario<S> {
             patience: PATIENCE,
             starts_late: false,
             outlasts_rewind: false,
+            falls_back: false,
         }
     }
 
@@ -148,6 +150,15 @@ impl<S: Subject> Scenario<S> {
     pub fn outlasting_a_rewind(self) -> Self {
         Self {
             outlasts_rewind: true,
+            ..self
+        }
+    }
+
+    /// Says that the controller goes another way if a step is refused or takes too long. Under a refusal the story
+    /// then has to reach its goals, but may end in another state.
+    pub fn falling_back(self) -> Self {
+        Self {
+            falls_back: true,
             ..self
         }
     }

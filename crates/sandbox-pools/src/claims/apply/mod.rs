@@ -181,14 +181,17 @@ impl Binding<'_> {
         }
     }
 
-    /// For a claim that is not served. Its Sandbox has to go with it all the same.
-    pub(super) async fn observe_and_take_back(&mut self) -> Result<Observed, ApiError> {
-        let observed = self.observe(Source::Cache).await?;
-        let Some(sandbox) = observed.returned() else {
-            return Ok(observed);
-        };
-        self.take_back(sandbox).await?;
-        self.observe(Source::Cache).await
+    /// For a claim that is not served. Its Sandbox and its files have to go with it all the same.
+    pub(super) async fn observe_and_take_back(&mut self) -> Result<Observed, Failure> {
+        let mut observed = self.observe(Source::Cache).await?;
+        if let Some(sandbox) = observed.returned() {
+            self.take_back(sandbox).await?;
+            observed = self.observe(Source::Cache).await?;
+        }
+        if let Some((files, sandbox)) = self.applier.files.as_ref().zip(self.sandbox.as_deref()) {
+            files.take_back(self.pass, sandbox).await?;
+        }
+        Ok(observed)
     }
 
     pub(super) async fn apply(

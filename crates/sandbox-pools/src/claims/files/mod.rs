@@ -74,7 +74,16 @@ impl Files {
         });
         let sandboxes = self.inventory.sandboxes.clone();
         let sandboxes_of = policies.caches.sandbox_finder();
-        let wakes = wakes.owns(&self.secrets);
+        // By label and not by owner, which a restore takes away.
+        let by_hash = self
+            .claims
+            .index(|claim| vec![Key::of(claim).sibling(&name_hash(meta::name(claim))).to_string()]);
+        let wakes = wakes.on(&self.secrets, move |change| {
+            let hashes = change.states().filter_map(|secret| meta::label(secret, keys::FILES_OF));
+            hashes
+                .flat_map(|hash| by_hash.keys(&change.key().sibling(hash).to_string()))
+                .collect()
+        });
         let wakes = wakes.on(&self.secrets, move |change| by_source.keys(&change.key().to_string()));
         wakes.on(&self.inventory.templates, move |change| {
             if change.states().all(|template| template.extras().claim_files.is_none()) {
@@ -154,6 +163,21 @@ impl Files {
         self.memory
             .edit(&self.claims, claim, |it| it.stored = Some((inputs, stored)));
         Ok(next)
+    }
+
+    /// For a claim that is not served. A Secret that a restore has left without an owner has to go with it all the same.
+    pub(super) async fn take_back(&self, pass: &Pass<SandboxClaim>, sandbox: &Sandbox) -> Result<(), Failure> {
+        let claim = &**pass.object();
+        let Some(files) = &sandbox.extras().files else {
+            return Ok(());
+        };
+        let found = self.secrets.get(&Key::of(claim).sibling(&files.secret_name));
+        let child = secret(claim, &files.secret_name, BTreeMap::new());
+        pass.children()
+            .adopt(claim, found, &child)
+            .await
+            .map(drop)
+            .map_err(unkept)
     }
 
     /// Deletes the claim's Secrets, but for that of these files.
