@@ -120,6 +120,8 @@ async fn a_restore_to_a_time_is_refused_where_the_store_cannot_tell_what_was_wri
         ("missed", 46, "since the next changes are not in the store"),
     ] {
         drop(running);
+        // Its tasks end only as the runtime gets to them, and one would still see the next change.
+        tokio::time::sleep(Duration::from_millis(500)).await;
         shop.etcd.state().writes += 2;
         shop.etcd.state().compacted_at = compacted_at;
         let time = moment();

@@ -122,6 +122,7 @@ async fn take_over(flags: &[&str]) {
     assert_eq!(bound(&lab.serve(&claim("new", json!({}))).await), "lab/warm-spare");
     lab.wait_for(POOL, "lab/warm", |pool| pool["status"]["readyReplicas"] == 1)
         .await;
-    let optional = ["list horizontalpodautoscalers", "list nodes"];
-    assert_eq!(replica.link.forbidden(), optional);
+    let mut needed = replica.link.forbidden();
+    needed.retain(|request| !["list horizontalpodautoscalers", "list nodes"].contains(&request.as_str()));
+    assert_eq!(needed, [""; 0]);
 }
