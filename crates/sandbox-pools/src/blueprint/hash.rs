@@ -1,8 +1,8 @@
 //! The hashes in labels, and what it means for two blueprints to be the same.
 
-use kube_utils::Quantity;
 use serde_json::{Map, Value, json};
 
+use super::spec::quantity;
 use crate::api::Blueprint;
 
 /// Maps of users' strings, where an empty value still counts.
@@ -99,7 +99,7 @@ fn tidy(field: &str, value: &mut Value, by_meaning: bool) {
 }
 
 fn respell(value: &mut Value, by_meaning: bool) {
-    if let Some(quantity) = Quantity::parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned)) {
+    if let Some(quantity) = quantity(value) {
         *value = if by_meaning {
             quantity.nanos().to_string()
         } else {

@@ -12,10 +12,14 @@ pub(crate) const RESOURCES: [&str; 2] = ["cpu", "memory"];
 pub(crate) const REQUESTS: &str = "requests";
 pub(crate) const LIMITS: &str = "limits";
 
-/// A quantity in billionths, whether it is text or a number.
-pub(crate) fn amount(quantity: &Value) -> Option<i128> {
-    let text = quantity.as_str().map_or_else(|| quantity.to_string(), str::to_owned);
-    Quantity::parse(&text).map(Quantity::nanos)
+/// A quantity, whether it is text or a number.
+pub(super) fn quantity(value: &Value) -> Option<Quantity> {
+    Quantity::parse(&value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+/// The same in billionths.
+pub(crate) fn amount(value: &Value) -> Option<i128> {
+    quantity(value).map(Quantity::nanos)
 }
 
 /// The place in `containers` of the one called `name`, or of the first if that is empty.

@@ -11,9 +11,10 @@ use crate::{
         ClaimStatusExtras, ClaimedSandbox, SandboxClaimStatus,
         reasons::{
             CLAIM_EXPIRED, DEPENDENCIES_NOT_READY, FINISHED, INVALID_CONFIGURATION, POD_SUCCEEDED, READY,
-            RECONCILER_ERROR, RESIZING, SANDBOX_EXPIRED, SANDBOX_MISSING, SANDBOX_NOT_READY, SANDBOX_SUSPENDED,
+            RECONCILER_ERROR, SANDBOX_EXPIRED, SANDBOX_MISSING, SANDBOX_NOT_READY, SANDBOX_SUSPENDED,
         },
     },
+    sandboxes::resizing,
     wake::MISSING_RECHECK,
 };
 
@@ -113,7 +114,7 @@ pub(super) fn describe(
                 && !sandbox.is_observed()
                 && !is_paused(sandbox) =>
         {
-            State::reconciling(RESIZING, "the Pod is being resized")
+            resizing()
         }
         (None, Some(sandbox)) => state_of(sandbox),
     };

@@ -20,6 +20,7 @@ use kube_utils::{
 
 pub(crate) use self::{
     activity::Activity, apply::unkept, build::pod as build_pod, decide::name_taken, ownership::is_sound,
+    resize::under_way as resizing,
 };
 use self::{
     apply::Applied,

@@ -47,7 +47,7 @@ pub(super) fn decide(sandbox: &Sandbox, pod: &SizedPod) -> Resize {
     }
 }
 
-pub(super) fn under_way() -> State {
+pub(crate) fn under_way() -> State {
     State::reconciling(RESIZING, "the Pod is being resized")
 }
 
