@@ -10,6 +10,7 @@
 //! | run the standard checks | [`checks::Scenario`], [`standard_checks`] |
 //! | hold a status to the rules, or wait for it as helm does | [`status`] |
 //! | take over from an earlier release | [`upgrade`] |
+//! | take over from the real upstream | [`switch`] |
 //!
 //! Objects are plain JSON, named by kind and `namespace/name`. Everything here panics when it
 //! fails, as a test should.
@@ -27,6 +28,7 @@ mod process;
 mod program;
 mod replica;
 pub mod status;
+pub mod switch;
 mod tls;
 mod tools;
 pub mod upgrade;
