@@ -4,6 +4,7 @@ mod client;
 mod damage;
 mod minio;
 mod quorum;
+mod upstream;
 
 use std::{
     env,
@@ -20,6 +21,7 @@ pub use self::{
     client::{Client, Writes},
     damage::restart_in_place,
     minio::Minio,
+    upstream::Upstream,
 };
 use crate::{Live, storage};
 
@@ -90,14 +92,9 @@ impl Site {
     pub async fn open(namespace: &str, others: &[&str], versions: &[&str]) -> Self {
         let live = Live::connect(&[&[namespace], others].concat()).await;
         for tag in versions {
-            let programs = ["etcd", "etcdctl", "etcdutl"]
-                .into_iter()
-                .take(if tag.starts_with("v3.4") { 2 } else { 3 });
-            let files =
-                programs.map(|program| format!("{}=/usr/local/bin/{program}", etcd_program(program, tag).display()));
             let args: Vec<String> = [format!("{REPOSITORY}:{tag}"), String::new()]
                 .into_iter()
-                .chain(files)
+                .chain(etcd_files(tag))
                 .collect();
             live.load_new_image(&args.iter().map(String::as_str).collect::<Vec<_>>())
                 .await;
@@ -152,6 +149,16 @@ impl Deref for Site {
 /// The path of `etcd`, `etcdctl` or `etcdutl` in the version `tag`.
 pub fn etcd_program(program: &str, tag: &str) -> PathBuf {
     tool(&format!("{program}-{}", &tag[1..]))
+}
+
+/// What the image of the version `tag` holds, as `hack/image` takes it.
+fn etcd_files(tag: &str) -> Vec<String> {
+    let programs = ["etcd", "etcdctl", "etcdutl"]
+        .into_iter()
+        .take(if tag.starts_with("v3.4") { 2 } else { 3 });
+    programs
+        .map(|program| format!("{}=/usr/local/bin/{program}", etcd_program(program, tag).display()))
+        .collect()
 }
 
 /// A `volumeClaimTemplate` that names the node's class, and so works while that is not the default.
