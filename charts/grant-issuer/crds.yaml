@@ -119,6 +119,12 @@ spec:
                   The agent's Pod. Labels and annotations are changed in place; the rest takes a
                   new Pod.
                 properties:
+                  agent:
+                    description: "Which program is the agent: fiberd, the entry point of the released images, or fiberd-k8s under tini. If absent, the installation decides."
+                    enum:
+                    - fiberd
+                    - fiberd-k8s
+                    type: string
                   annotations:
                     additionalProperties:
                       type: string
@@ -143,7 +149,7 @@ spec:
                     - inet6
                     type: string
                   image:
-                    description: An image that has `tini` and `fiberd-k8s` on its path.
+                    description: An image that has the agent.
                     type: string
                   labels:
                     additionalProperties:

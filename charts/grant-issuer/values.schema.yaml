@@ -3,6 +3,7 @@ properties:
   keySecret: {type: string, minLength: 1}
   keyRotation: {$ref: '#/definitions/duration'}
   updatePolicy: {enum: [OnDelete, Recreate]}
+  agent: {enum: [fiberd, fiberd-k8s]}
   tenantClaim: {type: boolean}
   apparmorUnconfined: {type: boolean}
   namespacedAudience: {type: boolean}

@@ -7,6 +7,8 @@ keySecret: grant-issuer-key
 keyRotation: "0"
 # What a changed spec does to a running Pod: OnDelete or Recreate.
 updatePolicy: OnDelete
+# The agent of grants that name none: fiberd, as in the released images, or fiberd-k8s.
+agent: fiberd-k8s
 # Older agents refuse tokens that name a tenant.
 tenantClaim: true
 # For nodes whose default AppArmor profile blocks the agent's remounts.

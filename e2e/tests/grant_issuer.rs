@@ -113,6 +113,28 @@ async fn an_agent_is_served_through_upgrade_failover_and_reinstall() {
     let failed_at_start = failures(&live).await;
     renewal_reaches_the_agent(&live).await;
 
+    let image = "localhost/sextet/stand-in-released-agent:1";
+    live.load_new_image(&[image, "/usr/local/bin/fiberd", &program("fiberd")])
+        .await;
+    grant["metadata"]["name"] = "released".into();
+    (grant["spec"]["pod"]["agent"], grant["spec"]["pod"]["image"]) = ("fiberd".into(), image.into());
+    live.apply(&grant).await;
+    live.kubectl(&[
+        "wait",
+        "--for=condition=Ready",
+        "--namespace=media",
+        "capacitygrant/released",
+    ])
+    .await;
+    live.kubectl(&[
+        "wait",
+        "--for=condition=Ready",
+        "--namespace=media",
+        "pod/released-grant",
+    ])
+    .await;
+    live.delete("CapacityGrant", "media/released").await;
+
     let first_pods: Vec<String> = live.pods(SYSTEM).await.iter().map(key_of).collect();
     let crd = "capacitygrants.fiberd.io";
     // As an older chart would have left it.

@@ -11,6 +11,7 @@ args:
   - {{ printf "--key-secret=%s" .Values.keySecret | quote }}
   - --key-rotation={{ .Values.keyRotation }}
   - --update-policy={{ .Values.updatePolicy }}
+  - --agent={{ .Values.agent | default "fiberd-k8s" }}
   - --tenant-claim={{ .Values.tenantClaim }}
   - --apparmor-unconfined={{ .Values.apparmorUnconfined }}
   - --namespaced-audience={{ .Values.namespacedAudience }}

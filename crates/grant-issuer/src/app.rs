@@ -6,7 +6,7 @@ use kube_utils::{
     shell::{App, Fatal, Listener, Settings},
 };
 
-use crate::{Issuer, Keys, Options, Policy, UpdatePolicy, api, controller};
+use crate::{AgentProgram, Issuer, Keys, Options, Policy, UpdatePolicy, api, controller};
 
 /// Runs the `grant-issuer` program.
 pub fn main() -> std::process::ExitCode {
@@ -37,6 +37,9 @@ struct GrantIssuer {
     /// What a changed spec does to a running Pod: `OnDelete` or `Recreate`
     #[arg(long, value_name = "POLICY", default_value = "OnDelete")]
     update_policy: UpdatePolicy,
+    /// The agent of grants that name none: fiberd, as in the released images, or fiberd-k8s
+    #[arg(long, value_name = "PROGRAM", default_value = "fiberd-k8s")]
+    agent: AgentProgram,
     /// Name the namespace as the tenant in tokens; older agents refuse that
     #[arg(long, default_value_t = true)]
     tenant_claim: bool,
@@ -109,6 +112,7 @@ impl App for GrantIssuer {
         let options = Options {
             poll: self.poll.positive().unwrap_or_default(),
             update_policy: self.update_policy,
+            agent: self.agent,
             policy: self.policy(namespace),
             tenant_claim: self.tenant_claim,
             apparmor_unconfined: self.apparmor_unconfined,

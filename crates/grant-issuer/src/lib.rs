@@ -10,7 +10,7 @@ mod keys;
 mod rbac;
 mod token;
 
-pub use agent::{Policy, build_pod};
+pub use agent::{AgentProgram, Policy, build_pod};
 pub use api::CapacityGrant;
 pub use keys::{KeyError, Keys, PrivateKey, PublicKey};
 pub use kube_utils::GoDuration;

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use kube_utils::{Clock, Key};
 
-use crate::{Policy, UpdatePolicy};
+use crate::{AgentProgram, Policy, UpdatePolicy};
 
 const DEFAULT_POLL: Duration = Duration::from_secs(2);
 
@@ -16,6 +16,8 @@ pub struct Options {
     pub clock: Clock,
     /// What a changed spec does to a running Pod, unless the resource says.
     pub update_policy: UpdatePolicy,
+    /// Which program is the agent, unless the resource says.
+    pub agent: AgentProgram,
     /// What grants may ask for.
     pub policy: Policy,
     /// Whether tokens name the namespace as their tenant. Older agents refuse that. On by default.
@@ -37,6 +39,7 @@ impl Default for Options {
             poll: DEFAULT_POLL,
             clock: Clock::default(),
             update_policy: UpdatePolicy::default(),
+            agent: AgentProgram::default(),
             policy: Policy::default(),
             tenant_claim: true,
             apparmor_unconfined: false,

@@ -1,4 +1,4 @@
-//! Stands in for fiberd's agent, and for the `tini` that starts it. It runs no fibers.
+//! Stands in for either of fiberd's agents, and for the `tini` that starts one. It runs no fibers.
 //!
 //! Five times a second it fetches the issuer's keys on a new connection and checks the mounted
 //! token with them. It logs each new token and each failure, and opens the Pod's readiness gate.
@@ -18,8 +18,14 @@ use tokio::signal::unix::{SignalKind, signal};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    if env::args().any(|arg| arg == "-healthz") {
+    if env::args().any(|arg| ["-healthz", "healthz", "readyz"].contains(&arg.as_str())) {
         return;
+    }
+    if env::args().next().is_some_and(|program| program.ends_with("fiberd")) {
+        assert_eq!(flag("-home"), "kubernetes");
+        for variable in ["POD_NAME", "POD_NAMESPACE", "POD_UID"] {
+            assert!(!env::var(variable).unwrap().is_empty());
+        }
     }
     let listener = TcpListener::bind(format!("0.0.0.0{}", flag("-listen"))).unwrap();
     std::thread::spawn(move || listener.incoming().for_each(drop));

@@ -2,7 +2,8 @@
 
 pub(crate) mod pod;
 mod policy;
+mod program;
 
 #[cfg(feature = "controller")]
 pub(crate) use self::policy::NamespaceAccess;
-pub use self::{pod::build_pod, policy::Policy};
+pub use self::{pod::build_pod, policy::Policy, program::AgentProgram};

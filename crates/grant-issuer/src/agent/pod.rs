@@ -2,28 +2,24 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{
-    api::core::v1::{
-        AppArmorProfile, Capabilities, Container, ContainerPort, EmptyDirVolumeSource, EnvVar, EnvVarSource,
-        ExecAction, ObjectFieldSelector, Pod, PodReadinessGate, PodSpec, Probe, SeccompProfile, SecretVolumeSource,
-        SecurityContext, TCPSocketAction, Volume, VolumeMount,
-    },
-    apimachinery::pkg::util::intstr::IntOrString,
+use k8s_openapi::api::core::v1::{
+    AppArmorProfile, Capabilities, Container, ContainerPort, EmptyDirVolumeSource, Pod, PodReadinessGate, PodSpec,
+    SeccompProfile, SecretVolumeSource, SecurityContext, Volume, VolumeMount,
 };
 use kube::{ResourceExt, core::ObjectMeta};
 use kube_utils::{GoDuration, fields::is_default, owner};
 use serde_json::{Value, json};
 
 use crate::{
-    CapacityGrant,
+    AgentProgram, CapacityGrant, SpecError,
     api::{GRANT_LABEL, GRANTS_MOUNT_PATH, READY_CONDITION},
 };
 
 pub(crate) const AGENT_PORT: u16 = 8484;
 /// An agent's node id, and so its audience, starts with its Pod's name.
 pub(crate) const BARE_NODE_ID: &str = "$(FIBERD_NODE_ID)";
-const STATE_PATH: &str = "/var/lib/fiberd";
-const RUN_PATH: &str = "/run/fiberd";
+pub(super) const STATE_PATH: &str = "/var/lib/fiberd";
+pub(super) const RUN_PATH: &str = "/run/fiberd";
 const CAPABILITIES: [&str; 7] = [
     "SETPCAP",
     "NET_ADMIN",
@@ -37,6 +33,7 @@ const CAPABILITIES: [&str; 7] = [
 /// The ways in which agents and nodes differ between installations.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Variant {
+    pub(crate) program: AgentProgram,
     pub(crate) apparmor_unconfined: bool,
     /// The audience lacks the namespace.
     pub(crate) bare_audience: bool,
@@ -44,12 +41,18 @@ pub(crate) struct Variant {
 
 /// The Pod for a resource, which is neither validated nor held to a [`Policy`](crate::Policy).
 ///
-/// It is JSON, because `pod.resources` and `pod.resourceClaims` pass through whole, including
-/// fields that are newer than any Rust type.
-pub fn build_pod(resource: &CapacityGrant, issuer_url: &str, lease: Duration) -> Value {
-    build(resource, issuer_url, lease, Variant::default())
+/// It fails only on what no Pod can hold, such as `pod.resources.limits` that is no map. Fields that are
+/// newer than [`Pod`] are left out.
+pub fn build_pod(resource: &CapacityGrant, issuer_url: &str, lease: Duration) -> Result<Pod, SpecError> {
+    let variant = Variant {
+        program: resource.spec.pod.program()?.unwrap_or_default(),
+        ..Variant::default()
+    };
+    serde_json::from_value(build(resource, issuer_url, lease, variant))
+        .map_err(|error| SpecError::Pod(error.to_string()))
 }
 
+/// JSON, so that `pod.resources` and `pod.resourceClaims` pass through whole, with fields newer than any Rust type.
 pub(crate) fn build(resource: &CapacityGrant, issuer_url: &str, lease: Duration, variant: Variant) -> Value {
     let settings = &resource.spec.pod;
     let mut labels = settings.labels.clone();
@@ -114,33 +117,15 @@ fn container(resource: &CapacityGrant, args: Vec<String>, variant: Variant) -> C
         read_only,
         ..VolumeMount::default()
     };
-    let pod_name = ObjectFieldSelector {
-        field_path: "metadata.name".to_owned(),
-        api_version: None,
-    };
-    let node_id = EnvVar {
-        name: "FIBERD_NODE_ID".to_owned(),
-        value_from: Some(EnvVarSource {
-            field_ref: Some(pod_name),
-            ..EnvVarSource::default()
-        }),
-        value: None,
-    };
     let port = ContainerPort {
         name: Some("grpc".to_owned()),
         container_port: AGENT_PORT.into(),
         ..ContainerPort::default()
     };
-    let listening = TCPSocketAction {
-        port: IntOrString::Int(AGENT_PORT.into()),
-        host: None,
-    };
     Container {
         name: "agent".to_owned(),
         image: unless_empty(&resource.spec.pod.image),
-        command: Some(strings(&["tini", "--", "fiberd-k8s"])),
         args: Some(args),
-        env: Some(vec![node_id]),
         ports: Some(vec![port]),
         volume_mounts: Some(vec![
             mount("grants", GRANTS_MOUNT_PATH, Some(true)),
@@ -148,25 +133,7 @@ fn container(resource: &CapacityGrant, args: Vec<String>, variant: Variant) -> C
             mount("run", RUN_PATH, None),
         ]),
         security_context: Some(security_context(resource.spec.pod.is_privileged(), variant)),
-        readiness_probe: Some(Probe {
-            tcp_socket: Some(listening),
-            period_seconds: Some(2),
-            ..Probe::default()
-        }),
-        startup_probe: Some(health_probe(2, 60)),
-        liveness_probe: Some(health_probe(10, 3)),
-        ..Container::default()
-    }
-}
-
-fn health_probe(period_seconds: i32, failure_threshold: i32) -> Probe {
-    let command = Some(strings(&["fiberd-k8s", "-state", STATE_PATH, "-healthz"]));
-    Probe {
-        exec: Some(ExecAction { command }),
-        period_seconds: Some(period_seconds),
-        timeout_seconds: Some(5),
-        failure_threshold: Some(failure_threshold),
-        ..Probe::default()
+        ..variant.program.container()
     }
 }
 
@@ -187,7 +154,7 @@ fn args(resource: &CapacityGrant, issuer_url: &str, lease: Duration, variant: Va
         &["-runtime", settings.effective_runtime()],
         &["-node-id", &node_id],
         &["-state", STATE_PATH],
-        &["-run-dir", RUN_PATH],
+        variant.program.flags(settings.effective_runtime()),
         &["-grants-dir", GRANTS_MOUNT_PATH],
         &["-endpoint-family", settings.effective_family()],
     ];
@@ -228,7 +195,7 @@ fn security_context(is_privileged: bool, variant: Variant) -> SecurityContext {
     }
 }
 
-fn strings(words: &[&str]) -> Vec<String> {
+pub(super) fn strings(words: &[&str]) -> Vec<String> {
     words.iter().map(|&word| word.to_owned()).collect()
 }
 
@@ -253,6 +220,31 @@ mod tests {
     #[test]
     fn a_minimal_pod() {
         insta::assert_json_snapshot!(pod(&json!({}), Variant::default()));
+    }
+
+    #[test]
+    fn the_released_agent_is_started_by_its_entry_point() {
+        let released = |settings| build_pod(&with_spec(json!({"pod": settings})), URL, Duration::from_secs(90));
+        let agent = |settings| json!(released(settings).unwrap())["spec"]["containers"][0].take();
+        let sandboxed = agent(json!({"agent": "fiberd", "runtime": "gvisor", "resources": {"limits": {"cpu": 2}}}));
+        assert_eq!(
+            sandboxed["args"].as_array().unwrap()[15..19],
+            ["-home", "kubernetes", "-gvisor-rootfs", "/usr/share/fiberd/rootfs"]
+        );
+        assert_eq!(sandboxed["resources"], json!({"limits": {"cpu": "2"}}));
+        assert_eq!(sandboxed["command"], json!(null));
+        assert_eq!(
+            ["readinessProbe", "livenessProbe"].map(|probe| sandboxed[probe]["exec"]["command"].clone()),
+            ["readyz", "healthz"].map(|what| json!(["fiberd", what, "-state", "/var/lib/fiberd"]))
+        );
+        assert_eq!(
+            released(json!({"agent": "other"})).unwrap_err().to_string(),
+            r#"spec.pod.agent "other": want fiberd or fiberd-k8s"#
+        );
+        assert!(matches!(
+            released(json!({"resources": {"limits": 3}})),
+            Err(SpecError::Pod(_))
+        ));
     }
 
     #[test]
@@ -303,6 +295,7 @@ mod tests {
         let variant = Variant {
             apparmor_unconfined: true,
             bare_audience: true,
+            ..Variant::default()
         };
         let agent = |settings| pod(&settings, variant)["spec"]["containers"][0].take();
         assert_eq!(agent(json!({}))["args"][12], "$(FIBERD_NODE_ID)");

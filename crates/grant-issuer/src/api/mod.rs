@@ -16,6 +16,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{AgentProgram, SpecError};
+
 /// The API group.
 pub const GROUP: &str = "fiberd.io";
 /// The API version within the group.
@@ -131,8 +133,13 @@ pub struct DeviceBudgetSpec {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct PodSettings {
-    /// An image that has `tini` and `fiberd-k8s` on its path.
+    /// An image that has the agent.
     pub image: String,
+    /// Which program is the agent: fiberd, the entry point of the released images, or fiberd-k8s under
+    /// tini. If absent, the installation decides.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[schemars(extend("enum" = ["fiberd", "fiberd-k8s"]))]
+    pub agent: String,
     /// How the agent runs fibers. proc if absent.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     #[schemars(extend("enum" = ["proc", "runc", "gvisor", "hyperlight"]))]
@@ -272,6 +279,11 @@ impl CapacityGrant {
 }
 
 impl PodSettings {
+    pub(crate) fn program(&self) -> Result<Option<AgentProgram>, SpecError> {
+        let named = (!self.agent.is_empty()).then(|| self.agent.parse());
+        named.transpose().map_err(|_| SpecError::Agent(self.agent.clone()))
+    }
+
     pub(crate) fn effective_runtime(&self) -> &str {
         or_default(&self.runtime, "proc")
     }

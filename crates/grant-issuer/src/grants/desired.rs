@@ -78,6 +78,7 @@ impl Desired {
             .map_err(|error| Refusal::Invalid(format!("mint: {error}")))?;
 
         let variant = pod::Variant {
+            program: terms.agent.unwrap_or(options.agent),
             apparmor_unconfined: options.apparmor_unconfined,
             bare_audience,
         };

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use kube_utils::GoDuration;
 
 use crate::{
-    CapacityGrant, ParseBytesError,
+    AgentProgram, CapacityGrant, ParseBytesError,
     api::{CapacityGrantSpec, UPDATE_POLICY_ANNOTATION, or_default},
     grant::{DeviceBudget, Durability, Fibers, Grant, GrantPolicy, Isolation, Tier},
     parse_bytes,
@@ -27,6 +27,8 @@ pub struct Terms {
     pub lease: Duration,
     /// Its own choice of what a changed spec does to a running Pod.
     pub update_policy: Option<UpdatePolicy>,
+    /// Its own choice of agent.
+    pub agent: Option<AgentProgram>,
 }
 
 /// What happens to a running Pod when its grant's spec changes.
@@ -92,6 +94,12 @@ pub enum SpecError {
     /// The update policy annotation names no policy.
     #[error("metadata.annotations[{UPDATE_POLICY_ANNOTATION}] {0:?}: want OnDelete or Recreate")]
     UpdatePolicy(String),
+    /// `pod.agent` names no program.
+    #[error("spec.pod.agent {0:?}: want fiberd or fiberd-k8s")]
+    Agent(String),
+    /// `pod.resources` or `pod.resourceClaims` has another shape than in a Pod.
+    #[error("spec.pod: {0}")]
+    Pod(String),
 }
 
 /// Checks in a fixed order, since only the first fault is reported.
@@ -147,6 +155,7 @@ pub(crate) fn validate(resource: &CapacityGrant, issuer_url: &str) -> Result<Ter
         grant,
         lease,
         update_policy: update_policy.transpose()?,
+        agent: spec.pod.program()?,
     })
 }
 

@@ -1,6 +1,7 @@
 //! grant-issuer against a real API server, under its chart's RBAC.
 #![cfg(test)]
 
+mod agents;
 mod chart;
 mod checks;
 mod grants;

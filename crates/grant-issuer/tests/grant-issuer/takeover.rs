@@ -31,7 +31,7 @@ async fn lay_out(shop: &Shop, with_tenant: bool) -> (Value, String) {
     let token = issuer.mint(&terms.grant, terms.lease, jiff::Timestamp::now()).unwrap();
     let metadata = json!({"namespace": "shop", "name": "web-grant", "labels": {"fiberd.io/grant": "web"}, "ownerReferences": [owner::reference(&resource)]});
     shop.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"grant.jwt": token.as_str()}})).await;
-    let mut pod = build_pod(&resource, URL, terms.lease);
+    let mut pod = json!(build_pod(&resource, URL, terms.lease).unwrap());
     pod["spec"]["containers"][0]["args"][12] = "$(FIBERD_NODE_ID)".into();
     shop.apply(&pod).await;
     let pod = shop
