@@ -42,6 +42,13 @@ election:
   verbs:
   - create
   inOwnNamespace: true
+filters:
+- apiGroups:
+  - config.aether.io
+  resources:
+  - httpfilters
+  verbs:
+  - list
 injector:
 - apiGroups:
   - admissionregistration.k8s.io
@@ -51,3 +58,31 @@ injector:
   - get
   - update
   forGivenNames: true
+mutatingInjector:
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - mutatingwebhookconfigurations
+  verbs:
+  - get
+  - update
+  forGivenNames: true
+taintGuard:
+- apiGroups:
+  - ""
+  resources:
+  - nodes
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+  inOwnNamespace: true

@@ -1,6 +1,16 @@
 properties:
   fallbackNamespace: {type: string, minLength: 1}
   configMapName: {type: string, minLength: 1}
+  meshDomain: {type: string, minLength: 1}
+  otlpEndpoint: {type: string}
+  replacement:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: {type: boolean}
+      namespaceInjection: {type: boolean}
+      podFailurePolicy: {enum: [Ignore, Fail]}
+      identityGateImage: {type: string}
   webhook:
     type: object
     additionalProperties: false

@@ -2,6 +2,21 @@
 fallbackNamespace: aether-system
 # The ConfigMap that the agents mount. Aether's chart calls it <its release>-mesh-config.
 configMapName: aether-mesh-config
+# The same as in Aether's chart. It decides the DNS option ndots of Pods.
+meshDomain: aether.internal
+# An OTLP collector for the metrics, as HOST:PORT: gRPC without TLS.
+otlpEndpoint: ""
+
+# Also does the rest of the work of Aether's own controller, so that this can be stopped: adds Pods to the mesh,
+# validates the other kinds, and guards the node taint. The release must be in fallbackNamespace.
+replacement:
+  enabled: false
+  # Whether the label aether.io/managed on a namespace adds its Pods.
+  namespaceInjection: true
+  # Fail refuses a Pod of the mesh while no replica answers; Ignore lets it run outside the mesh.
+  podFailurePolicy: Fail
+  # The image of Aether's agent, if that has /identity-ready. With it, Pods wait for their SVID.
+  identityGateImage: ""
 
 webhook:
   # Ignore stores objects unchecked while no replica answers; Fail refuses them.

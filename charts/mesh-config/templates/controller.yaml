@@ -8,6 +8,10 @@
 
 {{- define "mesh-config.controller" -}}
 {{- $spire := eq .Values.tls.source "spire" -}}
+{{- $whole := (.Values.replacement).enabled | default false -}}
+{{- if and $whole (ne .Release.Namespace .Values.fallbackNamespace) }}
+{{- fail "replacement.enabled needs the release in fallbackNamespace, where the agents run" }}
+{{- end -}}
 # Not the Lease of Aether's own controller: holding that would stop its other work.
 lease: mesh-config
 ports:
@@ -18,13 +22,32 @@ tolerations:
 args:
   - {{ printf "--fallback-namespace=%s" .Values.fallbackNamespace | quote }}
   - {{ printf "--mesh-config-configmap=%s" .Values.configMapName | quote }}
+  - --node-taint-guard={{ $whole }}
+  {{- with .Values.meshDomain }}
+  - {{ printf "--mesh-domain=%s" . | quote }}
+  {{- end }}
+  {{- with .Values.otlpEndpoint }}
+  - {{ printf "--otlp-endpoint=%s" . | quote }}
+  {{- end }}
+  {{- with (.Values.replacement).identityGateImage }}
+  - --identity-gate
+  - {{ printf "--identity-gate-image=%s" . | quote }}
+  {{- end }}
   {{- if $spire }}
   - --spire-enabled
   - {{ printf "--spire-workload-socket=/run/identity/%s" .Values.tls.spire.socketName | quote }}
   - {{ printf "--webhook-config-name=%s" (include "sextet.clusterName" .) | quote }}
+  {{- if $whole }}
+  - {{ printf "--mutating-webhook-config-name=%s" (include "sextet.clusterName" .) | quote }}
+  {{- end }}
   {{- else }}
   - --webhook-cert-dir=/run/identity
   {{- end }}
+{{- if .Values.otlpEndpoint }}
+# Tells the replicas' series apart.
+env:
+  - {name: OTEL_RESOURCE_ATTRIBUTES, value: "k8s.pod.name=$(POD_NAME),k8s.namespace.name=$(POD_NAMESPACE)"}
+{{- end }}
 volumes:
   - name: identity
     {{- if $spire }}
@@ -38,7 +61,12 @@ rules:
   base: [{{ quote .Values.configMapName }}]
   {{- if $spire }}
   injector: [{{ include "sextet.clusterName" . | quote }}]
+  {{- if $whole }}
+  mutatingInjector: [{{ include "sextet.clusterName" . | quote }}]
   {{- end }}
+  {{- end }}
+  taintGuard: {{ $whole }}
+  filters: {{ $whole }}
 {{- end -}}
 
 {{- /* Beside Aether the CRD is there already, and Helm refuses to take over what it did not make. */}}

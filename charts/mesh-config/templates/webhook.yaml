@@ -1,3 +1,17 @@
+{{/* Takes the root context, the path, and the CA bundle in base64. */}}
+{{- define "mesh-config.clientConfig" -}}
+clientConfig:
+  service:
+    name: {{ include "sextet.fullname" (first .) | quote }}
+    namespace: {{ quote (first .).Release.Namespace }}
+    path: {{ index . 1 }}
+  {{- /* Where it is injected it is left out, so that an upgrade does not clear it. */}}
+  {{- with last . }}
+  caBundle: {{ quote . }}
+  {{- end }}
+{{- end }}
+
+{{- $whole := (.Values.replacement).enabled }}
 {{- $service := include "sextet.fullname" . }}
 {{- $caBundle := ternary (b64enc .Values.tls.caBundle) "" (eq .Values.tls.source "secret") }}
 {{- if eq .Values.tls.source "generated" }}
@@ -33,18 +47,52 @@ webhooks:
     sideEffects: None
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
-    clientConfig:
-      service:
-        name: {{ quote $service }}
-        namespace: {{ quote .Release.Namespace }}
-        path: /validate
-      {{- /* Where it is injected it is left out, so that an upgrade does not clear it. */}}
-      {{- with $caBundle }}
-      caBundle: {{ quote . }}
-      {{- end }}
+    {{- include "mesh-config.clientConfig" (list . "/validate" $caBundle) | nindent 4 }}
     rules:
       - apiGroups: [config.aether.io]
         apiVersions: [v1]
-        resources: [meshconfigs]
+        resources: [meshconfigs{{ if $whole }}, edgeconfigs, endpointpolicies, httpfilters{{ end }}]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+{{- if $whole }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: {{ include "sextet.clusterName" . | quote }}
+  labels:
+    {{- include "sextet.labels" . | nindent 4 }}
+  annotations: {{ toJson .Values.webhook.annotations }}
+webhooks:
+  {{- /* In this order no Pod is sent twice. */}}
+  {{- range ternary (list "pod" "namespace") (list "pod") .Values.replacement.namespaceInjection }}
+  - name: by-{{ . }}-label.pods.aether.io
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: {{ $.Values.replacement.podFailurePolicy }}
+    timeoutSeconds: {{ $.Values.webhook.timeoutSeconds }}
+    {{- include "mesh-config.clientConfig" (list $ "/mutate" $caBundle) | nindent 4 }}
+    namespaceSelector:
+      matchExpressions:
+        # The mesh leaves these out, and our own Pods may need theirs in order to start.
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: [{{ quote $.Release.Namespace }}, kube-system, spire-mgmt, spire-server, spire-system]
+        {{- if eq . "namespace" }}
+        - {key: aether.io/managed, operator: In, values: ["true"]}
+        {{- end }}
+    objectSelector:
+      matchExpressions:
+        {{- if eq . "pod" }}
+        - {key: aether.io/managed, operator: In, values: ["true"]}
+        {{- else }}
+        - {key: aether.io/managed, operator: DoesNotExist}
+        {{- end }}
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+        scope: Namespaced
+  {{- end }}
+{{- end }}

@@ -1,8 +1,8 @@
 use kube_utils::{CancellationToken, Election, Failure, Key, Next, Runtime, RuntimeError, Standalone};
 
-use crate::{Options, api::DEFAULT_NAME, projections};
+use crate::{Options, api::DEFAULT_NAME, projections, taints};
 
-/// Projection on its own, with no listener. To share a Lease, watches or metrics with other
+/// Projection, and the taint guard if it is on, with no listener. To share a Lease, watches or metrics with other
 /// controllers, use [`install`] instead.
 pub struct Controller(Standalone);
 
@@ -10,7 +10,7 @@ impl Controller {
     /// A controller for the MeshConfigs in all namespaces.
     pub fn new(client: kube::Client, options: Options) -> Self {
         Self(Standalone::new(client, move |runtime, namespace| {
-            projections::install(runtime, options.clone(), namespace)
+            wire(runtime, options.clone(), namespace)
         }))
     }
 
@@ -35,7 +35,15 @@ impl Controller {
     }
 }
 
-/// Adds projection to a runtime. Admission and the [`Injector`](crate::Injector) are added apart.
+/// Adds projection, and the taint guard if it is on, to a runtime. Admission and the [`Injector`](crate::Injector) are added apart.
 pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeError> {
-    runtime.controller(|runtime| projections::install(runtime, options, None))
+    wire(runtime, options, None)
+}
+
+/// A `namespace` is that of a single pass over a MeshConfig.
+fn wire(runtime: &mut Runtime, options: Options, namespace: Option<&str>) -> Result<(), RuntimeError> {
+    if options.taint_guard && namespace.is_none() {
+        runtime.controller(|runtime| taints::install(runtime, &options))?;
+    }
+    runtime.controller(|runtime| projections::install(runtime, options, namespace))
 }

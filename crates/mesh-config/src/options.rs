@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use kube_utils::Clock;
 
 use crate::api::CONFIG_MAP_NAME;
@@ -10,6 +12,10 @@ pub struct Options {
     pub fallback_namespace: String,
     /// The name of the ConfigMaps; by default [`CONFIG_MAP_NAME`].
     pub config_map: String,
+    /// Whether to taint a Node whose agent, in `fallback_namespace`, is not ready. By default it does not.
+    pub taint_guard: bool,
+    /// How long an agent may be unready before that; by default 30 s.
+    pub taint_grace: Duration,
     /// Where the time comes from.
     pub clock: Clock,
 }
@@ -20,6 +26,8 @@ impl Options {
         Self {
             fallback_namespace: fallback_namespace.to_owned(),
             config_map: CONFIG_MAP_NAME.to_owned(),
+            taint_guard: false,
+            taint_grace: Duration::from_secs(30),
             clock: Clock::default(),
         }
     }

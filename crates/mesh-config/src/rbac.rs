@@ -4,8 +4,9 @@ use crate::api::{GROUP, PLURAL};
 
 /// What the controller needs to be allowed, apart from the Lease.
 ///
-/// The name to give for `base` is that of the ConfigMaps. For `injector`, which only SPIRE needs, it is
-/// that of the validating webhook configuration.
+/// The name to give for `base` is that of the ConfigMaps. For `injector` and `mutatingInjector`, which only SPIRE
+/// needs, it is that of the webhook configuration. `taintGuard` wants the agents' namespace to be its own.
+/// `filters` is for the validator of HTTPFilters.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",
@@ -24,5 +25,25 @@ pub const RBAC: &[RuleSet] = &[
             &["get", "update"],
         )
         .for_given_names()],
+    },
+    RuleSet {
+        name: "mutatingInjector",
+        rules: &[Rule::new(
+            "admissionregistration.k8s.io",
+            &["mutatingwebhookconfigurations"],
+            &["get", "update"],
+        )
+        .for_given_names()],
+    },
+    RuleSet {
+        name: "taintGuard",
+        rules: &[
+            Rule::new("", &["nodes"], &["get", "list", "watch", "patch"]),
+            Rule::new("", &["pods"], &["get", "list", "watch"]).in_own_namespace(),
+        ],
+    },
+    RuleSet {
+        name: "filters",
+        rules: &[Rule::new(GROUP, &["httpfilters"], &["list"])],
     },
 ];

@@ -18,6 +18,12 @@ pub const CONFIG_FILE: &str = "mesh-config.yaml";
 pub const PROJECTED_CONDITION: &str = "Projected";
 /// Where the API server sends admission requests.
 pub const VALIDATE_PATH: &str = "/validate";
+/// Where it sends new Pods.
+pub const MUTATE_PATH: &str = "/mutate";
+/// The label that, with the value `true`, puts a Pod in the mesh.
+pub const MANAGED_LABEL: &str = "aether.io/managed";
+/// The key of the taint that keeps Pods off a Node until its agent is ready.
+pub const NOT_READY_TAINT: &str = "aether.io/agent-not-ready";
 
 /// The same as that of Aether's own controller, so that the two never contend for a field.
 pub(crate) const FIELD_MANAGER: &str = "aether-controller";

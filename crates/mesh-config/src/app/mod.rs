@@ -1,3 +1,4 @@
+mod gate;
 mod probes;
 
 use std::{path::PathBuf, sync::Arc};
@@ -11,12 +12,11 @@ use kube_utils::{
 use rustls::ServerConfig;
 use tracing::level_filters::LevelFilter;
 
+use self::gate::GateFlags;
 use crate::{
-    Injector, InjectorOptions, MeshConfigValidator, Options,
-    admission::Dispatcher,
-    api, controller,
+    Injector, InjectorOptions, Options, PodMutator, api, controller,
     identity::{self, WorkloadApi},
-    webhook::mutate,
+    otlp, validators,
 };
 
 /// Runs the `mesh-config` program.
@@ -24,8 +24,9 @@ pub fn main() -> std::process::ExitCode {
     kube_utils::shell::main::<MeshConfigApp>()
 }
 
-/// Validates the MeshConfigs of an Aether mesh, and writes each namespace's to a ConfigMap.
+/// Writes the MeshConfigs of an Aether mesh to ConfigMaps, adds Pods to the mesh, and validates its resources.
 #[derive(Debug, clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 struct MeshConfigApp {
     /// The name of the ConfigMaps
     #[arg(long, value_name = "NAME", default_value = api::CONFIG_MAP_NAME, value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -33,7 +34,16 @@ struct MeshConfigApp {
     /// The namespace of the mesh-wide MeshConfig; otherwise our Pod's
     #[arg(long, value_name = "NAMESPACE")]
     fallback_namespace: Option<String>,
-    /// Where to serve /validate, over TLS
+    /// The domain of the mesh's names, which decides the DNS option ndots of Pods
+    #[arg(long, value_name = "DOMAIN", default_value = "aether.internal")]
+    mesh_domain: String,
+    /// Whether to taint a Node whose agent is not ready
+    #[arg(long, default_value_t = true)]
+    node_taint_guard: bool,
+    /// How long an agent may be unready before that
+    #[arg(long, value_name = "DURATION", default_value = "30s")]
+    node_taint_grace: GoDuration,
+    /// Where to serve /validate and /mutate, over TLS
     #[arg(long, value_name = "HOST:PORT", default_value = ":9443")]
     webhook_bind_address: ListenAddr,
     /// The folder with tls.crt and tls.key; otherwise k8s-webhook-server/serving-certs in $TMPDIR
@@ -48,6 +58,9 @@ struct MeshConfigApp {
     /// Whether to open --metrics-bind-address
     #[arg(long, default_value_t = true)]
     metrics_enabled: bool,
+    /// A collector to send the metrics to, by OTLP over gRPC without TLS
+    #[arg(long, value_name = "HOST:PORT")]
+    otlp_endpoint: Option<String>,
     /// The same as --log-level=trace
     #[arg(long)]
     debug: bool,
@@ -67,6 +80,9 @@ struct MeshConfigApp {
     /// The mutating webhook configuration to inject into
     #[arg(long, value_name = "NAME", help_heading = SPIRE)]
     mutating_webhook_config_name: Option<String>,
+
+    #[command(flatten)]
+    gate: GateFlags,
 }
 
 const SPIRE: &str = "SPIRE";
@@ -79,20 +95,8 @@ impl App for MeshConfigApp {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = crate::RBAC;
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
-        switches: &["otel-enabled", "logs-enabled", "trace-export", "identity-gate"],
-        with_values: &[
-            "otlp-endpoint",
-            "trace-sample-rate",
-            "mesh-domain",
-            "identity-gate-image",
-            "identity-gate-image-pull-policy",
-            "identity-gate-workload-socket",
-            "identity-gate-timeout",
-            "identity-gate-cpu-request",
-            "identity-gate-memory-request",
-            "identity-gate-cpu-limit",
-            "identity-gate-memory-limit",
-        ],
+        switches: &["otel-enabled", "logs-enabled", "trace-export"],
+        with_values: &["trace-sample-rate"],
     };
 
     fn crds() -> Vec<CustomResourceDefinition> {
@@ -117,11 +121,17 @@ impl App for MeshConfigApp {
             .ok_or(NO_BASE)?;
         let mut options = Options::new(fallback);
         options.config_map.clone_from(&self.mesh_config_configmap);
+        options.taint_guard = self.node_taint_guard;
+        options.taint_grace = self.node_taint_grace.positive().unwrap_or_default();
         controller::install(runtime, options)?;
+        if let Some(endpoint) = self.otlp_endpoint.as_ref().filter(|endpoint| !endpoint.is_empty()) {
+            otlp::install(runtime, endpoint)?;
+        }
 
-        let dispatcher = Dispatcher::default().with(api::KIND, MeshConfigValidator);
-        let routes = dispatcher.routes(api::VALIDATE_PATH, runtime.registry())?;
-        let webhook = Listener::at(self.webhook_bind_address.clone(), routes.merge(mutate::route()));
+        let validate = validators(runtime.client().kube()).routes(api::VALIDATE_PATH, runtime.registry())?;
+        let mutate =
+            PodMutator::new(&self.mesh_domain, self.gate.gate()?).routes(api::MUTATE_PATH, runtime.registry())?;
+        let webhook = Listener::at(self.webhook_bind_address.clone(), validate.merge(mutate));
         let webhook = if self.spire_enabled {
             let config = self.tls_from_spire(runtime)?;
             webhook.tls(|| Ok(config))

@@ -1,18 +1,18 @@
 //! MeshConfigs and ConfigMaps as the caches hold them.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use k8s_openapi::{api::core::v1::ConfigMap, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use kube::Resource;
 use kube_utils::{
     Cache, Change, Key, Runtime, Watch,
-    status::{PAUSED_ANNOTATION, Reported, is_paused},
+    status::{Reported, is_paused},
 };
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
 use super::status::Status;
-use crate::{DecodeError, MeshConfig, Options, Spec, api::DEFAULT_NAME};
+use crate::{DecodeError, MeshConfig, Options, Spec, api::DEFAULT_NAME, essentials::essentials};
 
 pub(super) struct Caches {
     pub(super) layers: Cache<Layer>,
@@ -88,34 +88,6 @@ impl Reported for Layer {
     fn stored_status(&self) -> Option<&Status> {
         Some(&self.status)
     }
-}
-
-/// Skips the rest of the metadata. Managed fields mirror the spec, so they can be too deep to parse.
-fn essentials<'de, D: Deserializer<'de>>(metadata: D) -> Result<ObjectMeta, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Essentials {
-        namespace: Option<String>,
-        name: Option<String>,
-        uid: Option<String>,
-        resource_version: Option<String>,
-        generation: Option<i64>,
-        #[serde(default)]
-        annotations: BTreeMap<String, String>,
-    }
-    let mut read = Essentials::deserialize(metadata)?;
-    Ok(ObjectMeta {
-        namespace: read.namespace,
-        name: read.name,
-        uid: read.uid,
-        resource_version: read.resource_version,
-        generation: read.generation,
-        annotations: read
-            .annotations
-            .remove_entry(PAUSED_ANNOTATION)
-            .map(|entry| [entry].into()),
-        ..ObjectMeta::default()
-    })
 }
 
 #[expect(clippy::unnecessary_wraps, reason = "serde wants the field's type")]

@@ -112,18 +112,15 @@ async fn a_standby_answers_in_the_version_that_was_asked() {
     let allowed = envelope("v1beta1", true, json!({"code": 200}));
     assert_eq!(answer(&replica, JSON, review("v1beta1", KIND, "{}")).await, allowed);
     assert_eq!(
-        answer(&replica, JSON, review("v1beta1", "HTTPRoute", invalid)).await,
+        answer(&replica, JSON, review("v1beta1", "Gateway", invalid)).await,
         allowed
     );
     assert_eq!(replica.logged("allowing a kind")[0]["level"], "WARN");
 
-    for path in ["/mutate", "/mutate", "/"] {
-        assert_eq!(
-            replica.webhook.post(&replica.authority.pem(), path, JSON, "{}").await.0,
-            404
-        );
-    }
-    assert_eq!(replica.logged("/mutate was called").len(), 1);
+    assert_eq!(
+        replica.webhook.post(&replica.authority.pem(), "/", JSON, "{}").await.0,
+        404
+    );
     for series in [
         r#"requests_total{code="200",webhook="/validate"}"#,
         r#"latency_seconds_count{webhook="/validate"}"#,

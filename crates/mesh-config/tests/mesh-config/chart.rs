@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
-use testkit::{Cluster, Process, Scratch, secret_entry};
+use testkit::{Cluster, Process, Scratch, run, secret_entry};
 
 use crate::{
-    support::{BINARY, CONFIGURATION, Mesh, SYSTEM, VALIDATING, chart, config, spire_chart},
+    support::{BINARY, CONFIGURATION, MUTATING, Mesh, SYSTEM, VALIDATING, chart, config, replacing_chart, spire_chart},
     webhook::bundle,
 };
 
@@ -20,7 +20,7 @@ async fn generated_files_are_current() {
 
 #[tokio::test]
 async fn keeps_the_conventions() {
-    for chart in [chart(), spire_chart()] {
+    for chart in [chart(), spire_chart(), replacing_chart()] {
         chart.assert_conventions(&Cluster::start().await).await;
     }
 }
@@ -83,4 +83,35 @@ async fn it_installs_beside_anothers_crd_and_keeps_its_certificate() {
         secret["data"].clone()
     };
     assert_eq!(helm("install").await, helm("upgrade").await);
+}
+
+#[tokio::test]
+async fn only_a_replacement_touches_pods_and_nodes() {
+    let objects = chart().render().await;
+    assert!(one(&objects, MUTATING).is_null());
+    assert!(!one(&objects, "ClusterRole").to_string().contains("nodes"));
+    assert!(chart().args().await.contains(&"--node-taint-guard=false".to_owned()));
+
+    let elsewhere = replacing_chart().with(&json!({"fallbackNamespace": "other"}));
+    let (code, output) = run(&mut elsewhere.helm(&["template"])).await;
+    assert!(
+        code == 1 && output.contains("needs the release in fallbackNamespace"),
+        "{output}"
+    );
+}
+
+#[tokio::test]
+async fn a_replacement_may_inject_into_both_of_its_configurations() {
+    let chart = replacing_chart().with(&json!({"tls": {"source": "spire"}}));
+    let objects = chart.render().await;
+    let name = one(&objects, MUTATING)["metadata"]["name"].as_str().unwrap();
+    assert!(
+        chart
+            .args()
+            .await
+            .contains(&format!("--mutating-webhook-config-name={name}"))
+    );
+    let mut rules = one(&objects, "ClusterRole")["rules"].as_array().unwrap().iter();
+    let rule = rules.find(|rule| rule["resources"] == json!(["mutatingwebhookconfigurations"]));
+    assert_eq!(rule.unwrap()["resourceNames"], json!([name]));
 }

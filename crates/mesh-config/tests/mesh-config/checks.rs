@@ -1,20 +1,24 @@
 //! The standard checks.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use kube_utils::{CancellationToken, Clock};
 use mesh_config::{Controller, Injector, InjectorOptions, Options, Spec};
 use prometheus::Registry;
 use serde_json::{Value, json};
 use testkit::{
-    Account, Cluster,
-    checks::{Scenario, Step, Subject, TestClock, World},
+    Account, Cluster, Kubelet,
+    checks::{Scenario, Step, Subject, TestClock, World, Worth},
 };
 
 use crate::{
     authority::Authority,
     injector::Source,
-    support::{CONFIGURATION, KIND, SYSTEM, VALIDATING, condition, config, file, idle_configuration, spire_chart},
+    support::{
+        CONFIGURATION, KIND, SYSTEM, VALIDATING, condition, config, file, idle_configuration, replacing_chart,
+        spire_chart,
+    },
+    taints::{agent, is_tainted, node},
     webhook::bundle,
 };
 
@@ -122,7 +126,55 @@ async fn injection() {
     assert_eq!(scenario.rehearse().await.unwrap().crash().await, Ok(2));
 }
 
+struct TaintGuard;
+
+impl Subject for TaintGuard {
+    const KINDS: &[&str] = &["Node", "Pod"];
+    const REPORTED: &[&str] = &[];
+
+    async fn prepare(&self, cluster: &Cluster) -> Account {
+        replacing_chart().grant_access(cluster).await
+    }
+
+    fn run(&self, client: kube::Client, clock: TestClock) -> impl Future<Output = ()> + Send + 'static {
+        let mut options = Options::new(SYSTEM);
+        options.clock = Clock::from_fn(move || clock.now());
+        options.taint_guard = true;
+        options.taint_grace = Duration::from_millis(100);
+        async move {
+            Controller::new(client, options)
+                .run(CancellationToken::new())
+                .await
+                .unwrap()
+        }
+    }
+
+    fn worth(&self, _: &str, _: &Value, _: &World) -> Worth {
+        Worth::LeftAlone
+    }
+
+    fn invariant(&self, world: &World) -> Result<(), String> {
+        let is_spared = !is_tainted(world.get("Node", "uncovered"));
+        is_spared
+            .then_some(())
+            .ok_or("no agent would lift that taint".to_owned())
+    }
+}
+
+fn an_agent_that_does_not_start() -> Scenario<TaintGuard> {
+    let is_guarded = |world: &World| {
+        let status = world.get("Pod", "aether-system/worker")["status"].to_string();
+        is_tainted(world.get("Node", "worker")) && status.contains("ImagePullBackOff")
+    };
+    Scenario::new(TaintGuard)
+        .given(Step::apply(node("uncovered")))
+        .given(Step::apply(node("worker")))
+        .when(Step::apply(agent(SYSTEM, "worker", Kubelet::UNPULLABLE)).until(is_guarded))
+        .when(Step::patch("Node", "worker", json!({"spec": {"taints": null}})).until(is_guarded))
+}
+
 testkit::standard_checks!(
+    an_agent_that_does_not_start,
     creation_and_repair,
     a_base_that_goes_bad_and_is_mended,
     a_base_that_is_deleted

@@ -69,7 +69,7 @@ async fn it_takes_the_flags_ports_and_lease_of_aethers_controller() {
     );
     let metrics = get(format!("http://{metrics}/metrics")).await;
     assert!(metrics.contains("controller_runtime_reconcile_time_seconds") && !metrics.contains("aether_controller"));
-    let ignored = "--otel-enabled --logs-enabled --trace-export --otlp-endpoint --mesh-domain --identity-gate-timeout";
+    let ignored = "--otel-enabled --logs-enabled --trace-export";
     assert_eq!(process.stderr().matches(ignored).count(), 1);
 }
 
@@ -85,7 +85,8 @@ async fn a_plan_needs_no_certificate_and_writes_nothing() {
     mesh.apply(&config("base", json!({"tracingEnabled": true}))).await;
     mesh.apply(&config("shop", json!({}))).await;
     let link = mesh.link().await;
-    let plan = async |flags: &[&str]| run(command(&link).args(["plan", "--fallback-namespace=base"]).args(flags)).await;
+    let beside = ["plan", "--fallback-namespace=base", "--node-taint-guard=false"];
+    let plan = async |flags: &[&str]| run(command(&link).args(beside).args(flags)).await;
     let (code, output) = plan(&[]).await;
     assert!(
         code == 2 && output.contains("shop/aether-mesh-config") && output.contains("tracingEnabled"),

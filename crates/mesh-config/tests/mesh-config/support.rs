@@ -26,6 +26,10 @@ pub(crate) fn spire_chart() -> Chart {
     chart().with(&json!({"tls": {"source": "spire"}}))
 }
 
+pub(crate) fn replacing_chart() -> Chart {
+    chart().with(&json!({"replacement": {"enabled": true}}))
+}
+
 #[expect(clippy::needless_pass_by_value, reason = "reads better at the call")]
 pub(crate) fn config(namespace: &str, proxy: Value) -> Value {
     let metadata = json!({"namespace": namespace, "name": "default"});
@@ -116,11 +120,14 @@ pub(crate) struct Replica {
 
 impl Replica {
     pub(crate) fn spawn(link: Link, flags: &[&str]) -> Self {
+        Self::from_command(command(&link), link, flags)
+    }
+
+    pub(crate) fn from_command(mut command: Command, link: Link, flags: &[&str]) -> Self {
         let scratch = Scratch::new();
         let authority = Authority::new("files");
         let webhook = Webhook(free_port());
         mount(&scratch.join("certs"), &authority.issue());
-        let mut command = command(&link);
         command.arg("--leader-election-id=mesh-config");
         command
             .args(flags)
@@ -144,6 +151,23 @@ impl Replica {
                 .is_some_and(|reply| (reply.code == 200) == ready)
         })
         .await;
+    }
+
+    /// The response to a request with these fields. It is for the creation of `shop/default` unless they say otherwise.
+    pub(crate) async fn review(&self, path: &str, fields: Value) -> Value {
+        let mut request = json!({"uid": "u", "operation": "CREATE", "namespace": "shop", "name": "default"});
+        request
+            .as_object_mut()
+            .unwrap()
+            .extend(fields.as_object().unwrap().clone());
+        let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
+        let pem = self.authority.pem();
+        let (code, mut review) = self
+            .webhook
+            .post(&pem, path, "application/json", review.to_string())
+            .await;
+        assert_eq!(code, 200);
+        review["response"].take()
     }
 
     pub(crate) fn replace_certificate(&self, leaf: &Leaf) {

@@ -8,18 +8,21 @@ use testkit::{Api, Link};
 
 use crate::support::{KIND, Mesh, Replica, SYSTEM, config, file};
 
-const UPSTREAM_RBAC: [&str; 5] = [
+const UPSTREAM_RBAC: [&str; 9] = [
+    "core nodes get,list,watch,patch",
+    "core pods get,list,watch",
+    "config.aether.io httpfilters,edgeconfigs get,list",
+    "gateway.networking.k8s.io httproutes get,list,watch",
     "config.aether.io meshconfigs get,list,watch",
     "config.aether.io meshconfigs/status get,update,patch",
     "core configmaps get,list,watch,create,update,patch",
     "coordination.k8s.io leases get,list,watch,create,update,patch locally",
     "core events create,patch locally",
 ];
-const UPSTREAM_FLAGS: [&str; 5] = [
+const UPSTREAM_FLAGS: [&str; 4] = [
+    "--debug=true",
     "--mesh-config-configmap=aether-mesh-config",
-    "--spire-enabled=false",
-    "--otel-enabled=false",
-    "--otlp-endpoint=",
+    "--trace-sample-rate=0.1",
     "--mesh-domain=aether.internal",
 ];
 
@@ -83,5 +86,9 @@ async fn under_upstreams_rbac_and_flags_it_only_adds_ready_until_there_is_a_chan
     mesh.wait_for_file("shop", &file(&["emitStatsPod: false", "traceSampleRate: 1"]))
         .await;
     mesh.wait_for_reason(SYSTEM, "Projected").await;
+    let pod = replica
+        .review("/mutate", json!({"object": {"metadata": {}, "spec": {}}}))
+        .await;
+    assert_eq!(pod["patchType"], "JSONPatch");
     assert_eq!(replica.link.forbidden(), [""; 0]);
 }

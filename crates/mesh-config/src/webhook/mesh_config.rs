@@ -1,18 +1,11 @@
 //! What admission says to a MeshConfig.
 
-use kube_utils::text::excerpt;
-use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
-
+use super::verdict::Findings;
 use crate::{
-    DecodeError, Spec,
-    admission::{Decision, Operation, Request, Validator},
-    api::DEFAULT_NAME,
+    Spec,
+    admission::{Decision, Request, Validator},
+    api::{DEFAULT_NAME, KIND},
 };
-
-const UNKNOWN_KEY_LIMIT: usize = 10;
-/// Larger specs are compared as text only. The API server writes equal ones alike.
-const TREE_LIMIT: usize = 64 << 10;
 
 /// Checks a MeshConfig's own spec. It makes no API call, and so does not see the base.
 #[derive(Clone, Copy, Debug, Default)]
@@ -22,37 +15,16 @@ pub struct MeshConfigValidator;
 impl MeshConfigValidator {
     /// The decision on `request`.
     pub fn decide(request: &Request<'_>) -> Decision {
-        if request.operation() == Operation::Delete {
-            return Decision::allow();
+        let (mut findings, spec) = Findings::of(KIND, request, Spec::read);
+        if let Some(Err(error)) = spec.map(|spec| spec.validate()) {
+            findings.problem = Some(error.to_string());
         }
-        let spec = match spec_of(request.object()) {
-            Ok(spec) => spec,
-            Err(error) => return Decision::deny(error.to_string()),
-        };
-        let mut warnings = Vec::new();
-        let decoded = Spec::decode_noting(spec, |path| {
-            if warnings.len() < UNKNOWN_KEY_LIMIT {
-                warnings.push(format!("{} is unknown, and has no effect", excerpt(path)));
-            }
-        });
         if request.name() != DEFAULT_NAME {
-            warnings.push(format!("only the MeshConfig named {DEFAULT_NAME:?} has any effect"));
+            findings
+                .warnings
+                .push(format!("only the MeshConfig named {DEFAULT_NAME:?} has any effect"));
         }
-        let problem = match decoded {
-            Ok(spec) => spec.validate().err().map(|error| error.to_string()),
-            Err(error) => Some(error.to_string()),
-        };
-        let is_unchanged = || {
-            request.operation() == Operation::Update && spec_of(request.old_object()).is_ok_and(|old| same(old, spec))
-        };
-        let decision = match problem {
-            None => Decision::allow(),
-            // Otherwise nobody could take a finalizer off an object that was stored unchecked.
-            // The API server drops a warning that has a line break.
-            Some(problem) if is_unchanged() => Decision::allow().with_warnings([problem.replace('\n', "")]),
-            Some(problem) => Decision::deny(problem),
-        };
-        decision.with_warnings(warnings)
+        findings.decide(request)
     }
 }
 
@@ -60,27 +32,6 @@ impl Validator for MeshConfigValidator {
     async fn validate(&self, request: &Request<'_>) -> Decision {
         Self::decide(request)
     }
-}
-
-fn spec_of(object: Option<&str>) -> Result<&str, DecodeError> {
-    #[derive(Deserialize)]
-    struct Object<'a> {
-        #[serde(borrow)]
-        spec: Option<&'a RawValue>,
-    }
-    let object = object.filter(|json| json.starts_with('{'));
-    let object = object.ok_or_else(|| DecodeError("the request has no object".to_owned()))?;
-    let Object { spec } = serde_json::from_str(object).map_err(|error| DecodeError(error.to_string()))?;
-    Ok(spec.map_or("null", RawValue::get))
-}
-
-fn same(old: &str, new: &str) -> bool {
-    let tree = |json: &str| {
-        (json.len() <= TREE_LIMIT)
-            .then(|| serde_json::from_str::<Value>(json).ok())
-            .flatten()
-    };
-    old == new || tree(old).is_some_and(|old| Some(old) == tree(new))
 }
 
 #[cfg(test)]
