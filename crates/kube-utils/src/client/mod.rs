@@ -10,7 +10,6 @@ mod rate;
 mod schema;
 
 use std::{
-    collections::BTreeSet,
     io,
     sync::{Arc, OnceLock},
     time::Duration,
@@ -38,6 +37,7 @@ pub(crate) use self::{
     connect::uses_service_account,
     decode::{MetadataOnly, decode, trim, without_managed_fields},
     kind::Kind,
+    schema::Schema,
 };
 pub use self::{
     connect::{connect, load_config},
@@ -134,9 +134,9 @@ impl Client {
         Ok(decode::<Info>(&self.call(request).await?)?.git_version)
     }
 
-    /// The fields that the installed definition keeps in a `K`'s status, unless it keeps all.
-    pub(crate) async fn status_fields<K: Object>(&self) -> Result<Option<BTreeSet<String>>, ApiError> {
-        schema::status_fields::<K>(&self.call(schema::request::<K>()?).await?)
+    /// The schema that the API server publishes for a kind of a named group.
+    pub(crate) async fn schema(&self, api_version: &str, kind: &str) -> Result<Option<Schema>, ApiError> {
+        schema::of(kind, &self.call(schema::request(api_version)?).await?)
     }
 
     /// Hands each object of a consistent, paged list to `take`, and returns the list's version.

@@ -43,7 +43,7 @@ impl<K: Reported> Passes<K> {
         let shared = Shared {
             objects: objects.clone(),
             children: Children::new(objects, writer.clone()),
-            statuses: StatusWriter::new(client.clone(), writer),
+            statuses: StatusWriter::new(writer),
             client,
         };
         Self {

@@ -31,7 +31,7 @@ use crate::{
     rewind::Rewinds,
     server,
     status::Reported,
-    writer::{Repeats, Shared},
+    writer::{Repeats, Schemas, Shared},
 };
 
 /// The caches, loops and listeners of one process. Several controllers can share one, and with it
@@ -70,6 +70,7 @@ impl Runtime {
         let rewinds = Rewinds::new(fence.clone(), metrics.rewinds.clone());
         let shared = Arc::new(Shared {
             repeats: Repeats::default(),
+            schemas: Schemas::default(),
             client,
             fence,
             rewinds,

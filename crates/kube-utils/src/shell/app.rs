@@ -2,6 +2,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use tracing::level_filters::LevelFilter;
 
 use super::{
+    backends::Backend,
     ignored::IgnoredFlags,
     logs::LogFormat,
     settings::{Fatal, Settings},
@@ -21,6 +22,8 @@ pub trait App: clap::Args + Sized {
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags::NONE;
     /// What the `rbac` command prints, beside the rules for the Lease.
     const RBAC: &'static [RuleSet] = &[];
+    /// The webhooks and APIServices for which `plan` checks that they keep a backend. The first match counts.
+    const BACKENDS: &'static [Backend] = &[];
 
     /// What the `crds` command prints.
     fn crds() -> Vec<CustomResourceDefinition>;

@@ -4,6 +4,7 @@
 //! common options, an admin server, leader election, and the `crds`, `rbac` and `plan` commands.
 
 mod app;
+mod backends;
 mod cli;
 mod go_flags;
 mod ignored;
@@ -23,6 +24,7 @@ use prometheus::Registry;
 use self::cli::{CommonFlags, CrdFlags, Invocation, Output};
 pub use self::{
     app::App,
+    backends::Backend,
     ignored::IgnoredFlags,
     listener::{BindAddress, Listener},
     logs::{LogControl, LogFormat},
@@ -119,7 +121,9 @@ async fn plan<A: App>(flags: CommonFlags, app: A, output: Output) -> Result<Exit
     .await?;
     let mut runtime = Runtime::dry_run(client)?;
     app.install(&mut runtime, &settings).await?;
-    let plan = runtime.plan().await?;
+    let client = runtime.client().clone();
+    let mut plan = runtime.plan().await?;
+    backends::check(&client, A::BACKENDS, &mut plan).await;
     print(&match output {
         Output::Text => plan.to_string(),
         Output::Json => serde_json::to_string_pretty(&plan)? + "\n",

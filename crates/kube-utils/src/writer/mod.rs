@@ -1,6 +1,7 @@
 //! What every write goes through.
 
 mod fields;
+mod pruning;
 mod redact;
 mod repeats;
 mod rival;
@@ -23,6 +24,7 @@ use tokio::time::Instant;
 use self::repeats::{Attempt, Verdict};
 pub use self::write::Write;
 pub(crate) use self::{
+    pruning::Schemas,
     repeats::{Repeats, overwritten},
     write::Effect,
 };
@@ -60,6 +62,7 @@ pub(crate) struct Shared {
     pub(crate) fence: Fence,
     pub(crate) rewinds: Rewinds,
     pub(crate) repeats: Repeats,
+    pub(crate) schemas: Schemas,
     pub(crate) caches: RwLock<Vec<Arc<dyn AnyCache>>>,
     /// Present in a dry run.
     pub(crate) plan: Option<Mutex<Plan>>,
@@ -166,7 +169,7 @@ impl Writer {
 
     /// Returns `None` if there was nothing to do.
     async fn deliver<K: Object>(&self, write: &Write<'_, K>) -> Result<Option<K>, ApiError> {
-        let Some(mut effect) = write.effect()? else {
+        let Some(mut effect) = self.effect_of(write).await? else {
             return Ok(None);
         };
         let is_secret = K::group(&()).is_empty() && K::kind(&()) == "Secret";
@@ -220,6 +223,25 @@ impl Writer {
         };
         self.shared.repeats.record(&attempt, || json!(stored), Instant::now());
         Ok(Some(stored))
+    }
+
+    /// What `write` would do under the installed definition. Whatever that says, a write is sent whole or not at
+    /// all, so a schema that is out of date loses nothing.
+    async fn effect_of<K: Object>(&self, write: &Write<'_, K>) -> Result<Option<Effect>, ApiError> {
+        let Some(effect) = write.effect()? else {
+            return Ok(None);
+        };
+        // The group of a custom resource has a dot.
+        let may_be_pruned = write.may_be_pruned() && K::group(&()).contains('.');
+        let may_be_in_vain = || {
+            let states = effect.before.as_ref().zip(effect.after.as_ref());
+            states.is_some_and(|(before, after)| pruning::only_adds(before, after))
+        };
+        if !may_be_pruned || !(self.is_dry_run() || may_be_in_vain()) {
+            return Ok(Some(effect));
+        }
+        let Shared { client, schemas, .. } = &*self.shared;
+        Ok(Box::pin(schemas.pruned(client, &K::api_version(&()), &K::kind(&()), effect)).await)
     }
 
     /// The error for a write that is held back. Caches drop the managed fields, so they are read once for each duel.

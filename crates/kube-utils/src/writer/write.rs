@@ -15,6 +15,7 @@ use crate::{ApiError, Key, Object, client::Kind, finalizer, patch::difference};
 /// anyone has written since, it fails with a conflict.
 ///
 /// The API server refuses a field that it does not know, except in a status or a [lenient](Self::lenient) write.
+/// Such a write is skipped if the installed definition would drop all that it changes.
 #[derive(Debug)]
 #[must_use = "nothing happens until a `Writer` sends it"]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
@@ -40,7 +41,7 @@ enum Action<'a, K> {
 }
 
 /// The object before and after a write; `None` where it does not exist.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Effect {
     pub(crate) before: Option<Value>,
     pub(crate) after: Option<Value>,
@@ -234,6 +235,12 @@ impl<'a, K: Object> Write<'a, K> {
         }
     }
 
+    /// Whether the API server drops the fields that it does not know. An installed definition may be another
+    /// project's, and lack a part of our status.
+    pub(super) fn may_be_pruned(&self) -> bool {
+        self.is_lenient || self.verb() == "status"
+    }
+
     pub(crate) fn key(&self) -> Key {
         match &self.action {
             Action::Create(object) | Action::Apply { object, .. } => {
@@ -295,8 +302,7 @@ impl<'a, K: Object> Write<'a, K> {
 
     pub(super) fn request(&self, manager: &str) -> Result<Request<Vec<u8>>, ApiError> {
         let request = self.lenient_request(manager)?;
-        // An installed definition may be another project's, and lack a part of our status.
-        if self.is_lenient || matches!(self.verb(), "status" | "delete") {
+        if self.may_be_pruned() || self.verb() == "delete" {
             return Ok(request);
         }
         // kube has no parameter for this on a create.

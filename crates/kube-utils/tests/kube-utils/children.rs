@@ -95,7 +95,7 @@ fn definition() -> Value {
 }
 
 async fn start(cluster: &Cluster, definition: Value) -> (Link, Running, Log) {
-    cluster.install_crds([definition]).await;
+    crate::support::install_published(cluster, definition).await;
     let link = Link::to(&cluster.client()).await;
     let log = Log::default();
     let mut runtime = runtime(&link);

@@ -7,6 +7,7 @@ mod children;
 mod election;
 mod events;
 mod pitfalls;
+mod pruning;
 mod rewind;
 mod support;
 mod writer;

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use prometheus::Registry;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use testkit::{Link, Task, free_port, http_get, until};
+use testkit::{Cluster, Link, Task, free_port, http_get, until};
 
 /// A ConfigMap as a type that most ConfigMaps do not fit.
 #[derive(Clone, Debug, Serialize, Deserialize, kube::Resource)]
@@ -41,6 +41,17 @@ pub(crate) fn summary(map: &ConfigMap) -> String {
 
 pub(crate) fn runtime(link: &Link) -> Runtime {
     Runtime::new(link.client(), &Registry::new()).unwrap()
+}
+
+/// Installs a definition, and waits until the API server publishes its schema.
+pub(crate) async fn install_published(cluster: &Cluster, definition: Value) {
+    let path = format!("/openapi/v3/apis/{}/v1", definition["spec"]["group"].as_str().unwrap());
+    cluster.install_crds([definition]).await;
+    until("the schema to be published", async || {
+        let request = http::Request::get(&path).body(Vec::new());
+        cluster.client().request_text(request.unwrap()).await.is_ok()
+    })
+    .await;
 }
 
 /// A list that tasks add to.

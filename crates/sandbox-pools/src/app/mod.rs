@@ -10,7 +10,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube_utils::{
     GoDuration, Runtime,
     rbac::RuleSet,
-    shell::{App, Fatal, IgnoredFlags, LogFormat, Settings},
+    shell::{App, Backend, Fatal, IgnoredFlags, LogFormat, Settings},
 };
 use tracing::level_filters::LevelFilter;
 
@@ -139,6 +139,7 @@ impl App for SandboxPools {
     const NAME: &str = "sandbox-pools";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = crate::RBAC;
+    const BACKENDS: &[Backend] = &[Backend::dropped(".agents.x-k8s.io")];
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         switches: &[
             "separate-watch-connection",
