@@ -10,7 +10,7 @@ metadata: {name: gate, namespace: edge}
 spec:
   gatewayClassName: gate
   listeners:
-    - {name: web, protocol: HTTP, port: 80, hostname: "*.example.com"}
+    - {name: web, protocol: HTTPS, port: 443, hostname: "*.example.com"}
 ---
 apiVersion: gateway.networking.k8s.io/v1
 kind: HTTPRoute

@@ -5,7 +5,7 @@ use kube_utils::{
     ListenAddr, Runtime,
     names::is_dns_label,
     rbac::RuleSet,
-    shell::{App, BindAddress, Fatal, Listener, Settings},
+    shell::{App, Backend, BindAddress, Fatal, Listener, Settings},
 };
 use url::Url;
 
@@ -79,6 +79,11 @@ impl App for ProxyOperator {
     const NAME: &str = "proxy-operator";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = RBAC;
+    const BACKENDS: &[Backend] = &[
+        Backend::dropped(".etcd.f110.dev"),
+        Backend::served(".proxy.f110.dev"),
+        Backend::served("heimdallr.f110.dev"),
+    ];
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()

@@ -44,6 +44,7 @@ pub(crate) use self::{
     location::{EXACT, may_cover},
     routes::stranded,
     select::{Selectable, selects, takes},
+    services::Address,
     trust::{HostList, is_granted, needs_grant, trusting},
 };
 pub(crate) use self::{location::Router, select::Selectors};

@@ -29,6 +29,16 @@ pub struct Service {
     /// Only of a Proxy's own Service, whose drift is repaired.
     #[serde(skip_serializing_if = "Value::is_null")]
     spec: Value,
+    /// Likewise, where its load balancer is reached.
+    #[serde(skip)]
+    addresses: Box<[Address]>,
+}
+
+/// One address of a load balancer.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+pub(crate) struct Address {
+    pub(crate) ip: Option<String>,
+    pub(crate) hostname: Option<String>,
 }
 
 resource! { Service, "", "v1", "Service", "services", NamespaceResourceScope }
@@ -38,6 +48,19 @@ struct Whole {
     metadata: ObjectMeta,
     #[serde(default)]
     spec: Value,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Status {
+    load_balancer: LoadBalancer,
+}
+
+#[derive(Default, Deserialize)]
+struct LoadBalancer {
+    ingress: Option<Box<[Address]>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -64,7 +87,7 @@ pub(super) struct Port {
 }
 
 impl From<Whole> for Service {
-    fn from(Whole { metadata, spec }: Whole) -> Self {
+    fn from(Whole { metadata, spec, status }: Whole) -> Self {
         let labels = metadata
             .labels
             .iter()
@@ -77,6 +100,7 @@ impl From<Whole> for Service {
             summary,
             labels,
             spec,
+            addresses: status.load_balancer.ingress.unwrap_or_default(),
         };
         if owner::controller_key::<Proxy>(&service).is_none() {
             if let Some(annotations) = &mut service.metadata.annotations {
@@ -87,6 +111,7 @@ impl From<Whole> for Service {
                 .annotations
                 .take_if(|annotations| annotations.is_empty());
             (service.metadata.labels, service.spec) = (None, Value::Null);
+            service.addresses = Box::default();
         }
         service
     }
@@ -101,6 +126,11 @@ impl Service {
     /// Why it is too large to look a port up in, if it is.
     pub(super) fn excess(&self) -> Option<String> {
         too_many(self.summary.ports.len(), "ports")
+    }
+
+    /// Known only of a Proxy's own.
+    pub(crate) fn addresses(&self) -> &[Address] {
+        &self.addresses
     }
 
     /// Known only of a Proxy's own.

@@ -1,97 +1,103 @@
-//! Accepts our GatewayClasses and their Gateways.
+//! The reconcilers of our GatewayClasses and their Gateways, which only report.
 
 mod listeners;
+mod observe;
+mod status;
 
 use kube_utils::{
-    Cache, Clock, Failure, Key, Next, Object, Reconciler, Runtime, Watch, Write, Writer,
+    Cache, Change, Clock, Failure, Key, Next, Object, Reconciler, Runtime, Write, Writer,
     conditions::{self, Verdict},
 };
 
-pub(crate) use self::listeners::admits;
+pub(crate) use self::listeners::{admits, is_named, narrower, shared_hosts};
+use self::observe::Caches;
 use crate::{
+    access::Trust,
     api::{ACCEPTED, GATEWAY_MANAGER},
-    kinds::gateway::{self, Conditions, Gateway, GatewayClass},
+    kinds::gateway::{Gateway, GatewayClass, HttpRoute},
     options::Options,
+    routing::Entrance,
 };
 
 struct GatewayClassReconciler {
     classes: Cache<GatewayClass>,
-    acceptor: Acceptor,
+    writer: Writer,
+    clock: Clock,
 }
 
 struct GatewayReconciler {
-    gateways: Cache<Gateway>,
-    classes: Cache<GatewayClass>,
-    acceptor: Acceptor,
-}
-
-#[derive(Clone)]
-struct Acceptor {
+    caches: Caches,
+    trust: Trust,
     writer: Writer,
     clock: Clock,
 }
 
 pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
-    let classes: Cache<GatewayClass> = runtime.cache(Watch::all().dispensable());
-    let gateways: Cache<Gateway> = runtime.cache(Watch::all().dispensable());
-    let acceptor = Acceptor {
+    let caches = Caches::new(runtime);
+    let reconciler = GatewayClassReconciler {
+        classes: caches.classes.clone(),
         writer: runtime.writer(GATEWAY_MANAGER),
         clock: options.clock.clone(),
     };
-    let reconciler = GatewayClassReconciler {
-        classes: classes.clone(),
-        acceptor: acceptor.clone(),
-    };
-    runtime.reconcile(options.worker_loop("gateway-classes").of(&classes), reconciler);
+    runtime.reconcile(options.worker_loop("gateway-classes").of(&caches.classes), reconciler);
 
-    let all = gateways.clone();
-    let wakes = options.worker_loop("gateways").of(&gateways);
-    let wakes = wakes.on(&classes, move |_| all.keys());
-    runtime.reconcile(
-        wakes,
-        GatewayReconciler {
-            gateways,
-            classes,
-            acceptor,
-        },
-    );
+    let wakes = options
+        .worker_loop("gateways")
+        .of(&caches.gateways)
+        .on(&caches.classes, every(&caches, |_| true))
+        .on(&caches.proxies, every(&caches, |_| true))
+        .on(&caches.namespaces, every(&caches, |_| true))
+        .on(&caches.services, every(&caches, Entrance::moves))
+        .on(&caches.routes, |change| {
+            change.states().flat_map(HttpRoute::gateways).collect()
+        });
+    let reconciler = GatewayReconciler {
+        caches,
+        trust: options.trust(),
+        writer: runtime.writer(GATEWAY_MANAGER),
+        clock: options.clock.clone(),
+    };
+    runtime.reconcile(wakes, reconciler);
 }
 
 impl Reconciler for GatewayClassReconciler {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        match self.classes.get(key) {
-            Some(class) if class.is_ours() => self.acceptor.accept(&*class).await,
-            _ => Ok(Next::OnChange),
+        if let Some(class) = self.classes.get(key).filter(|class| class.is_ours()) {
+            let mut status = class.status.clone();
+            let generation = class.metadata.generation;
+            conditions::set(
+                &mut status.conditions,
+                ACCEPTED,
+                accepted(),
+                generation,
+                self.clock.now(),
+            );
+            self.writer.send(Write::status(&*class, &status)).await?;
         }
+        Ok(Next::OnChange)
     }
 }
 
 impl Reconciler for GatewayReconciler {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let is_ours = |gateway: &Gateway| self.classes.get(&gateway.class()).is_some_and(|it| it.is_ours());
-        let Some(gateway) = self.gateways.get(key).filter(|gateway| is_ours(gateway)) else {
-            return Ok(Next::OnChange);
-        };
-        for listener in &gateway.spec.listeners {
-            if let Some(why) = listeners::fault(listener) {
-                let text = format!("listener {} takes no routes: {why}", listener.name);
-                self.acceptor.writer.problem::<Gateway>(key, &text);
+        if let Some(observed) = self.caches.observe(key, &self.trust) {
+            let status = status::of(&observed, self.clock.now());
+            // A plan does not show what a status says already.
+            for complaint in status::complaints(&status) {
+                self.writer.problem::<Gateway>(key, &complaint);
             }
+            self.writer.send(Write::status(&*observed.gateway, &status)).await?;
         }
-        self.acceptor.accept(&*gateway).await
+        Ok(Next::OnChange)
     }
 }
 
-impl Acceptor {
-    async fn accept<S>(&self, object: &gateway::Object<S, Conditions>) -> Result<Next, Failure>
-    where
-        gateway::Object<S, Conditions>: Object,
-    {
-        let mut status = object.status.clone();
-        let verdict = Verdict::yes(ACCEPTED, "its HTTPRoutes become Backends");
-        let generation = object.metadata.generation;
-        conditions::set(&mut status.conditions, ACCEPTED, verdict, generation, self.clock.now());
-        self.writer.send(Write::status(object, &status)).await?;
-        Ok(Next::OnChange)
-    }
+fn accepted() -> Verdict {
+    Verdict::yes(ACCEPTED, "its HTTPRoutes become Backends")
+}
+
+/// Wakes all Gateways after a change that `matters`.
+fn every<K: Object>(caches: &Caches, matters: fn(&Change<K>) -> bool) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
+    let gateways = caches.gateways.clone();
+    move |change| if matters(change) { gateways.keys() } else { Vec::new() }
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{Backend, PUBLIC_ANNOTATION},
-    gateways::admits,
+    gateways::{admits, is_named, narrower, shared_hosts},
     kinds::gateway::{Listener, Reference},
     routing,
 };
@@ -40,7 +40,18 @@ pub(super) fn desired<'a>(observed: &Observed<'a>) -> Desired<'a> {
     let admitted: Vec<_> = observed.parents.iter().map(|parent| hosts(observed, parent)).collect();
     let count = admitted.iter().flatten().flatten().collect::<BTreeSet<_>>().len();
     let paths: usize = route.spec.rules.iter().map(|rule| rule.matches.len().max(1)).sum();
+    let is_challenge = route
+        .services()
+        .iter()
+        .any(|service| routing::is_solver(service.name()));
     let rules = routing::check_size(count, paths.saturating_mul(count))
+        .and_then(|()| {
+            if is_challenge {
+                Err(routing::NO_HTTP01.to_owned())
+            } else {
+                Ok(())
+            }
+        })
         .and_then(|()| rules::compile(route, &observed.grants, |service| observed.services.contains(service)));
     let is_public = annotation(route, PUBLIC_ANNOTATION) == Some("true");
     let mut by_host = BTreeMap::new();
@@ -83,11 +94,8 @@ fn asks_for(host: &str, observed: &Observed<'_>, parent: &Parent<'_>) -> bool {
 /// The concrete hosts that the parent's listeners serve the route at.
 fn hosts(observed: &Observed<'_>, parent: &Parent<'_>) -> Result<BTreeSet<String>, Verdict> {
     let route = observed.route;
-    let Reference { section_name, port, .. } = parent.reference;
     let mut listeners: Vec<&Listener> = parent.gateway.spec.listeners.iter().collect();
-    listeners.retain(|listener| {
-        section_name.as_ref().is_none_or(|name| *name == listener.name) && port.is_none_or(|port| port == listener.port)
-    });
+    listeners.retain(|listener| is_named(listener, parent.reference));
     if listeners.is_empty() {
         return Err(Verdict::no("NoMatchingParent", "the Gateway has no such listener"));
     }
@@ -99,15 +107,7 @@ fn hosts(observed: &Observed<'_>, parent: &Parent<'_>) -> Result<BTreeSet<String
             "no listener allows HTTPRoutes from this namespace",
         ));
     }
-    let any = [String::new()];
-    let asked = if route.spec.hostnames.is_empty() {
-        &any
-    } else {
-        route.spec.hostnames.as_slice()
-    };
-    let shared = listeners
-        .iter()
-        .flat_map(|listener| asked.iter().filter_map(|host| narrower(&listener.hostname, host)));
+    let shared = listeners.iter().flat_map(|listener| shared_hosts(listener, route));
     let (concrete, wild): (BTreeSet<String>, BTreeSet<String>) = shared
         .map(str::to_owned)
         .partition(|host| !host.is_empty() && !host.starts_with('*'));
@@ -122,14 +122,4 @@ fn hosts(observed: &Observed<'_>, parent: &Parent<'_>) -> Result<BTreeSet<String
             "the route or its listener needs a hostname without a wildcard",
         )),
     }
-}
-
-/// What two hostnames have in common. An empty one is any host, and `*.a` is any host under `a`.
-fn narrower<'a>(one: &'a str, other: &'a str) -> Option<&'a str> {
-    let covers = |wide: &str, host: &str| {
-        wide.is_empty() || wide == host || wide.strip_prefix('*').is_some_and(|suffix| host.ends_with(suffix))
-    };
-    covers(one, other)
-        .then_some(other)
-        .or(covers(other, one).then_some(one))
 }

@@ -11,7 +11,7 @@ use kube_utils::{
 
 use crate::{
     api::{Backend, STRIP_PREFIX_ANNOTATION, ServiceSelector, or},
-    routing::{self, Matching, Routing, Rule, is_plain},
+    routing::{self, Matching, NO_HTTP01, Routing, Rule, is_plain, is_solver},
 };
 
 #[derive(Default)]
@@ -92,8 +92,18 @@ fn hosts<'a>(ingress: &'a Ingress, unsupported: &mut Vec<String>) -> Vec<Host<'a
                 "the rule for \"{name}\" is skipped: it needs http, and a host without a wildcard"
             ));
         }
-        let paths = http.iter().flat_map(|http| &http.paths);
+        let is_challenge =
+            |path: &&HTTPIngressPath| path.backend.service.as_ref().is_some_and(|it| is_solver(&it.name));
+        let (challenges, paths): (Vec<_>, Vec<_>) = http.iter().flat_map(|http| &http.paths).partition(is_challenge);
+        if !challenges.is_empty() {
+            unsupported.push(format!("{name}: {NO_HTTP01}"));
+            // A challenge must neither take the host from its own Ingress, nor get that refused.
+            if paths.is_empty() {
+                continue;
+            }
+        }
         let rules = paths
+            .into_iter()
             .map(|path| rule(ingress, name, path, unsupported))
             .collect::<Vec<_>>();
         match hosts.iter_mut().find(|host| host.name == name) {

@@ -6,7 +6,7 @@ mod status;
 
 use k8s_openapi::api::networking::v1::Ingress;
 use kube_utils::{
-    Failure, Key, Next, Reconciler, Runtime, Write,
+    Cache, Failure, Key, Next, Reconciler, Runtime, Write,
     status::{PAUSED, PAUSED_ANNOTATION, is_paused},
 };
 
@@ -18,7 +18,7 @@ use crate::{
     access::Trust,
     api::{INGRESS_FINALIZER, INGRESS_MANAGER},
     options::Options,
-    routing::{self, Applier, Decision},
+    routing::{self, Applier, Decision, Entrance},
 };
 
 pub(crate) const LOOP: &str = "ingresses";
@@ -35,19 +35,15 @@ pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
     let by_class = caches
         .ingresses
         .index(|it| Vec::from_iter(class_name(it).map(str::to_owned)));
-    let all = caches.ingresses.clone();
+    let all = |ingresses: Cache<Ingress>| move |matters: bool| if matters { ingresses.keys() } else { Vec::new() };
+    let [after_proxy, after_service] = [caches.ingresses.clone(), caches.ingresses.clone()].map(all);
     let wakes = options
         .worker_loop(LOOP)
         .of(&caches.ingresses)
         .events(applier.events.clone())
         .on(&caches.classes, move |change| by_class.keys(change.key().name()))
-        .on(&caches.proxies, move |change| {
-            if change.is_status_only() {
-                Vec::new()
-            } else {
-                all.keys()
-            }
-        })
+        .on(&caches.proxies, move |change| after_proxy(!change.is_status_only()))
+        .on(&caches.services, move |change| after_service(Entrance::moves(change)))
         .on(&caches.backends, routing::owners::<Ingress>);
     let trust = options.trust();
     runtime.reconcile(wakes, IngressReconciler { caches, applier, trust });
@@ -67,11 +63,10 @@ impl Reconciler for IngressReconciler {
             None => Desired::default(),
         };
         self.warn(&observed, &desired);
-        let mut ingress = Ingress::clone(&observed.ingress);
         if !observed.is_handled() {
-            self.write_status(&mut ingress, &observed, None).await?;
             return Ok(Next::OnChange);
         }
+        let mut ingress = Ingress::clone(&observed.ingress);
         let is_paused = is_paused(&ingress);
         let is_taken = |key: &Key| self.applier.is_taken(key);
         let decision = Decision::new(&desired.backends, &observed.backends, is_paused, is_taken);
@@ -80,9 +75,9 @@ impl Reconciler for IngressReconciler {
             let write = Write::add_finalizer(&ingress, INGRESS_FINALIZER);
             ingress = self.send(write, "add finalizer").await?;
         }
-        // Before the Backends go, since only they tell which hosts we have added. But a status that
+        // Before the finalizer goes, after which nothing would take our addresses out. But a status that
         // cannot be written must not keep a Backend public.
-        let reported = match self.write_status(&mut ingress, &observed, Some(&desired)).await {
+        let reported = match self.write_status(&mut ingress, &observed, &desired).await {
             Err(failure) if failure.is_waiting() => return Err(failure),
             reported => reported,
         };
@@ -96,14 +91,8 @@ impl Reconciler for IngressReconciler {
 }
 
 impl IngressReconciler {
-    async fn write_status(
-        &self,
-        ingress: &mut Ingress,
-        observed: &Observed,
-        desired: Option<&Desired>,
-    ) -> Result<(), Failure> {
-        let backends = desired.map(|it| it.backends.as_slice());
-        if let Some(status) = status::changed(observed, backends, &self.trust) {
+    async fn write_status(&self, ingress: &mut Ingress, observed: &Observed, desired: &Desired) -> Result<(), Failure> {
+        if let Some(status) = status::changed(observed, &desired.backends, &self.trust) {
             *ingress = self.send(Write::status(&*ingress, &status), "update status").await?;
         }
         Ok(())

@@ -4,9 +4,10 @@ use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
 use kube_utils::{ApiError, Cache, Index, Key, Runtime, Watch, finalizer, meta::is_deleting, owner};
 
 use crate::{
+    access::Service,
     api::{Backend, INGRESS_CONTROLLER, INGRESS_FINALIZER, Proxy},
     kinds::limited,
-    routing::source_of,
+    routing::{Entrance, source_of},
 };
 
 pub(super) struct Caches {
@@ -14,6 +15,7 @@ pub(super) struct Caches {
     pub(super) classes: Cache<IngressClass>,
     pub(super) proxies: Cache<Proxy>,
     pub(super) backends: Cache<Backend>,
+    pub(super) services: Cache<Service>,
     by_ingress: Index<Backend>,
 }
 
@@ -24,6 +26,7 @@ pub(super) struct Observed {
     /// Those that it controls, or that name it.
     pub(super) backends: Vec<Arc<Backend>>,
     pub(super) proxies: Vec<Arc<Proxy>>,
+    pub(super) entrances: Vec<Entrance>,
 }
 
 impl Observed {
@@ -41,6 +44,7 @@ impl Caches {
             ingresses: runtime.cache(Watch::all()),
             classes: runtime.cache(Watch::all()),
             proxies: runtime.cache(limited()),
+            services: runtime.cache(Watch::all()),
             by_ingress: backends.index(|backend| source_of::<Ingress>(backend).iter().map(Key::to_string).collect()),
             backends,
         }
@@ -60,10 +64,12 @@ impl Caches {
             Some(key) => self.classes.get(&key),
             None => None,
         };
+        let proxies = self.proxies.list();
         Ok(Observed {
             class: class.filter(|class| controller_of(class) == Some(INGRESS_CONTROLLER)),
             backends: self.backends_of(&Key::of(&*ingress)),
-            proxies: self.proxies.list(),
+            entrances: Entrance::all(&proxies, &self.services),
+            proxies,
             ingress,
         })
     }

@@ -21,7 +21,7 @@ pub(crate) struct Object<Spec, Status> {
 }
 
 pub(crate) type GatewayClass = Object<ClassSpec, Conditions>;
-pub(crate) type Gateway = Object<GatewaySpec, Conditions>;
+pub(crate) type Gateway = Object<GatewaySpec, GatewayStatus>;
 pub(crate) type HttpRoute = Object<RouteSpec, RouteStatus>;
 pub(crate) type ReferenceGrant = Object<GrantSpec, Unread>;
 pub(crate) type Namespace = Object<Unread, Unread>;
@@ -87,6 +87,34 @@ pub(crate) struct ClassSpec {
 pub(crate) struct GatewaySpec {
     pub(crate) gateway_class_name: String,
     pub(crate) listeners: Vec<Listener>,
+    pub(crate) addresses: Vec<GatewayAddress>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct GatewayAddress {
+    #[serde(rename = "type")]
+    pub(crate) type_: String,
+    pub(crate) value: String,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct GatewayStatus {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) addresses: Vec<GatewayAddress>,
+    pub(crate) conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) listeners: Vec<ListenerStatus>,
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct ListenerStatus {
+    pub(crate) name: String,
+    pub(crate) supported_kinds: Vec<Reference>,
+    pub(crate) attached_routes: usize,
+    pub(crate) conditions: Vec<Condition>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

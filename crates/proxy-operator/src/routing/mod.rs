@@ -3,7 +3,9 @@
 mod apply;
 mod build;
 mod decide;
+mod entrance;
 mod paths;
+mod solver;
 
 use k8s_openapi::api::networking::v1::Ingress;
 use kube_utils::{
@@ -16,7 +18,9 @@ pub(crate) use self::{
     apply::Applier,
     build::{backend, check_size, closed, hashed_name},
     decide::{Decision, Obstacle, complaint, is_rejection, unmatched},
+    entrance::Entrance,
     paths::{Matching, Routing, Rule, is_plain},
+    solver::{NO_HTTP01, is_solver},
 };
 use crate::{
     api::{Backend, INGRESS_ANNOTATION, ROUTE_ANNOTATION},

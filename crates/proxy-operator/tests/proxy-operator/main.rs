@@ -3,6 +3,7 @@
 #![allow(clippy::too_many_lines, reason = "a test tells one story")]
 
 mod access;
+mod addresses;
 mod chart;
 mod checks;
 mod datastore;

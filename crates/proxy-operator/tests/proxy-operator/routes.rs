@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testkit::{Fault, eventually, key_of};
 
-use crate::support::{CALM, Edge, apply_all, condition, example, object, spec};
+use crate::support::{ADDRESS, CALM, Edge, apply_all, condition, example, object, spec};
 
 const NEWS: &str = "edge/news";
 
@@ -15,15 +15,10 @@ pub(crate) fn ingress(name: &str, hosts: &[&str]) -> Value {
     ingress
 }
 
-async fn has_addresses(edge: &Edge, hosts: &[&str]) {
-    edge.wait_for("Ingress", NEWS, |ingress| {
-        let listed = ingress["status"]["loadBalancer"]["ingress"]
-            .as_array()
-            .into_iter()
-            .flatten();
-        let mut listed: Vec<&str> = listed.map(|address| address["hostname"].as_str().unwrap()).collect();
-        listed.sort_unstable();
-        listed == hosts
+async fn has_address(edge: &Edge, has: bool) {
+    let expected = if has { json!([{"ip": ADDRESS}]) } else { Value::Null };
+    edge.wait_for("Ingress", NEWS, |it| {
+        it["status"]["loadBalancer"]["ingress"] == expected
     })
     .await;
 }
@@ -39,7 +34,7 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
         ],
     )
     .await;
-    has_addresses(&edge, &["a.org", "b.org"]).await;
+    has_address(&edge, true).await;
     edge.wait_for_event("news", "Warning Unsupported: the rule for \"*.c.org\"")
         .await;
     edge.file_has(
@@ -50,6 +45,7 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
     .await;
 
     assert_eq!(edge.source_of("Unsupported").await, "ingress-controller");
+    edge.file_has("proxies.yaml", "b.org", true).await;
     edge.apply(&ingress("rival", &["b.org"])).await;
     edge.wait_for_event("rival", "Warning Conflict: Backend rival is not served")
         .await;
@@ -57,7 +53,7 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
     edge.wait_gone("Ingress", "edge/rival").await;
 
     edge.apply(&ingress("news", &["b.org"])).await;
-    has_addresses(&edge, &["b.org"]).await;
+    has_address(&edge, true).await;
     edge.file_has("proxies.yaml", "a.org", false).await;
     let stayed = "edge/news-8cbeef9e";
     edge.patch(
@@ -70,7 +66,7 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
         backend["metadata"]["labels"] == json!({"other": "x"})
     })
     .await;
-    has_addresses(&edge, &[]).await;
+    has_address(&edge, false).await;
 
     edge.patch("Ingress", NEWS, spec(json!({"ingressClassName": "another"})))
         .await;
@@ -79,19 +75,19 @@ async fn an_ingress_is_public_for_as_long_as_it_is_ours() {
     assert_eq!(edge.get("Backend", stayed).await, None);
 
     apply_all(&edge, example("ingress.yaml")).await;
-    has_addresses(&edge, &["news.example.org"]).await;
+    has_address(&edge, true).await;
     edge.delete("IngressClass", "public").await;
     edge.wait_for("Ingress", NEWS, |ingress| ingress["metadata"]["finalizers"].is_null())
         .await;
     assert_eq!(edge.get("Backend", NEWS).await, None);
-    has_addresses(&edge, &[]).await;
+    has_address(&edge, false).await;
 
-    // Its host is served, and so listed, without a Service too.
+    // Its host is served, and so has an address, without a Service too.
     edge.delete("Service", "edge/wiki").await;
     edge.wait_until("Backend", "edge/wiki", "Accepted", "FindServiceError")
         .await;
     apply_all(&edge, example("ingress.yaml")).await;
-    has_addresses(&edge, &["news.example.org"]).await;
+    has_address(&edge, true).await;
     assert_eq!(
         edge.must_get("Backend", NEWS).await["status"]["deployedBy"],
         Value::Null
@@ -138,9 +134,9 @@ async fn only_a_backend_that_names_the_ingress_is_adopted() {
     edge.wait_for_event("wiki", "Warning Conflict: Backend wiki exists already")
         .await;
     edge.wait_until("Backend", "tenant/claim", "Accepted", "Accepted").await;
-    has_addresses(&edge, &["news.example.org"]).await;
+    has_address(&edge, true).await;
     replica.link.settle(CALM).await;
-    has_addresses(&edge, &["news.example.org"]).await;
+    has_address(&edge, true).await;
     assert_eq!(
         edge.must_get("Backend", NEWS).await["metadata"]["ownerReferences"][0]["kind"],
         "Ingress"
@@ -166,7 +162,12 @@ async fn a_route_asks_for_a_login_unless_it_is_public(edge: &Edge) {
     };
     route_says("Accepted", "Accepted").await;
     edge.wait_until("GatewayClass", "gate", "Accepted", "Accepted").await;
-    edge.wait_until("Gateway", "edge/gate", "Accepted", "Accepted").await;
+    edge.wait_until("Gateway", "edge/gate", "Programmed", "Programmed")
+        .await;
+    edge.wait_for("Gateway", "edge/gate", |it| {
+        it["status"]["listeners"][0]["attachedRoutes"] == 1
+    })
+    .await;
     let is_the_routes = |backend: &Value| backend["metadata"]["ownerReferences"][0]["kind"] == "HTTPRoute";
     let backend = eventually("the route's Backend", async || {
         edge.list("Backend").await.into_iter().find(is_the_routes)

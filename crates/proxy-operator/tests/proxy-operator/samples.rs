@@ -49,7 +49,7 @@ async fn upstream_samples_have_their_outcomes() {
         Value::Null
     );
     edge.wait_for("Ingress", "default/short-ingress", |ingress| {
-        ingress["status"]["loadBalancer"]["ingress"][0]["hostname"] == "short.example.com"
+        ingress["status"]["loadBalancer"]["ingress"][0]["ip"] == crate::support::ADDRESS
     })
     .await;
     edge.wait_for_event("rpcpermission-sample-admin", "Warning UnresolvedSubject")

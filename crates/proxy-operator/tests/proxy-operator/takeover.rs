@@ -184,6 +184,18 @@ async fn under_upstreams_rbac_and_flags_nothing_restarts_and_it_comes_to_rest() 
     let mut writes = replica.link.writes();
     writes.retain(|write| !write.starts_with("patch deployments") && !write.contains("/status"));
     assert_eq!(writes, [""; 0]);
+
+    // What the definitions would drop is no reason for a write, to a plan or to a new process.
+    for key in DEPLOYMENTS {
+        start_pods(&edge, key).await;
+    }
+    assert!(replica.link.settle(CALM).await);
+    drop(replica);
+    let (code, plan) = edge.plan(&Link::to(&account.client).await, &[]).await;
+    assert_eq!(code, 0, "{plan}");
+    let replica = edge.replica(&[]).await;
+    assert!(replica.link.settle(CALM).await);
+    assert_eq!(replica.link.writes(), [""; 0]);
 }
 
 #[tokio::test]
@@ -232,4 +244,63 @@ async fn children_that_name_the_old_version_get_the_new_even_if_the_proxy_is_pau
         .await;
     edge.wait_for("Service", GATE, |child| child["metadata"]["ownerReferences"] == owners)
         .await;
+}
+
+#[tokio::test]
+async fn a_plan_warns_of_a_webhook_that_has_no_backend_or_is_about_to_lose_it() {
+    let edge = Edge::on(Cluster::private().await).await;
+    let plan = async || edge.plan(&Link::to(&edge.client()).await, &[]).await;
+    let to = |path| json!({"service": {"namespace": "old", "name": "webhook", "path": path}});
+    let configuration = |name: &str| {
+        let webhook = json!({"name": name, "clientConfig": to("/validate"), "sideEffects": "None", "admissionReviewVersions": ["v1"]});
+        json!({
+            "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+            "metadata": {"name": name.replace('.', "-")}, "webhooks": [webhook],
+        })
+    };
+    edge.apply(&configuration("policy.example.com")).await;
+    assert_eq!(plan().await, (0, "No writes are due.\n".to_owned()));
+
+    edge.apply(&configuration("heimdallr.f110.dev")).await;
+    let (code, text) = plan().await;
+    assert!(
+        code == 1 && text.contains("has no backend behind Service old/webhook, so requests are refused"),
+        "{text}"
+    );
+
+    let metadata = json!({"namespace": "old", "name": "webhook", "labels": {"kubernetes.io/service-name": "webhook"}});
+    let service =
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"ports": [{"port": 443}]}});
+    let slice = json!({
+        "apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "metadata": metadata,
+        "addressType": "IPv4", "endpoints": [{"addresses": ["192.0.2.1"]}],
+    });
+    apply_all(&edge, [service, slice]).await;
+    let (code, text) = plan().await;
+    assert!(
+        code == 0 && text.contains("needs Service old/webhook to lead to a running controller"),
+        "{text}"
+    );
+
+    // No object of it exists, so the API server calls nothing.
+    let conversion = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": to("/conversion")}});
+    edge.patch(
+        "CustomResourceDefinition",
+        "etcdclusters.etcd.f110.dev",
+        json!({"spec": {"conversion": conversion}}),
+    )
+    .await;
+    let (code, text) = plan().await;
+    assert!(
+        code == 1 && text.contains("its conversion webhook will have no backend once upstream stops"),
+        "{text}"
+    );
+
+    edge.patch(
+        "Service",
+        "old/webhook",
+        json!({"metadata": {"labels": {"app.kubernetes.io/part-of": "sextet"}}}),
+    )
+    .await;
+    assert_eq!(plan().await.0, 0);
 }
