@@ -55,6 +55,7 @@ base:
   - watch
   - create
   - patch
+  - delete
 - apiGroups:
   - ""
   resources:

@@ -7,7 +7,7 @@ use kube_utils::{
     Key, OnLoss, Runtime,
     names::is_subdomain,
     rbac::RuleSet,
-    shell::{self, App, BindAddress, Fatal, IgnoredFlags, Listener, LogFormat, Settings},
+    shell::{self, App, Backend, BindAddress, Fatal, IgnoredFlags, Listener, LogFormat, Settings},
 };
 
 use crate::{
@@ -66,6 +66,12 @@ impl App for EtcdOperator {
     const NAME: &str = NAME;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = crate::RBAC;
+    // Upstream's one process answers them all. proxy-operator may take over the last two.
+    const BACKENDS: &[Backend] = &[
+        Backend::dropped(".etcd.f110.dev"),
+        Backend::served(".proxy.f110.dev"),
+        Backend::served("heimdallr.f110.dev"),
+    ];
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         with_values: &["cert", "key"],
         switches: &["disable-webhook"],

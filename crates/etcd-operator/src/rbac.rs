@@ -16,8 +16,8 @@ pub const RBAC: &[RuleSet] = &[RuleSet {
         Rule::new(GROUP, &["etcdclusters/finalizers"], &["update"]),
         Rule::new("", &["configmaps", "persistentvolumeclaims", "pods", "services"], KEEP),
         Rule::new("", &["pods/status"], &["patch"]),
-        Rule::new("", &["serviceaccounts"], &["get", "list", "watch", "create", "patch"]),
-        // No Secret is ever deleted. Some clusters demand that right of whoever changes the owner of the CA's.
+        // No account or Secret is ever deleted. Some clusters demand that right of whoever changes their owner.
+        Rule::new("", &["serviceaccounts"], KEEP),
         Rule::new("", &["secrets"], &["get", "create", "patch", "delete"]),
         Rule::new("rbac.authorization.k8s.io", &["roles", "rolebindings"], KEEP),
         Rule::new("batch", &["cronjobs"], KEEP),

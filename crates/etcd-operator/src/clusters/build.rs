@@ -1,10 +1,7 @@
 //! The children as they are declared: which of their fields are ours, and what may be adopted.
 
 use jiff::Timestamp;
-use k8s_openapi::api::{
-    core::v1::{PersistentVolumeClaim, Secret, Service},
-    rbac::v1::Role,
-};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Secret, Service};
 use kube::ResourceExt;
 use kube_utils::{
     Key, Object,
@@ -12,7 +9,12 @@ use kube_utils::{
     meta, owner,
 };
 
-use super::{known::Known, observe::Caches, secrets::RENEWED_AT};
+use super::{
+    inheritance::Inheritance,
+    known::Known,
+    observe::{Caches, Shared},
+    secrets::RENEWED_AT,
+};
 use crate::{
     Cluster, Phase, api,
     certificates::{Issued, Leaf},
@@ -25,7 +27,8 @@ const FULL_ANNOTATION: &str = "etcdcluster.f110.dev/database-full";
 
 /// What members need in order to start.
 pub(super) struct Prerequisites {
-    pub(super) services: [Child; 2],
+    pub(super) discovery: Child,
+    pub(super) client: Child,
     pub(super) account: Child,
     pub(super) role: Child,
     pub(super) binding: Child,
@@ -41,20 +44,30 @@ pub(super) struct Desired {
     pub(super) is_running: bool,
 }
 
-pub(super) fn prerequisites(cluster: &Cluster, caches: &Caches) -> Prerequisites {
-    let key = |name: String| Key::new(cluster.names().namespace(), &name);
-    let stored_service = caches.services.get(&key(cluster.names().client_service()));
-    let stored_role = caches.roles.get(&key(cluster.names().service_account()));
+pub(super) fn prerequisites(cluster: &Cluster, stored: &Shared, inheritance: &Inheritance) -> Prerequisites {
+    let grant = stored.role.as_deref().zip(stored.binding.as_deref());
+    let is_inherited =
+        grant.is_some_and(|(role, binding)| inheritance.has_access(stored.account.as_deref(), role, binding));
+    let binding = replaceable(&children::role_binding(cluster))
+        .exact(&["/subjects"])
+        .immutable(&["/roleRef"]);
     Prerequisites {
-        services: [
-            replaceable(&children::discovery_service(cluster)).immutable(&["/spec/clusterIP"]),
-            client_service(cluster, stored_service.as_deref()),
-        ],
-        account: replaceable(&children::service_account(cluster)),
-        role: role(cluster, stored_role.as_deref()),
-        binding: replaceable(&children::role_binding(cluster))
-            .exact(&["/subjects"])
-            .immutable(&["/roleRef"]),
+        discovery: replaceable(&children::discovery_service(cluster)).immutable(&["/spec/clusterIP"]),
+        client: client_service(cluster, stored.client.as_deref()),
+        account: inherited_if(is_inherited, replaceable(&children::service_account(cluster))),
+        // Upstream's names every API group. Only who holds that wildcard may write a Role that has it, even to
+        // label it, so the patch that adopts it also narrows it.
+        role: inherited_if(is_inherited, replaceable(&children::role(cluster))),
+        binding: inherited_if(is_inherited, binding),
+    }
+}
+
+/// Lets `child` adopt what has its name and lacks its label, if that is known to be upstream's.
+pub(super) fn inherited_if(is_inherited: bool, child: Child) -> Child {
+    if is_inherited {
+        child.adopting(Adoption::Orphan)
+    } else {
+        child
     }
 }
 
@@ -87,19 +100,6 @@ fn client_service_while(is_full: bool, cluster: &Cluster, stored: Option<&Servic
         Some("None") => child.without("/spec/clusterIP").immutable(&["/spec/clusterIP"]),
         _ => child,
     }
-}
-
-/// Upstream's Role names every API group. That is no drift, but only who holds a wildcard may write it back.
-fn role(cluster: &Cluster, stored: Option<&Role>) -> Child {
-    let mut role = children::role(cluster);
-    let mut upstreams = role.rules.clone();
-    for rule in upstreams.iter_mut().flatten() {
-        rule.api_groups = Some(vec!["*".to_owned()]);
-    }
-    if stored.is_some_and(|stored| stored.rules == upstreams) {
-        role.rules = upstreams;
-    }
-    replaceable(&role)
 }
 
 pub(super) fn policies(known: &Known, membership: &Membership<'_>, step: &Step, caches: &Caches) -> Desired {
@@ -183,7 +183,7 @@ pub(super) fn adoption<K: Object<Scope: 'static> + Default>(stored: &K) -> Child
     child.adopting(Adoption::Orphan).unrecorded()
 }
 
-/// Whether the operator has made the authority's Secret. Any other is never deleted.
+/// Whether the operator has made or adopted the authority's Secret. Any other is never deleted.
 pub(super) fn is_own_authority(cluster: &Cluster, secret: &Secret) -> bool {
     let has_identity = meta::annotation(secret, api::IDENTITY_ANNOTATION).is_some();
     cluster.owns(secret) || (has_identity && owner::controller_of(secret).is_none())
@@ -240,16 +240,6 @@ mod tests {
         assert_eq!(
             after(client_service, &json!({"spec": {"clusterIP": "None"}})),
             Step::Recreate
-        );
-    }
-
-    #[test]
-    fn upstreams_wildcard_is_neither_drift_nor_written_back() {
-        let rules = |group, verbs| json!({"rules": [{"apiGroups": [group], "resources": ["pods"], "verbs": verbs}]});
-        assert_eq!(after(role, &rules("*", json!(["list", "watch"]))), Step::Leave);
-        assert_eq!(
-            after(role, &rules("*", json!(["list"]))),
-            Step::Patch(rules("", json!(["list", "watch"])))
         );
     }
 }

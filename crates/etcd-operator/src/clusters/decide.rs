@@ -4,18 +4,18 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{Pod, Service};
 use kube::{ResourceExt, api::ObjectMeta};
 use kube_utils::meta;
 
 use super::{
     known::Known,
-    observe::{Observed, Stored},
+    observe::{Observed, Shared, Stored},
     remembered::Remembered,
-    secrets::Secrets,
+    secrets::{Certificates, Secrets},
 };
 use crate::{
-    Cluster, api,
+    Cluster, Names, api,
     backup::Presence,
     certificates::Authority,
     continuous::Progress,
@@ -68,6 +68,30 @@ pub(super) fn signer(cluster: &Cluster, secrets: &Secrets, stored: &Stored) -> S
         }
         Ok(_) => Signer::Unusable("is not the one that the members trust".to_owned()),
         Err(error) => Signer::Unusable(format!("is unusable: {error}")),
+    }
+}
+
+/// The first thing that a new member would need, and that is not in place. It goes by what is there, whoever owns it.
+pub(super) fn lack(names: &Names, certificates: &Certificates, shared: &Shared) -> Option<String> {
+    let selector = Some([(api::NAME_LABEL.to_owned(), names.cluster().to_owned())].into());
+    let leading_to_members = |service: Option<&Service>| {
+        let spec = service.filter(|service| !meta::is_deleting(*service))?.spec.clone();
+        spec.filter(|spec| spec.selector == selector)
+    };
+    // A member has to be found by its host name before it can be ready.
+    let gives_names = leading_to_members(shared.discovery.as_deref()).is_some_and(|spec| {
+        spec.cluster_ip.as_deref() == Some("None") && spec.publish_not_ready_addresses == Some(true)
+    });
+    if certificates.server.is_none() {
+        Some("a usable server certificate".to_owned())
+    } else if !gives_names {
+        Some(format!("the Service {}", names.discovery_service()))
+    } else if leading_to_members(shared.client.as_deref()).is_none() {
+        Some(format!("the Service {}", names.client_service()))
+    } else if shared.account.as_deref().is_none_or(meta::is_deleting) {
+        Some(format!("the ServiceAccount {}", names.service_account()))
+    } else {
+        None
     }
 }
 

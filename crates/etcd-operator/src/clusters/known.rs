@@ -22,6 +22,8 @@ pub(super) struct Known {
     pub(super) is_paused: bool,
     pub(super) record: Record,
     pub(super) certificates: Certificates,
+    /// What a new member needs, and is not in place.
+    pub(super) lack: Option<String>,
     /// The stored status, with what the record knows and what has happened in the background since.
     pub(super) status: EtcdClusterStatus,
     pub(super) requests: Requests,
@@ -34,6 +36,7 @@ impl Known {
         InEffect { cluster, validity }: InEffect,
         record: Record,
         certificates: Certificates,
+        lack: Option<String>,
         requests: Requests,
         backups: &Backups,
         defragmented_at: Option<Time>,
@@ -54,6 +57,7 @@ impl Known {
             is_paused,
             record,
             certificates,
+            lack,
             status,
             requests,
             cluster_id: None,

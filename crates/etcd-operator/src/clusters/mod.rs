@@ -8,6 +8,7 @@ mod backups;
 mod build;
 mod comeback;
 mod decide;
+mod inheritance;
 mod known;
 mod observe;
 mod options;
@@ -26,6 +27,7 @@ pub(crate) use self::observe::Caches;
 use self::{
     apply::{Applier, Tools},
     decide::Findings,
+    inheritance::Inheritance,
     known::Known,
     observe::{Observed, Observer, Stored},
     remembered::Remembered,
@@ -141,12 +143,13 @@ impl EtcdClusterReconciler {
         let cluster = &spec.cluster;
 
         let signer = decide::signer(cluster, &secrets, &stored);
-        let prerequisites = build::prerequisites(cluster, &self.observer.caches);
-        let mut applier = Applier::new(&self.tools, pass, cluster, &stored, remembered);
+        let inheritance = Inheritance::new(cluster, &stored.objects, secrets.authority.as_deref());
+        let mut applier = Applier::new(&self.tools, pass, cluster, &stored, inheritance, remembered);
         applier.adopt_pods(&stored.objects, &signer).await?;
         let certificates = applier.keep_secrets(secrets, signer, &stored).await?;
         applier.keep_retention(&stored.objects).await?;
-        applier.keep_prerequisites(&prerequisites).await?;
+        let shared = applier.keep_shared(self.observer.shared(&names).await?).await?;
+        let lack = decide::lack(&names, &certificates, &shared);
 
         self.reporter.tell_of_job(cluster, remembered.collect_jobs(pass.now()));
         let obstacles = self.observer.jobs.locator.obstacles(cluster).await;
@@ -157,6 +160,7 @@ impl EtcdClusterReconciler {
             spec,
             stored.record,
             certificates,
+            lack,
             requests,
             &remembered.backups,
             defragmented_at,
@@ -181,17 +185,20 @@ impl EtcdClusterReconciler {
     ) -> Result<Duration, Failure> {
         let Decided { observed, mut decision } = self.observe_and_decide(known, &mut remembered.members).await?;
         applier.mark_pods(known, &observed.objects).await?;
+        let timers = remembered.members.clone();
+        let membership = Membership::new(&observed.facts, &timers);
+        let is_planned = pass.writer().is_dry_run() && !known.is_paused;
+        let verdict = membership.held_replacement().filter(|_| is_planned);
+        let verdict = verdict.map_or(Ok(()), |why| Err(report::failing_a_plan(why)));
         if let Some(member) = observed.unheard_member().filter(|_| pass.writer().is_dry_run()) {
             let warnings = decide::warnings(known, remembered, &applier.warnings);
             self.reporter.tell_of_unheard(known, member, &warnings);
             pass.leave_status();
-            return Ok(RESYNC);
+            return verdict.map(|()| RESYNC);
         }
 
         // The record and then the status come before the step, so that no step can outrun the knowledge
         // that the cluster has been ready.
-        let timers = remembered.members.clone();
-        let membership = Membership::new(&observed.facts, &timers);
         let had_authentication = known.record.authentication.is_some();
         known.learn(&membership, &remembered.backups);
         if had_authentication && known.record.authentication.is_none() && !known.is_paused {
@@ -229,6 +236,7 @@ impl EtcdClusterReconciler {
         if let Some(job) = remembered.running.as_mut().filter(|_| pass.writer().is_single_pass()) {
             job.wait().await;
         }
+        verdict?;
         Ok(recheck?.into_iter().chain(backup_in).fold(RESYNC, Duration::min))
     }
 

@@ -89,6 +89,15 @@ pub(super) struct Stored {
     pub(super) is_record_unreadable: bool,
 }
 
+/// What has the names of the children that all members share, whoever owns it.
+pub(super) struct Shared {
+    pub(super) discovery: Option<Arc<Service>>,
+    pub(super) client: Option<Arc<Service>>,
+    pub(super) account: Option<Arc<ServiceAccount>>,
+    pub(super) role: Option<Arc<Role>>,
+    pub(super) binding: Option<Arc<RoleBinding>>,
+}
+
 /// The members.
 pub(super) struct Observed {
     pub(super) objects: Objects,
@@ -123,7 +132,7 @@ impl Caches {
             pods: ByCluster::new(runtime.cache(labelled())),
             claims: ByCluster::new(runtime.cache(labelled())),
             config_maps: ByCluster::new(runtime.cache(labelled())),
-            // Upstream's role allows none of these.
+            // Upstream's role allows only the budgets, and the operator can do without any of these.
             backups: ByCluster::by(runtime.cache(all().optional()), |it| Some(cluster_to_back_up(it))),
             restores: ByCluster::by(runtime.cache(all().optional()), |it| Some(cluster_to_restore(it))),
             budgets: runtime.cache(labelled().optional()),
@@ -251,6 +260,19 @@ impl Observer {
         Ok(secret.map(Arc::new))
     }
 
+    pub(super) async fn shared(&self, names: &Names) -> Result<Shared, ApiError> {
+        let caches = &self.caches;
+        let key = |name: String| Key::new(names.namespace(), &name);
+        let account = key(names.service_account());
+        Ok(Shared {
+            discovery: caches.services.find(&key(names.discovery_service())).await?,
+            client: caches.services.find(&key(names.client_service())).await?,
+            account: caches.accounts.find(&account).await?,
+            role: caches.roles.find(&account).await?,
+            binding: caches.bindings.find(&account).await?,
+        })
+    }
+
     /// Why the API server would not take the Pods that an edit of the spec calls for. That has to be known
     /// before a member is stopped for one.
     pub(super) async fn refusal_of_pods(&self, writer: &Writer, edited: Option<Cluster>) -> Option<String> {
@@ -318,6 +340,7 @@ impl Observer {
         let server = known.certificates.server.as_ref();
         let mut facts = objects.observe(&known.cluster, &known.record, &known.status, server, self.clock.now());
         facts.is_frozen = matches!(known.validity, Validity::Salvaged(_));
+        facts.lack.clone_from(&known.lack);
         facts.start.clone_from(&known.requests.start);
         facts.request = known.requests.due_restore(&known.record);
         for look in 1..=ELECTION_LOOKS {

@@ -1,6 +1,6 @@
 //! Events, metrics, and the remarks in a plan.
 
-use kube_utils::{Events, Key, Writer};
+use kube_utils::{ApiError, Events, Failure, Key, Writer};
 
 use super::{decide::Findings, known::Known, observe::Stored, status};
 use crate::{
@@ -17,6 +17,12 @@ pub(super) struct Reporter {
     pub(super) events: Events,
     pub(super) writer: Writer,
     pub(super) metrics: Metrics,
+}
+
+/// Makes a plan fail whatever writes are due, as only a pass that a request has cut short does.
+pub(super) fn failing_a_plan(why: String) -> Failure {
+    let cut_short = Failure::from(ApiError::Unreachable(String::new()));
+    Failure::gravest([Failure::transient(why), cut_short.clone()]).unwrap_or(cut_short)
 }
 
 impl Reporter {

@@ -44,6 +44,16 @@ impl Membership<'_> {
             Some(_) => self.with_leader(),
             None => self.recover(),
         };
+        // A requested restore waits too: it would leave one member, which no other could join.
+        if let Some(why) = self
+            .held_replacement()
+            .filter(|_| usual.step.is_idle() && self.leader.is_some())
+        {
+            return Decision {
+                step: Step::later(why),
+                ..usual
+            };
+        }
         match usual.step.is_idle().then(|| self.restore_as_asked()).flatten() {
             Some(asked) => Decision {
                 step: asked.step,
@@ -67,7 +77,13 @@ impl Membership<'_> {
         if !self.has_healthy_quorum() {
             return self.wait_for_others("waiting for a healthy quorum".to_owned());
         }
-        let updates = || self.grow().or_else(|| self.shrink()).or_else(|| self.roll());
+        let hold = || self.held_replacement().map(Step::later);
+        let updates = || {
+            self.grow()
+                .or_else(hold)
+                .or_else(|| self.shrink())
+                .or_else(|| self.roll())
+        };
         let updates = || updates().filter(|_| !self.facts.is_frozen);
         let planned = || self.join().or_else(|| updates().map(Decision::from));
         (self
@@ -87,7 +103,8 @@ impl Membership<'_> {
     }
 
     fn remove_ailing(&self) -> Option<Step> {
-        self.voters().find_map(|peer| {
+        // What its successor would lack may be just what ails it.
+        self.voters().filter(|_| self.facts.lack.is_none()).find_map(|peer| {
             let ailing_for = self
                 .remembered
                 .ailing_for(peer.member.id, peer.pod_uid(), self.facts.now);

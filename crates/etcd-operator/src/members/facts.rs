@@ -35,6 +35,8 @@ pub(crate) struct Facts {
     pub(crate) was_ready: bool,
     /// Whether the Secrets that a new Pod mounts are usable.
     pub(crate) has_authority: bool,
+    /// What a new member needs, and is not in place.
+    pub(crate) lack: Option<String>,
     /// The successful backups, newest first.
     pub(crate) backups: Vec<Source>,
     /// While the resource is new to the cluster, the mark of the one before. The record may itself come from a

@@ -57,7 +57,7 @@ impl<'a> Membership<'a> {
             .map(|index| names.member(index))
             .filter(|name| !self.is_member(name))
             .collect();
-        if !missing.is_empty() || self.temporaries().count() >= self.stand_ins() {
+        if !missing.is_empty() || self.facts.lack.is_some() || self.temporaries().count() >= self.stand_ins() {
             return (missing, false);
         }
         let spare = (size + 1..=size + MOST_STAND_INS).map(|index| names.member(index));

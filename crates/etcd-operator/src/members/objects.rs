@@ -98,6 +98,7 @@ impl Objects {
             may_start_over: record.may_start_over(cluster),
             was_ready: !is_new || record.restoring.is_some() || record.restored.is_some() || !backups.is_empty(),
             has_authority: issued.is_some(),
+            lack: None,
             backups,
             earlier_mark: record
                 .is_returning(cluster.resource())

@@ -43,6 +43,13 @@ impl Membership<'_> {
         self.is_taking_over() || self.temporary().is_some() || self.voters().any(|peer| self.is_outdated(peer))
     }
 
+    /// Why an update or a requested restore has to wait, if a member's successor would lack something.
+    pub(crate) fn held_replacement(&self) -> Option<String> {
+        let lack = self.facts.lack.as_ref()?;
+        let is_due = self.has_updates() || self.request().is_some();
+        is_due.then(|| format!("no member is replaced until {lack} is in place"))
+    }
+
     pub(super) fn shrink(&self) -> Option<Step> {
         if self.permanent().count() <= self.size() {
             return None;

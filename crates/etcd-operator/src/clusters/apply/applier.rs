@@ -10,6 +10,7 @@ use kube_utils::{
 use crate::{
     Cluster, EtcdCluster,
     clusters::{
+        inheritance::Inheritance,
         observe::{Caches, Stored},
         remembered::Remembered,
     },
@@ -34,6 +35,7 @@ pub(in crate::clusters) struct Applier<'a> {
     pub(super) children: Children<EtcdCluster>,
     pub(super) writer: Writer,
     pub(super) cluster: Cluster,
+    pub(super) inheritance: Inheritance,
     pub(super) record_map: Option<Arc<ConfigMap>>,
     pub(super) is_paused: bool,
     /// Without a restore, a child that loses its owner during a pause has been set aside by a person.
@@ -53,6 +55,7 @@ impl<'a> Applier<'a> {
         pass: &Pass<EtcdCluster>,
         cluster: &Cluster,
         stored: &Stored,
+        inheritance: Inheritance,
         remembered: &Remembered,
     ) -> Self {
         Self {
@@ -60,6 +63,7 @@ impl<'a> Applier<'a> {
             children: pass.children().clone(),
             writer: pass.writer().clone(),
             cluster: cluster.clone(),
+            inheritance,
             record_map: stored.record_map.clone(),
             is_restored: stored.record.is_resumed(cluster.resource()),
             is_paused: pass.is_paused(),

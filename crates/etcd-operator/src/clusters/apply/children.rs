@@ -15,10 +15,11 @@ use super::Applier;
 use crate::{
     EtcdCluster, api,
     clusters::{
-        build::{self, Desired, Prerequisites},
+        build::{self, Desired},
         comeback,
         decide::{self, Signer},
         known::Known,
+        observe::Shared,
         remembered::Remembered,
     },
     members::{Objects, Warning},
@@ -28,24 +29,30 @@ use crate::{
 const LONGEST_CRON_JOB_NAME: usize = 52;
 
 impl Applier<'_> {
-    pub(in crate::clusters) async fn keep_prerequisites(&mut self, desired: &Prerequisites) -> Result<(), Failure> {
-        let caches = &self.tools.caches;
-        for service in &desired.services {
-            self.keep_or_warn(&caches.services, service).await?;
-        }
+    /// Returns them as they then are.
+    pub(in crate::clusters) async fn keep_shared(&mut self, mut stored: Shared) -> Result<Shared, Failure> {
+        let desired = build::prerequisites(&self.cluster, &stored, &self.inheritance);
+        self.keep_stored(&mut stored.discovery, &desired.discovery).await?;
+        self.keep_stored(&mut stored.client, &desired.client).await?;
         let earlier = self.warnings.len();
-        self.keep_or_warn(&caches.accounts, &desired.account).await?;
-        self.keep_or_warn(&caches.roles, &desired.role).await?;
+        self.keep_stored(&mut stored.account, &desired.account).await?;
+        self.keep_stored(&mut stored.role, &desired.role).await?;
+        let troubles = || self.warnings.iter().skip(earlier).map(|(warning, _)| warning);
         // Neither someone else's account nor their Role is ours to bind, not even during a pause.
-        if self
-            .warnings
-            .iter()
-            .skip(earlier)
-            .any(|(warning, _)| matches!(warning, Warning::NameConflict | Warning::ChildTerminating))
-        {
-            return self.remove(&caches.bindings, desired.binding.name()).await;
+        if troubles().any(|warning| matches!(warning, Warning::NameConflict | Warning::ChildTerminating)) {
+            let own = stored
+                .binding
+                .clone()
+                .filter(|binding| self.cluster.recognises(&**binding));
+            self.remove_found(own).await?;
+            return Ok(stored);
         }
-        self.keep_or_warn(&caches.bindings, &desired.binding).await
+        // Until those two are adopted, upstream's binding is what vouches for them.
+        let is_own = stored.binding.as_deref().is_none_or(|it| self.cluster.recognises(it));
+        if is_own || troubles().next().is_none() {
+            self.keep_stored(&mut stored.binding, &desired.binding).await?;
+        }
+        Ok(stored)
     }
 
     pub(in crate::clusters) async fn keep_policies(
@@ -61,12 +68,20 @@ impl Applier<'_> {
         match desired.budget {
             Some(budget) => self.keep_or_warn(&caches.budgets, &budget).await?,
             None if self.is_paused => {}
-            None => self.remove(&caches.budgets, &names.disruption_budget()).await?,
+            None => {
+                let found = self.find(&caches.budgets, &names.disruption_budget()).await?;
+                self.remove_found(found.filter(|it| self.cluster.recognises(&**it)))
+                    .await?;
+            }
         }
         match desired.cron_job {
             Some(cron_job) => self.keep_cron_job(cron_job, desired.is_running).await?,
             None if self.is_paused => {}
-            None => self.remove(&caches.cron_jobs, &names.defragment_cron_job()).await?,
+            None => {
+                let found = self.find(&caches.cron_jobs, &names.defragment_cron_job()).await?;
+                let own = found.filter(|it| self.cluster.recognises(&**it) || self.inheritance.has_cron_job(it));
+                self.remove_found(own).await?;
+            }
         }
         remembered.has_looked |= !self.is_paused;
         Ok(())
@@ -82,11 +97,19 @@ impl Applier<'_> {
             return Ok(());
         }
         let cache = &self.tools.caches.cron_jobs;
-        let exists = self.find(cache, &name).await?.is_some();
+        // A stranger's, or one of upstream's that is yet to be adopted, is not in the cache.
+        let found = if is_running {
+            cache.find(&self.key().sibling(&name)).await?
+        } else {
+            self.find(cache, &name).await?
+        };
+        let exists = found.is_some();
         if !exists && !is_running {
             return Ok(());
         }
-        let mut outcome = self.keep(cache, &cron_job).await;
+        let is_inherited = found.as_ref().is_some_and(|it| self.inheritance.has_cron_job(it));
+        let cron_job = build::inherited_if(is_inherited, cron_job);
+        let mut outcome = self.keep_found(found.clone(), &cron_job).await;
         if let Err(ChildError::Request { error, .. }) = &outcome
             && error.is_invalid()
             && error.to_string().contains("spec.schedule")
@@ -95,7 +118,7 @@ impl Applier<'_> {
             if !exists {
                 return Ok(());
             }
-            outcome = self.keep(cache, &build::on_old_schedule(cron_job)).await;
+            outcome = self.keep_found(found, &build::on_old_schedule(cron_job)).await;
         }
         self.tolerate(outcome, &format!("CronJob {name}")).map(drop)
     }
@@ -160,7 +183,7 @@ impl Applier<'_> {
         Ok(())
     }
 
-    /// Upstream's role does not allow this, and only a restore from a backup needs it.
+    /// Only a restore from a backup needs it, so a refusal stops nothing.
     pub(in crate::clusters) async fn keep_identity(
         &mut self,
         pass: &mut Pass<EtcdCluster>,
@@ -215,21 +238,29 @@ impl Applier<'_> {
             .map(drop)
     }
 
-    async fn remove<K: Object>(&mut self, cache: &Cache<K>, name: &str) -> Result<(), Failure> {
-        let Some(stored) = self
-            .find(cache, name)
-            .await?
-            .filter(|stored| self.cluster.recognises(&**stored))
-        else {
-            return Ok(());
-        };
-        let write = Write::delete(&*stored).any_version();
-        let outcome = self.children.delete(self.cluster.resource(), write).await;
-        self.tolerate(outcome, &format!("{} {name}", K::kind(&()))).map(drop)
+    /// If that fails, the `stored` one stays.
+    pub(super) async fn keep_stored<K: Object>(
+        &mut self,
+        stored: &mut Option<Arc<K>>,
+        child: &Child,
+    ) -> Result<(), Failure> {
+        let outcome = self.keep_found(stored.clone(), child).await;
+        let what = format!("{} {}", K::kind(&()), child.name());
+        *stored = self.tolerate(outcome, &what)?.unwrap_or(stored.take());
+        Ok(())
     }
 
-    /// One that upstream made may lack the label that the cache goes by, so the first pass asks. Under
-    /// upstream's role, it may not even look for a budget.
+    /// The caller vouches that it is the cluster's.
+    async fn remove_found<K: Object>(&mut self, found: Option<Arc<K>>) -> Result<(), Failure> {
+        let Some(stored) = found else { return Ok(()) };
+        let write = Write::delete(&*stored).any_version();
+        let outcome = self.children.delete(self.cluster.resource(), write).await;
+        self.tolerate(outcome, &format!("{} {}", K::kind(&()), meta::name(&*stored)))
+            .map(drop)
+    }
+
+    /// One that upstream made may lack the label that the cache goes by, so the first pass asks, unless
+    /// the operator's role does not allow that kind.
     async fn find<K: Object>(&self, cache: &Cache<K>, name: &str) -> Result<Option<Arc<K>>, ApiError> {
         let key = self.key().sibling(name);
         if self.has_looked || !cache.is_available() {

@@ -27,8 +27,8 @@ impl Applier<'_> {
     ) -> Result<Certificates, Failure> {
         let name = self.cluster.names().ca_secret();
         if let Some(secret) = &secrets.authority {
-            self.retain_if(build::is_own_authority(&self.cluster, secret), secret)
-                .await?;
+            let is_own = build::is_own_authority(&self.cluster, secret) || self.inheritance.has_authority(secret);
+            self.retain_if(is_own, secret).await?;
         }
         let authority = match signer {
             Signer::Stored(authority) => self.rotate(*authority, secrets.authority.as_deref(), stored).await?,
@@ -105,16 +105,15 @@ impl Applier<'_> {
         Authority::read(&secret).map_err(failure)
     }
 
-    /// Adopts a leaf's Secret that has lost its owner. Its annotation tells it from one that someone has brought.
-    async fn keep_owner(&mut self, stored: &mut Option<Arc<Secret>>) -> Result<(), Failure> {
-        let Some(secret) = stored.as_deref().filter(|secret| self.cluster.keeps(*secret)) else {
+    /// Adopts a leaf's Secret that is upstream's, or has lost its owner. Its annotation tells the latter from one that
+    /// someone has brought.
+    async fn keep_owner(&mut self, leaf: Leaf, stored: &mut Option<Arc<Secret>>) -> Result<(), Failure> {
+        let is_own = |secret: &&Secret| self.cluster.keeps(*secret) || self.inheritance.has_leaf(leaf, secret);
+        let Some(secret) = stored.as_deref().filter(is_own) else {
             return Ok(());
         };
         let child = build::adoption(secret).annotation(api::IDENTITY_ANNOTATION, self.cluster.identity());
-        let outcome = self.keep_found(stored.clone(), &child).await;
-        let what = format!("Secret {}", child.name());
-        *stored = self.tolerate(outcome, &what)?.unwrap_or(stored.take());
-        Ok(())
+        self.keep_stored(stored, &child).await
     }
 
     /// Renews a leaf if it is due. If that fails, the `stored` one stays.
@@ -124,7 +123,7 @@ impl Applier<'_> {
         stored: &mut Option<Arc<Secret>>,
         authority: &Authority,
     ) -> Result<(), Failure> {
-        self.keep_owner(stored).await?;
+        self.keep_owner(leaf, stored).await?;
         let names = self.cluster.names();
         let now = self.tools.clock.now();
         if stored
@@ -134,12 +133,20 @@ impl Applier<'_> {
             return Ok(());
         }
         let what = format!("Secret {}", leaf.secret_name(names));
+        // A plan sends nothing, and so would not hear of that.
+        if stored.as_ref().is_some_and(|secret| secret.immutable == Some(true)) {
+            self.warn(
+                Warning::ChildRefused,
+                format!("cannot write the {what}: it is immutable"),
+            );
+            self.is_refused = true;
+            return Ok(());
+        }
         match leaf.issue(names, &authority.signer, now) {
             Ok(issued) => {
                 let secret = leaf.secret_under(&self.cluster, &issued, authority);
                 let child = build::leaf_secret(&self.cluster, leaf, secret, stored.as_deref(), now);
-                let outcome = self.keep_found(stored.clone(), &child).await;
-                *stored = self.tolerate(outcome, &what)?.unwrap_or(stored.take());
+                self.keep_stored(stored, &child).await?;
             }
             Err(error) => self.warn(Warning::ChildRefused, format!("cannot write the {what}: {error}")),
         }

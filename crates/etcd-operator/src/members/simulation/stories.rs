@@ -181,6 +181,15 @@ fn a_silent_member_is_replaced_after_five_minutes_beside_a_healthy_quorum() {
 }
 
 #[test]
+fn a_silent_member_keeps_its_data_while_its_successor_would_lack_something() {
+    let (mut world, mut operator) = running(3, true, false);
+    world.lack = Some("a Service".to_owned());
+    world.pods.get_mut("db-3").unwrap().is_cut_off = true;
+    run_for(10, &mut world, &mut operator);
+    assert_eq!(steps(&operator, DISRUPTIONS), "");
+}
+
+#[test]
 fn an_image_that_cannot_be_pulled_costs_no_claim() {
     let (mut world, mut operator) = running(3, true, false);
     world.spec.version = version(UNPULLABLE);
@@ -501,6 +510,30 @@ fn a_takeover_replaces_each_member_before_it_renames_or_upgrades_any() {
         .concat()
     );
     assert_eq!(world.rafts.len(), 1);
+}
+
+#[test]
+fn a_takeover_stops_at_whatever_step_a_successor_comes_to_lack_something() {
+    for passes in 0..80 {
+        let mut world = World::new(1, 3, true, false);
+        let mut operator = Operator::default();
+        world.inherit(false);
+        for _ in 0..passes {
+            operator.pass(&mut world);
+            world.tick(1);
+        }
+        world.lack = Some("a Service".to_owned());
+        operator.log.clear();
+        run_for(2, &mut world, &mut operator);
+        assert_eq!(
+            steps(&operator, &["Remove", "SetPeerUrl", "MoveLeader"]),
+            "",
+            "{passes}"
+        );
+        assert!(world.voters(0) >= 3, "{passes}");
+        world.lack = None;
+        settle(&mut world, &mut operator);
+    }
 }
 
 #[test]

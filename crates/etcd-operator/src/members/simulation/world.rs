@@ -30,6 +30,7 @@ pub(super) struct World {
     /// Whether the resource has been deleted and created again, with no leader since.
     pub(super) is_returning: bool,
     pub(super) approval: Option<String>,
+    pub(super) lack: Option<String>,
     pub(super) request: Option<Request>,
     pub(super) budget: Guard,
     /// What other clusters of this name have stored, newest first.
@@ -150,6 +151,7 @@ impl World {
             record: Record::default(),
             is_returning: false,
             approval: None,
+            lack: None,
             request: None,
             budget: Guard::default(),
             namesakes: Vec::new(),
@@ -533,6 +535,7 @@ impl World {
             may_start_over: self.is_returning && self.backups.is_empty(),
             was_ready: self.was_ready || self.record.restoring.is_some() || self.record.restored.is_some(),
             has_authority: true,
+            lack: self.lack.clone(),
             backups: self.backups.iter().map(|(source, _)| source.clone()).collect(),
             earlier_mark: self.is_returning.then(|| "0a".to_owned()),
             highest_revision: self.record.highest_revision,
