@@ -158,3 +158,131 @@ sites:
   - watch
   - delete
   inOwnNamespace: true
+standIn:
+- apiGroups:
+  - ""
+  resources:
+  - services
+  resourceNames:
+  - unbounded-net-controller
+  verbs:
+  - get
+  inOwnNamespace: true
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - endpoints
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  resourceNames:
+  - unbounded-net-serving-cert
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  resourceNames:
+  - unbounded-net-serving-ca
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+- apiGroups:
+  - ""
+  resources:
+  - endpoints
+  resourceNames:
+  - unbounded-net-controller
+  verbs:
+  - get
+  - update
+  inOwnNamespace: true
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  verbs:
+  - create
+  inOwnNamespace: true
+- apiGroups:
+  - discovery.k8s.io
+  resources:
+  - endpointslices
+  resourceNames:
+  - unbounded-net-controller
+  verbs:
+  - get
+  - update
+  - delete
+  inOwnNamespace: true
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingwebhookconfigurations
+  resourceNames:
+  - unbounded-net-validating-webhook
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - mutatingwebhookconfigurations
+  resourceNames:
+  - unbounded-net-mutating-webhook
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - apiregistration.k8s.io
+  resources:
+  - apiservices
+  resourceNames:
+  - v1alpha1.status.net.unbounded-cloud.io
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  resourceNames:
+  - extension-apiserver-authentication
+  verbs:
+  - get
+webhookConfiguration:
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingwebhookconfigurations
+  verbs:
+  - get
+  - update
+  forGivenNames: true
+webhookSecret:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true

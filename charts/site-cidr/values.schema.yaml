@@ -9,6 +9,20 @@ properties:
       enabled: {type: boolean}
       image: {type: string}
       installAccount: {type: boolean}
+  webhook:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: {type: boolean}
+      port: {type: integer, minimum: 1024, maximum: 65535}
+      failurePolicy: {enum: [Fail, Ignore]}
+      timeoutSeconds: {type: integer, minimum: 1, maximum: 30}
+  standIn:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: {type: boolean}
+      port: {type: integer, minimum: 1024, maximum: 65535}
   plain:
     type: object
     additionalProperties: false

@@ -13,8 +13,24 @@ managedKubeProxy:
   # The ServiceAccount unbounded-net-kube-proxy and its binding. Turn this off if they exist.
   installAccount: true
 
+# Refuses invalid Sites, pools, peerings and assignments. The controller makes and renews its certificate.
+webhook:
+  enabled: true
+  # A port of the host, which the API server has to reach.
+  port: 9982
+  # With Fail, no Site can be created while no replica can be reached, as before the first kube-proxy runs.
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+
+# If Azure/unbounded's Service unbounded-net-controller is in this namespace, the leader serves it. While that
+# Service has no backend, no namespace can be deleted. Where there is none, this only adds a port and some rights.
+standIn:
+  enabled: true
+  # A port of the host.
+  port: 9983
+
 # With clusterCIDRs, Nodes get their pod CIDRs from these ranges and nothing else is done: no Sites,
-# gateways or kube-proxy. Set crds.install to false too.
+# gateways, kube-proxy or webhook. Set crds.install to false too.
 plain:
   # The family of the first comes first on a Node, as with kube-controller-manager.
   clusterCIDRs: []

@@ -1,9 +1,12 @@
 //! site-cidr's chart and image, on a Node whose Pod network is not up.
 #![cfg(test)]
 
+#[path = "site_cidr/switch.rs"]
+mod switch;
+
 use e2e::Live;
 use serde_json::{Value, json};
-use testkit::Chart;
+use testkit::{Chart, switch::assert_nothing_dangles, until};
 
 const SYSTEM: &str = "e2e-site-cidr";
 const SITE_LABELS: [&str; 2] = ["unbounded-cloud.io/site", "net.unbounded-cloud.io/site"];
@@ -13,6 +16,23 @@ fn site(node_address: &str) -> Value {
     let length = if node_address.contains(':') { 128 } else { 32 };
     let spec = json!({"nodeCidrs": [format!("{node_address}/{length}")], "podCidrAssignments": [{"cidrBlocks": ["10.244.0.0/16"]}]});
     json!({"apiVersion": "unbounded-cloud.io/v1alpha3", "kind": "Site", "metadata": {"name": "e2e"}, "spec": spec})
+}
+
+/// Waits until a webhook refuses a second Site with the pod range of `e2e`. Nothing is stored meanwhile.
+async fn assert_a_twin_is_refused(live: &Live) {
+    let mut twin = site("192.0.2.9");
+    twin["metadata"]["name"] = "twin".into();
+    let twin = serde_json::from_value(twin).unwrap();
+    let sites = live.collection("Site", None).await;
+    let dry_run = kube::api::PostParams {
+        dry_run: true,
+        field_manager: None,
+    };
+    until("a Site to be refused", async || {
+        let stored = sites.create(&dry_run, &twin).await;
+        stored.is_err_and(|error| error.to_string().contains("overlaps 10.244.0.0/16 in Site e2e"))
+    })
+    .await;
 }
 
 /// Kubernetes answers this condition with a taint, which keeps ordinary Pods away.
@@ -63,12 +83,15 @@ async fn the_node_gets_its_labels_and_block_before_it_has_a_pod_network() {
         slice["nodes"][0]["podCIDRs"][0] == block
     })
     .await;
+    assert_a_twin_is_refused(&live).await;
     report_network(&live, name, true).await;
 
     // The new Pod needs the old one's port, and its Lease.
     live.upgrade(&chart.clone().with(&json!({"log": {"level": "debug"}})))
         .await;
     live.wait_gone("Pod", &testkit::key_of(&pod)).await;
+    assert_a_twin_is_refused(&live).await;
+    assert_nothing_dangles(&live).await;
     live.delete("Site", "e2e").await;
     live.patch("Site", "e2e", json!({"spec": site("192.0.2.1")["spec"]}))
         .await;

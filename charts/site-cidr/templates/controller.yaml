@@ -1,4 +1,6 @@
 {{- define "site-cidr.controller" -}}
+{{- $webhook := and (not .Values.plain.clusterCIDRs) (.Values.webhook).enabled -}}
+{{- $standIn := and (not .Values.plain.clusterCIDRs) (.Values.standIn).enabled -}}
 lease: unbounded-net-controller
 # The Pod network is waiting for the blocks that these Pods hand out, and until then no Node is ready.
 hostNetwork: true
@@ -7,7 +9,22 @@ tolerations:
   - {key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule}
   - {key: node.cloudprovider.kubernetes.io/uninitialized, operator: Exists, effect: NoSchedule}
   - {key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule}
+ports:
+  {{- if $webhook }}
+  - {name: webhook, port: {{ .Values.webhook.port }}, servicePort: 443}
+  {{- end }}
+  {{- if $standIn }}
+  - {name: stand-in, port: {{ .Values.standIn.port }}}
+  {{- end }}
 args:
+  {{- if $webhook }}
+  - --webhook-port={{ .Values.webhook.port }}
+  - {{ printf "--webhook-service=%s" (include "sextet.fullname" .) | quote }}
+  - {{ printf "--webhook-config-name=%s" (include "sextet.clusterName" .) | quote }}
+  {{- end }}
+  {{- if $standIn }}
+  - --health-port={{ .Values.standIn.port }}
+  {{- end }}
   {{- with .Values.apiserverURL }}
   - {{ printf "--apiserver-url=%s" . | quote }}
   {{- end }}
@@ -31,6 +48,13 @@ rules:
   {{- if not .Values.plain.clusterCIDRs }}
   sites: true
   kubeProxy: {{ .Values.managedKubeProxy.enabled }}
+  {{- end }}
+  {{- if $webhook }}
+  webhookSecret: [{{ printf "%s-tls" (include "sextet.fullname" .) | quote }}]
+  webhookConfiguration: [{{ include "sextet.clusterName" . | quote }}]
+  {{- end }}
+  {{- if $standIn }}
+  standIn: true
   {{- end }}
 {{- end -}}
 

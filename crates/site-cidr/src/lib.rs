@@ -58,10 +58,17 @@ mod loops;
 mod metrics;
 #[cfg(feature = "controller")]
 mod options;
+#[cfg(feature = "controller")]
+mod peer_tls;
+#[cfg(feature = "controller")]
+mod webhook;
 
 // One folder for each reconciler.
 #[cfg(feature = "controller")]
 mod agents;
+#[cfg(feature = "controller")]
+#[doc(hidden)]
+pub mod certificate;
 #[cfg(feature = "controller")]
 mod conflicts;
 #[cfg(feature = "controller")]
@@ -80,6 +87,9 @@ mod reachability;
 mod service_ranges;
 #[cfg(feature = "controller")]
 mod sites;
+#[cfg(feature = "controller")]
+#[doc(hidden)]
+pub mod stand_in;
 
 #[cfg(feature = "controller")]
 #[doc(hidden)]

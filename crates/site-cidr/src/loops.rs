@@ -10,7 +10,7 @@ use kube_utils::{
 use crate::input::pause::is_paused;
 
 /// The fields and list items in a spec: room for a Site with all the assignments that it may have.
-const MOST_VALUES: usize = 20_000;
+pub(crate) const MOST_VALUES: usize = 20_000;
 
 /// The watch of each kind that people write.
 pub(crate) fn limited() -> Watch {

@@ -1,8 +1,11 @@
 use kube_utils::rbac::{EVENTS, Rule, RuleSet};
 
 const NET: &str = "net.unbounded-cloud.io";
+const ADMISSION: &str = "admissionregistration.k8s.io";
+const UPSTREAM: &[&str] = &["unbounded-net-controller"];
 
-/// What the controller needs to be allowed, apart from the Lease. Plain mode needs only `base`.
+/// What the controller needs to be allowed, apart from the Lease. Plain mode needs only `base`, and the
+/// reconcilers need neither `standIn` nor the two for the program's webhook.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",
@@ -45,6 +48,50 @@ pub const RBAC: &[RuleSet] = &[
             // Whether a network plugin replaces kube-proxy.
             Rule::new("", &["configmaps"], &["get"]).named(&["antrea-config", "cilium-config"]),
             Rule::new("crd.projectcalico.org", &["felixconfigurations"], &["get"]).named(&["default"]),
+        ],
+    },
+    RuleSet {
+        name: "webhookSecret",
+        rules: &[
+            Rule::new("", &["secrets"], &["get", "patch"])
+                .in_own_namespace()
+                .for_given_names(),
+            // RBAC cannot limit a create by name.
+            Rule::new("", &["secrets"], &["create"]).in_own_namespace(),
+        ],
+    },
+    RuleSet {
+        name: "webhookConfiguration",
+        rules: &[Rule::new(ADMISSION, &["validatingwebhookconfigurations"], &["get", "update"]).for_given_names()],
+    },
+    RuleSet {
+        name: "standIn",
+        rules: &[
+            Rule::new("", &["services"], &["get"])
+                .named(UPSTREAM)
+                .in_own_namespace(),
+            Rule::new("", &["configmaps", "endpoints", "secrets"], &["create"]).in_own_namespace(),
+            Rule::new("", &["secrets"], &["get", "patch"])
+                .named(&["unbounded-net-serving-cert"])
+                .in_own_namespace(),
+            Rule::new("", &["configmaps"], &["get", "patch"])
+                .named(&["unbounded-net-serving-ca"])
+                .in_own_namespace(),
+            Rule::new("", &["endpoints"], &["get", "update"])
+                .named(UPSTREAM)
+                .in_own_namespace(),
+            Rule::new("discovery.k8s.io", &["endpointslices"], &["create"]).in_own_namespace(),
+            Rule::new("discovery.k8s.io", &["endpointslices"], &["get", "update", "delete"])
+                .named(UPSTREAM)
+                .in_own_namespace(),
+            Rule::new(ADMISSION, &["validatingwebhookconfigurations"], &["get", "update"])
+                .named(&["unbounded-net-validating-webhook"]),
+            Rule::new(ADMISSION, &["mutatingwebhookconfigurations"], &["get", "update"])
+                .named(&["unbounded-net-mutating-webhook"]),
+            Rule::new("apiregistration.k8s.io", &["apiservices"], &["get", "update"])
+                .named(&["v1alpha1.status.net.unbounded-cloud.io"]),
+            // It says who the API server's aggregation layer is.
+            Rule::new("", &["configmaps"], &["get"]).named(&["extension-apiserver-authentication"]),
         ],
     },
 ];

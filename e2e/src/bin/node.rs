@@ -9,6 +9,7 @@ use std::{
     process::{Command, ExitCode},
 };
 
+use kube_utils::pki::{Identity, Subject};
 use serde_json::{Value, json};
 use testkit::{Cluster, ControlPlane, Process, Scratch, repository, tool, until};
 
@@ -27,9 +28,10 @@ async fn main() -> ExitCode {
     eprintln!("==> starting a control plane and a node");
     let files = Scratch::new();
     let containerd = containerd(&files, &disk);
-    let cluster =
-        Cluster::on(ControlPlane::start_on(address.into(), &["--kubelet-preferred-address-types=InternalIP"]).await)
-            .await;
+    let front_proxy = front_proxy_flags(&files);
+    let mut flags = vec!["--kubelet-preferred-address-types=InternalIP"];
+    flags.extend(front_proxy.iter().map(String::as_str));
+    let cluster = Cluster::on(ControlPlane::start_on(address.into(), &flags).await).await;
     let kubeconfig = cluster.control_plane().kubeconfig();
     let loader = format!("{} --namespace k8s.io images import", tool("ctr").display());
     let mut pause = Command::new(repository().join("hack/image"));
@@ -101,6 +103,23 @@ async fn main() -> ExitCode {
         daemons.iter().for_each(Process::print_last_output);
     }
     ExitCode::from(u8::from(!succeeded))
+}
+
+/// What lets the API server prove itself to an aggregated API, as in a cluster that kubeadm has made.
+fn front_proxy_flags(files: &Scratch) -> [String; 7] {
+    let now = jiff::Timestamp::now();
+    let authority = Identity::authority(&Subject::named("front-proxy-ca"), now).unwrap();
+    let client = authority.issue(&["front-proxy-client".to_owned()], &[], now).unwrap();
+    let file = |flag: &str, text: String| format!("--{flag}={}", files.write(flag, text).display());
+    [
+        file("requestheader-client-ca-file", authority.certificate().pem()),
+        file("proxy-client-cert-file", client.certificate().pem()),
+        file("proxy-client-key-file", client.key_pem()),
+        "--requestheader-allowed-names=front-proxy-client".to_owned(),
+        "--requestheader-username-headers=X-Remote-User".to_owned(),
+        "--requestheader-group-headers=X-Remote-Group".to_owned(),
+        "--requestheader-extra-headers-prefix=X-Remote-Extra-".to_owned(),
+    ]
 }
 
 fn containerd(files: &Scratch, disk: &Path) -> Process {

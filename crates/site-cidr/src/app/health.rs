@@ -1,6 +1,6 @@
 //! The HTTPS port that existing probes and scrapers know.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, time::Duration};
 
 use axum::{
     Json, Router,
@@ -9,21 +9,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use jiff::Timestamp;
-use kube_utils::{
-    Client, Runtime, Writer,
-    pki::{Identity, Subject},
-    shell::Fatal,
-    tls,
-};
-use rustls::{
-    ServerConfig,
-    pki_types::{PrivateKeyDer, pem::PemObject},
-    sign::SingleCertAndKey,
-};
+use kube_utils::{Client, Runtime, Writer};
 use serde_json::{Value, json};
 
-use crate::{options::NAME, reachability::observe::Caches, sites::handle::SiteHandle};
+use crate::{options::NAME, reachability::observe::Caches, sites::handle::SiteHandle, stand_in::not_served};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 
@@ -52,15 +41,6 @@ pub(super) fn routes(runtime: &mut Runtime, sites: Option<SiteHandle>, requires_
         .merge(runtime.metrics_routes())
 }
 
-/// Nobody can know this certificate, so it only has to be one.
-pub(super) fn self_signed() -> Result<ServerConfig, Fatal> {
-    let now = Timestamp::now();
-    let identity = Identity::authority(&Subject::named(NAME), now)?.issue(&[NAME.to_owned()], &[], now)?;
-    let key = PrivateKeyDer::from_pem_slice(identity.key_pem().as_bytes())?;
-    let pair = tls::certified_key(vec![identity.certificate().der().to_vec().into()], key)?;
-    Ok(tls::server_config(Arc::new(SingleCertAndKey::from(pair)))?)
-}
-
 async fn probe(client: Client) -> (StatusCode, &'static str) {
     match tokio::time::timeout(PROBE_PATIENCE, client.version()).await {
         Ok(Ok(_)) => (StatusCode::OK, "ok"),
@@ -71,6 +51,8 @@ async fn probe(client: Client) -> (StatusCode, &'static str) {
 impl Status {
     fn answer(&self, debug: Option<&String>) -> Response {
         let refusal = match (&self.sites, debug.map(String::as_str)) {
+            // That is the dashboard's document.
+            (_, None) => return not_served(),
             _ if self.requires_auth => (
                 StatusCode::UNAUTHORIZED,
                 "open only with --require-dashboard-auth=false\n",

@@ -2,6 +2,7 @@
 
 mod config;
 mod health;
+mod ports;
 
 use std::{
     io::Write,
@@ -12,13 +13,16 @@ use std::{
 use ipnet::IpNet;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
-    Client, GoDuration, ListenAddr, Runtime,
+    Client, GoDuration, Runtime,
     rbac::RuleSet,
-    shell::{App, BindAddress, Fatal, IgnoredFlags, Listener, LogControl, Settings},
+    shell::{App, Backend, Fatal, IgnoredFlags, LogControl, Settings},
 };
 use tracing::level_filters::LevelFilter;
 
-use self::config::{Config, ServerUrl};
+use self::{
+    config::{Config, ServerUrl},
+    ports::{Ports, WebhookFlags},
+};
 use crate::{
     Allocator, Family, PoolError, Reconcilers,
     api::{self, BlockSizes},
@@ -67,7 +71,7 @@ struct SiteCidr {
     /// Print the blocks that Nodes would get, write nothing, and exit
     #[arg(long)]
     dry_run: bool,
-    /// The HTTPS port for probes and metrics, or 0 for none; 9999 unless --admin-addr is given
+    /// The HTTPS port for probes, metrics and the Service unbounded-net-controller, or 0 for none; 9999 unless --admin-addr is given
     #[arg(long, value_name = "PORT")]
     health_port: Option<u16>,
     /// Keep /status/json on that port closed; true by default
@@ -108,6 +112,9 @@ struct SiteCidr {
     #[arg(long, value_name = "REGEX", requires = "cluster_cidr", help_heading = PLAIN)]
     node_regex: Option<String>,
 
+    #[command(flatten)]
+    webhook: WebhookFlags,
+
     #[arg(skip)]
     loaded: Loaded,
 }
@@ -125,6 +132,12 @@ impl App for SiteCidr {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const LEASE_LOSS_IS_SUCCESS: bool = true;
     const RBAC: &[RuleSet] = crate::RBAC;
+    const BACKENDS: &[Backend] = &[
+        Backend::served("status.net.unbounded-cloud.io"),
+        Backend::served("unbounded-net-mutating-webhook"),
+        Backend::served("unbounded-net-validating-webhook"),
+        Backend::served("site-cidr.net.unbounded-cloud.io"),
+    ];
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         with_values: &[
             "kube-proxy-health-interval",
@@ -203,7 +216,6 @@ impl App for SiteCidr {
     }
 
     fn configure(&self, settings: &mut Settings) {
-        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
         let period = |given: Option<GoDuration>, default| {
             given.map_or(Duration::from_secs(default), |given| {
                 given.positive().unwrap_or_default()
@@ -271,12 +283,14 @@ impl App for SiteCidr {
             let retrying = reconcilers.keep_ensuring_crds();
             runtime.spawn(retrying);
         }
-        let routes = health::routes(runtime, sites, config.require_dashboard_auth.unwrap_or(true));
-        let flag = config
-            .health_port
-            .map(|port| BindAddress((port != 0).then(|| ListenAddr::any(port))));
-        let listener = Listener::unless_admin(settings, flag, DEFAULT_HEALTH_PORT, routes).tls(health::self_signed);
-        Listener::open(runtime, [listener]).await
+        let by_default = settings.admin_addr.is_none().then_some(DEFAULT_HEALTH_PORT);
+        let ports = Ports {
+            has_sites: sites.is_some(),
+            health: config.health_port.or(by_default).filter(|port| *port != 0),
+            health_routes: health::routes(runtime, sites, config.require_dashboard_auth.unwrap_or(true)),
+            webhook: self.webhook,
+        };
+        ports.open(runtime, &settings.namespace).await
     }
 }
 
@@ -352,6 +366,10 @@ impl SiteCidr {
             .try_for_each(|line| writeln!(std::io::stdout(), "{line}"))?;
         found.unserved.map_or(Ok(()), |error| Err(error.into()))
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn list(text: &str) -> Vec<&str> {

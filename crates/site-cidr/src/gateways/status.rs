@@ -11,15 +11,19 @@ use crate::{
         warning::{self, Warning},
     },
     loops::held_up,
+    validate::{Class, Faults},
 };
 
-pub(super) const WARNING_REASONS: [&str; 2] = ["InvalidName", "InvalidRoutedCIDR"];
+pub(super) const WARNING_REASONS: [&str; 3] = ["InvalidName", "InvalidRoutedCIDR", "InvalidSpec"];
 
 pub(super) fn warnings(pool: &GatewayPool) -> Vec<Warning> {
     let long_name = check_name(name(pool)).err().map(|error| error.to_string());
     let malformed = pool.spec.routed_cidrs.iter().filter_map(|text| cidr::parse(text).err());
     let malformed = malformed.map(|error| format!("an entry of routedCidrs: {error}"));
-    (warning::of("InvalidName", long_name).chain(warning::of("InvalidRoutedCIDR", malformed))).collect()
+    warning::of("InvalidName", long_name)
+        .chain(warning::of("InvalidRoutedCIDR", malformed))
+        .chain(warning::of("InvalidSpec", Faults::of_pool(pool).of(Class::Malformed)))
+        .collect()
 }
 
 pub(super) fn state(pool: &GatewayPool, warnings: &[Warning], decision: &Decision) -> State {

@@ -27,8 +27,8 @@ pub(crate) fn messages(warnings: &[Warning], reason: &str) -> impl Iterator<Item
 pub(crate) fn state(warnings: &[Warning]) -> Option<State> {
     let messages: Vec<&str> = warnings.iter().map(|warning| warning.message.as_str()).collect();
     Some(match warnings.first()?.reason {
-        // It comes last, and an edit of the other Site may mend it.
-        reason @ "NodeCIDROverlap" => State::reconciling(reason, messages.join("; ")),
+        // They come last, and an edit of the other Site may mend them.
+        reason @ ("NodeCIDROverlap" | "PodCIDROverlap") => State::reconciling(reason, messages.join("; ")),
         reason => State::stalled(reason, messages.join("; ")),
     })
 }

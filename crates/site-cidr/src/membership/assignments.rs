@@ -77,6 +77,11 @@ impl Assignments {
     }
 }
 
+pub(crate) fn is_enabled(site: &Site, assignment: &PodCidrAssignment) -> bool {
+    let inherited = || site.spec.as_ref()?.manage_cni_plugin;
+    assignment.assignment_enabled.or_else(inherited).unwrap_or(true)
+}
+
 /// The assignment, if it gives blocks.
 ///
 /// One that is off only through `manageCniPlugin` still tells kube-proxy where Pods are, so its ranges must parse.
@@ -86,12 +91,7 @@ fn read(
     spec: &PodCidrAssignment,
     patterns: &mut Patterns,
 ) -> Result<Option<Assignment>, AssignmentError> {
-    let by_default = site
-        .spec
-        .as_ref()
-        .and_then(|spec| spec.manage_cni_plugin)
-        .unwrap_or(true);
-    if spec.assignment_enabled.unwrap_or(by_default) {
+    if is_enabled(site, spec) {
         return Assignment::new(index, spec, patterns).map(Some);
     }
     if spec.assignment_enabled.is_none() {

@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::Node;
 use kube_utils::{Key, meta::name};
 
 use super::{addresses, assignments::Assignments, node_ranges, site_of};
-use crate::{api::Site, node::site_label};
+use crate::{api::Site, node::site_label, validate::Faults};
 
 #[derive(Default)]
 pub(crate) struct Directory {
@@ -28,6 +28,7 @@ pub(crate) struct ParsedSite {
     ranges: Vec<IpNet>,
     /// Compiled on first use, which is not on the watch's task.
     assignments: OnceLock<Assignments>,
+    faults: OnceLock<Faults>,
 }
 
 impl ParsedSite {
@@ -36,11 +37,16 @@ impl ParsedSite {
             ranges: IpNet::aggregate(&node_ranges(&site).collect()),
             site,
             assignments: OnceLock::new(),
+            faults: OnceLock::new(),
         }
     }
 
     pub(crate) fn assignments(&self) -> &Assignments {
         self.assignments.get_or_init(|| Assignments::of(&self.site))
+    }
+
+    pub(crate) fn faults(&self) -> &Faults {
+        self.faults.get_or_init(|| Faults::of_site(&self.site))
     }
 }
 

@@ -2,16 +2,18 @@
 
 pub(crate) mod observe;
 mod status;
+mod warnings;
 
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use kube_utils::{Change, Failure, Key, Loop, Next, Pass, Passes, Reconciler, Runtime, Write, meta::name};
+use kube_utils::{Change, Failure, Key, Loop, Next, Object, Pass, Passes, Reconciler, Runtime, Write, meta::name};
 
 use self::observe::Caches;
 use crate::{
     api::{GatewayPool, GatewayPoolStatus, SitePeering},
     context::Context,
+    input::warning::{self, Warning},
     loops::{about, each, report, report_undecodable, warn_of_undecodable, whole},
     metrics::gauge,
     options::NAME,
@@ -40,10 +42,18 @@ impl Reconciler for ReachabilityReconciler {
             for peering in &peerings {
                 let mut pass = self.peerings.begin(Arc::clone(peering));
                 let state = status::of_peering(peering, topology, is_unreadable, &mut pass.status);
-                report(&mut pass, state);
+                let invalid = warnings::of_site_peering(peering);
+                self.warn(&**peering, &invalid);
+                report(&mut pass, warning::state(&invalid).unwrap_or(state));
                 of_peerings.push(finish(pass));
             }
         });
+        for assignment in self.caches.assignments.each() {
+            self.warn(&*assignment, &warnings::of_assignment(&assignment, &self.caches));
+        }
+        for peering in self.caches.pool_peerings.each() {
+            self.warn(&*peering, &warnings::of_pool_peering(&peering, &self.caches));
+        }
         let pools = each(of_pools, self.workers).await;
         let peerings = each(of_peerings, self.workers).await;
         pools.and(peerings).map(|()| Next::OnChange)
@@ -51,6 +61,12 @@ impl Reconciler for ReachabilityReconciler {
 }
 
 impl ReachabilityReconciler {
+    fn warn(&self, link: &impl Object, found: &[Warning]) {
+        for reason in warnings::REASONS {
+            (self.context.events).standing(link, reason, warning::messages(found, reason));
+        }
+    }
+
     /// The rest of a pool's status is written by the pass over its members.
     async fn write_lists(&self, pool: &GatewayPool, status: GatewayPoolStatus) -> Result<(), Failure> {
         let written = self.context.writer.send(Write::status(pool, &status)).await;

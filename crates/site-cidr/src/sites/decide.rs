@@ -20,24 +20,28 @@ use crate::{
         warning::{self, Warning},
     },
     membership::{MOST_RANGES, assignments::Assignments, node_cidrs, node_ranges, slices::slices_of},
+    validate::{Class, Faults},
 };
 
-pub(super) const WARNING_REASONS: [&str; 4] = [
+pub(super) const WARNING_REASONS: [&str; 6] = [
     "InvalidName",
     "InvalidNodeCIDR",
     "InvalidPodCIDRAssignment",
+    "InvalidSpec",
     "NodeCIDROverlap",
+    "PodCIDROverlap",
 ];
 
 pub(super) struct Decision {
     pub(super) warnings: Vec<Warning>,
+    /// The first fault that admission would refuse, and that the reconcilers work around.
+    pub(super) unchecked: Option<String>,
     pub(super) slices: Vec<SiteNodeSlice>,
     /// A worker that a pause keeps out of them.
     pub(super) unlisted: Option<String>,
 }
 
-pub(super) fn decide(observed: &Observed, is_paused: bool) -> Decision {
-    let site = &*observed.parsed.site;
+pub(super) fn decide(site: &Site, observed: &Observed, is_paused: bool) -> Decision {
     let stored = || observed.slices.iter().map(Arc::as_ref);
     let workers = observed.possible_workers.iter().map(|node| &node.0);
     let mut slices = slices_of(site, workers, observed.pools.iter().map(Arc::as_ref));
@@ -49,15 +53,22 @@ pub(super) fn decide(observed: &Observed, is_paused: bool) -> Decision {
     } else {
         keep_last_addresses(&mut slices, stored());
     }
-    let all_sites = observed.all_sites.iter().map(|other| &*other.site);
+    let all_sites = || observed.all_sites.iter().map(Arc::as_ref);
+    let faults = observed.parsed.faults().clone().beside(site, all_sites());
     Decision {
-        warnings: warnings(site, observed.parsed.assignments(), all_sites),
+        warnings: warnings(site, observed.parsed.assignments(), &faults, all_sites()),
+        unchecked: faults.of(Class::Borne).next(),
         slices,
         unlisted,
     }
 }
 
-fn warnings<'a>(site: &Site, assignments: &Assignments, sites: impl IntoIterator<Item = &'a Site>) -> Vec<Warning> {
+fn warnings<'a>(
+    site: &Site,
+    assignments: &Assignments,
+    faults: &Faults,
+    sites: impl IntoIterator<Item = &'a Site>,
+) -> Vec<Warning> {
     let long_name = check_name(name(site)).err().map(|error| error.to_string());
     let (read, surplus) = node_cidrs(site);
     let surplus =
@@ -78,7 +89,9 @@ fn warnings<'a>(site: &Site, assignments: &Assignments, sites: impl IntoIterator
     warning::of("InvalidName", long_name)
         .chain(warning::of("InvalidNodeCIDR", surplus.into_iter().chain(malformed)))
         .chain(warning::of("InvalidPodCIDRAssignment", invalid))
+        .chain(warning::of("InvalidSpec", faults.of(Class::Malformed)))
         .chain(warning::of("NodeCIDROverlap", overlaps))
+        .chain(warning::of("PodCIDROverlap", faults.of(Class::PodOverlap)))
         .collect()
 }
 
@@ -101,7 +114,7 @@ mod tests {
     use crate::fixtures::site;
 
     fn lines(site: &Site, sites: &[Site]) -> Vec<String> {
-        let warnings = warnings(site, &Assignments::of(site), sites);
+        let warnings = warnings(site, &Assignments::of(site), &Faults::default(), sites);
         warnings
             .into_iter()
             .map(|Warning { reason, message }| format!("{reason}: {message}"))

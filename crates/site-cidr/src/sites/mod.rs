@@ -13,7 +13,8 @@ mod status;
 use std::{sync::Arc, time::Instant};
 
 use kube_utils::{
-    Change, Failure, Key, Loop, Memory, Next, Object, ObjectReconciler, Pass, Runtime, Watch, meta::name,
+    Change, Failure, Key, Loop, Memory, Next, Object, ObjectReconciler, Pass, Runtime, Watch,
+    meta::{label, name},
 };
 
 use self::{
@@ -23,7 +24,7 @@ use self::{
     observe::Caches,
 };
 use crate::{
-    api::{PROTECTION_FINALIZER, Site, SiteNodeSlice},
+    api::{PROTECTION_FINALIZER, SITE_LABEL, Site, SiteNodeSlice},
     awaited::Awaited,
     context::Context,
     input::{text::count, warning},
@@ -56,7 +57,7 @@ impl ObjectReconciler for SiteReconciler {
             pass.leave_status();
             return Ok(rest.into());
         };
-        let decision = decide(&observed, pass.is_paused());
+        let decision = decide(&site, &observed, pass.is_paused());
         for reason in WARNING_REASONS {
             self.context
                 .events
@@ -149,7 +150,9 @@ pub(crate) fn install(
 fn all_on_new_spec<K: Object>(caches: &Caches) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
     let directory = Arc::clone(&caches.directory);
     move |change| {
-        if is_new_spec(change) {
+        // No two Sites may have one value of that label.
+        let [old, new] = [change.before(), change.after()].map(|it| it.and_then(|it| label(&**it, SITE_LABEL)));
+        if is_new_spec(change) || old != new {
             directory.read().site_keys()
         } else {
             Vec::new()

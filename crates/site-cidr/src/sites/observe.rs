@@ -29,7 +29,7 @@ pub(super) struct Caches {
 
 pub(super) struct Observed {
     pub(super) parsed: Arc<ParsedSite>,
-    pub(super) all_sites: Vec<Arc<ParsedSite>>,
+    pub(super) all_sites: Vec<Arc<Site>>,
     /// Gateways too.
     pub(super) members: Vec<Arc<Slim<Node>>>,
     /// The members, less those of a pool that does not decode, or is awaited.
@@ -83,7 +83,7 @@ impl Caches {
         };
         Some(Observed {
             parsed,
-            all_sites: self.directory.read().all(),
+            all_sites: self.sites.list(),
             members,
             possible_workers,
             unserved,

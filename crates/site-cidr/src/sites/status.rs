@@ -43,7 +43,10 @@ pub(super) fn state(site: &Site, observed: &Observed, decision: &Decision, is_pa
         .or_else(|| observed.kube_proxy.clone().filter(|state| !state.is_ready()))
         .or_else(|| decision.unlisted.as_ref().map(unlisted));
     if observed.kube_proxy.is_some() && waiting.iter().all(|it| it.cause.is_some()) {
-        return trouble.unwrap_or_else(|| State::ready("Reconciled", "every member is served and listed"));
+        return trouble.unwrap_or_else(|| match &decision.unchecked {
+            None => State::ready("Reconciled", "every member is served and listed"),
+            Some(fault) => State::ready("Unchecked", format!("it works, but admission would refuse it: {fault}")),
+        });
     }
     // Another loop is about to tell. Until then the status stays, so that no new Node or leader makes it flap.
     match (stored_state(site), trouble) {

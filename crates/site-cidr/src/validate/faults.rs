@@ -4,8 +4,7 @@ use std::{collections::BTreeSet, fmt, time::Duration};
 
 use ipnet::IpNet;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::Resource;
-use kube_utils::{GoDuration, meta::name};
+use kube_utils::GoDuration;
 
 use crate::{
     api::LinkSettings,
@@ -18,22 +17,56 @@ const LONGEST_INTERVAL: Duration = Duration::from_millis(4_294_967);
 
 /// Why an object should be refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", .0.join("; "))]
-pub struct Invalid(Vec<String>);
+#[error("{}", .0.texts.join("; "))]
+pub struct Invalid(Faults);
+
+/// What a fault means for an object that is stored with it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Class {
+    /// The reconcilers work around it, and have a Warning of their own if anything is lost.
+    Borne,
+    /// Only the node agents read that part, and may fail on it.
+    Malformed,
+    /// Another Site has the same pod addresses, so a route to them is ambiguous.
+    PodOverlap,
+    /// It names an object that does not exist, or not yet.
+    NotFound,
+}
 
 impl Invalid {
     /// Each fault, as `<field>: <what is wrong>`. There is at least one.
     pub fn faults(&self) -> &[String] {
-        &self.0
+        &self.0.texts
+    }
+
+    pub(crate) fn classified(&self) -> impl Iterator<Item = (Class, &str)> {
+        self.0.classified()
     }
 }
 
-#[derive(Default)]
-pub(super) struct Faults(Vec<String>);
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Faults {
+    texts: Vec<String>,
+    classes: Vec<Class>,
+}
 
 impl Faults {
+    pub(crate) fn of(&self, wanted: Class) -> impl Iterator<Item = String> {
+        let matching = self.classified().filter(move |(class, _)| *class == wanted);
+        matching.map(|(_, text)| text.to_owned())
+    }
+
+    fn classified(&self) -> impl Iterator<Item = (Class, &str)> {
+        self.classes.iter().copied().zip(self.texts.iter().map(String::as_str))
+    }
+
     pub(super) fn add(&mut self, field: &str, fault: impl fmt::Display) {
-        self.0.push(format!("{field}: {fault}"));
+        self.add_as(Class::Borne, field, fault);
+    }
+
+    pub(super) fn add_as(&mut self, class: Class, field: &str, fault: impl fmt::Display) {
+        self.texts.push(format!("{field}: {fault}"));
+        self.classes.push(class);
     }
 
     pub(super) fn check<T>(&mut self, field: &str, result: Result<T, impl fmt::Display>) -> Option<T> {
@@ -41,26 +74,20 @@ impl Faults {
     }
 
     /// The ranges that parse. The others are faults.
-    pub(super) fn ranges(&mut self, field: &str, texts: &[String]) -> Vec<IpNet> {
-        texts
-            .iter()
-            .filter_map(|text| self.check(field, cidr::parse(text)))
-            .collect()
+    pub(super) fn ranges(&mut self, class: Class, field: &str, texts: &[String]) -> Vec<IpNet> {
+        let parse = |text: &String| cidr::parse(text).map_err(|fault| self.add_as(class, field, fault)).ok();
+        texts.iter().filter_map(parse).collect()
     }
 
-    pub(super) fn names<'a, K>(&mut self, field: &str, names: &[String], objects: impl IntoIterator<Item = &'a K>)
-    where
-        K: Resource<DynamicType = ()> + 'a,
-    {
-        let existing: BTreeSet<&str> = objects.into_iter().map(name).collect();
+    pub(super) fn names(&mut self, field: &str, names: &[String], kind: &str, exists: impl Fn(&str) -> bool) {
         let mut seen = BTreeSet::new();
         for name in names {
             if name.is_empty() {
-                self.add(field, "a name is empty");
+                self.add_as(Class::Malformed, field, "a name is empty");
             } else if !seen.insert(name) {
-                self.add(field, format!("{} is listed twice", quoted(name)));
-            } else if !existing.contains(name.as_str()) {
-                self.add(field, format!("there is no {} {}", K::kind(&()), quoted(name)));
+                self.add_as(Class::Malformed, field, format!("{} is listed twice", quoted(name)));
+            } else if !exists(name) {
+                self.add_as(Class::NotFound, field, format!("there is no {kind} {}", quoted(name)));
             }
         }
     }
@@ -73,18 +100,17 @@ impl Faults {
             ("receiveInterval", &settings.receive_interval),
             ("transmitInterval", &settings.transmit_interval),
         ] {
-            self.check(
-                &format!("spec.healthCheckSettings.{field}"),
-                interval.as_ref().map_or(Ok(()), check_interval),
-            );
+            if let Some(Err(fault)) = interval.as_ref().map(check_interval) {
+                self.add_as(Class::Malformed, &format!("spec.healthCheckSettings.{field}"), fault);
+            }
         }
     }
 
     pub(super) fn verdict(self) -> Result<(), Invalid> {
-        if self.0.is_empty() {
+        if self.texts.is_empty() {
             Ok(())
         } else {
-            Err(Invalid(self.0))
+            Err(Invalid(self))
         }
     }
 }
@@ -92,8 +118,8 @@ impl Faults {
 fn check_interval(interval: &IntOrString) -> Result<(), String> {
     let text = match interval {
         IntOrString::Int(milliseconds) => format!("{milliseconds}ms"),
-        IntOrString::String(text) if text.parse::<u64>().is_ok() => format!("{text}ms"),
-        IntOrString::String(text) => text.clone(),
+        IntOrString::String(text) if text.trim().parse::<u64>().is_ok() => format!("{}ms", text.trim()),
+        IntOrString::String(text) => text.trim().to_owned(),
     };
     let duration: GoDuration = text
         .parse()

@@ -6,30 +6,31 @@
 mod faults;
 mod site;
 
+use std::collections::BTreeSet;
+
+use kube::Resource;
 use kube_utils::meta::name;
 
-use self::faults::Faults;
+pub(crate) use self::faults::{Class, Faults};
 pub use self::{faults::Invalid, site::site};
 use crate::{
-    api::{GatewayPool, GatewayPoolPeering, Site, SiteGatewayPoolAssignment, SitePeering},
+    api::{GatewayPool, GatewayPoolPeering, LinkSettings, Site, SiteGatewayPoolAssignment, SitePeering},
     input::text::check_name,
 };
 
 /// Checks a pool's name, ranges and probe intervals.
 pub fn gateway_pool(pool: &GatewayPool) -> Result<(), Invalid> {
-    let mut faults = Faults::default();
-    faults.check("metadata.name", check_name(name(pool)));
-    faults.ranges("spec.routedCidrs", &pool.spec.routed_cidrs);
-    faults.intervals(&pool.spec.link);
-    faults.verdict()
+    Faults::of_pool(pool).verdict()
 }
 
 /// Checks that a peering names distinct Sites that exist, and its probe intervals.
 pub fn site_peering<'a>(peering: &SitePeering, sites: impl IntoIterator<Item = &'a Site>) -> Result<(), Invalid> {
-    let mut faults = Faults::default();
-    faults.names("spec.sites", &peering.spec.sites, sites);
-    faults.intervals(&peering.spec.link);
-    faults.verdict()
+    Faults::of_link(
+        (&peering.spec.sites, among(sites)),
+        (&[], |_| false),
+        &peering.spec.link,
+    )
+    .verdict()
 }
 
 /// Checks that an assignment names distinct Sites and pools that exist, and its probe intervals.
@@ -38,11 +39,13 @@ pub fn site_gateway_pool_assignment<'a>(
     sites: impl IntoIterator<Item = &'a Site>,
     pools: impl IntoIterator<Item = &'a GatewayPool>,
 ) -> Result<(), Invalid> {
-    let mut faults = Faults::default();
-    faults.names("spec.sites", &assignment.spec.sites, sites);
-    faults.names("spec.gatewayPools", &assignment.spec.gateway_pools, pools);
-    faults.intervals(&assignment.spec.link);
-    faults.verdict()
+    let spec = &assignment.spec;
+    Faults::of_link(
+        (&spec.sites, among(sites)),
+        (&spec.gateway_pools, among(pools)),
+        &spec.link,
+    )
+    .verdict()
 }
 
 /// Checks that a peering names distinct pools that exist, and its probe intervals.
@@ -50,10 +53,36 @@ pub fn gateway_pool_peering<'a>(
     peering: &GatewayPoolPeering,
     pools: impl IntoIterator<Item = &'a GatewayPool>,
 ) -> Result<(), Invalid> {
-    let mut faults = Faults::default();
-    faults.names("spec.gatewayPools", &peering.spec.gateway_pools, pools);
-    faults.intervals(&peering.spec.link);
-    faults.verdict()
+    let spec = &peering.spec;
+    Faults::of_link((&[], |_| false), (&spec.gateway_pools, among(pools)), &spec.link).verdict()
+}
+
+impl Faults {
+    pub(crate) fn of_pool(pool: &GatewayPool) -> Self {
+        let mut faults = Self::default();
+        faults.check("metadata.name", check_name(name(pool)));
+        faults.ranges(Class::Borne, "spec.routedCidrs", &pool.spec.routed_cidrs);
+        faults.intervals(&pool.spec.link);
+        faults
+    }
+
+    /// Of a peering or an assignment. Each list of names comes with whether one exists.
+    pub(crate) fn of_link(
+        (sites, is_site): (&[String], impl Fn(&str) -> bool),
+        (pools, is_pool): (&[String], impl Fn(&str) -> bool),
+        settings: &LinkSettings,
+    ) -> Self {
+        let mut faults = Self::default();
+        faults.names("spec.sites", sites, "Site", is_site);
+        faults.names("spec.gatewayPools", pools, "GatewayPool", is_pool);
+        faults.intervals(settings);
+        faults
+    }
+}
+
+fn among<'a, K: Resource + 'a>(objects: impl IntoIterator<Item = &'a K>) -> impl Fn(&str) -> bool {
+    let names: BTreeSet<&str> = objects.into_iter().map(name).collect();
+    move |name| names.contains(name)
 }
 
 #[cfg(test)]
@@ -86,7 +115,14 @@ mod tests {
             ))
             .is_ok()
         };
-        for interval in [json!(10), json!("10"), json!("4294967"), json!("1m30s"), json!(null)] {
+        for interval in [
+            json!(10),
+            json!("10"),
+            json!(" 1s "),
+            json!("4294967"),
+            json!("1m30s"),
+            json!(null),
+        ] {
             assert!(is_valid(interval.clone()), "{interval}");
         }
         for interval in [

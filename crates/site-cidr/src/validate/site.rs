@@ -3,16 +3,16 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 use ipnet::IpNet;
 use kube_utils::meta::{label, name};
 
-use super::faults::{Faults, Invalid};
+use super::faults::{Class, Faults, Invalid};
 use crate::{
     allocator::{PoolError, Pools},
-    api::{PodCidrAssignment, SITE_LABEL, Site},
+    api::{SITE_LABEL, Site},
     input::{
         cidr::{self, Family, find_overlap},
         pattern::Patterns,
         text::quoted,
     },
-    membership::{MOST_RANGES, node_ranges},
+    membership::{MOST_RANGES, assignments::is_enabled, node_ranges},
 };
 
 const IPV4_LENGTHS: RangeInclusive<u8> = 16..=28;
@@ -24,61 +24,71 @@ type Listed = BTreeMap<IpNet, String>;
 
 /// Checks a Site by itself and against the others. One of its own name among `sites` is passed over.
 pub fn site<'a>(site: &Site, sites: impl IntoIterator<Item = &'a Site>) -> Result<(), Invalid> {
-    let others: Vec<&Site> = sites.into_iter().filter(|other| name(*other) != name(site)).collect();
-    let mut faults = Faults::default();
-    if let Some(value) = label(site, SITE_LABEL) {
-        for other in others.iter().filter(|other| label(**other, SITE_LABEL) == Some(value)) {
-            faults.add(
-                "metadata.labels",
-                format!("Site {} also has {SITE_LABEL}={}", name(*other), quoted(value)),
-            );
-        }
-    }
-    let Some(spec) = &site.spec else {
-        return faults.verdict();
-    };
-
-    let blocks = spec.pod_cidr_assignments.iter().map(|it| it.cidr_blocks.len()).sum();
-    for (field, count) in [
-        ("spec.nodeCidrs", spec.node_cidrs.len()),
-        ("spec.podCidrAssignments", blocks),
-    ] {
-        if count > MOST_RANGES {
-            faults.add(field, format!("{count} ranges are more than {MOST_RANGES}"));
-        }
-    }
-    let theirs = listed(&others, node_ranges);
-    for range in faults.ranges("spec.nodeCidrs", &spec.node_cidrs) {
-        faults.keep_apart("spec.nodeCidrs", range, &theirs);
-    }
-    let mut direct = Listed::new();
-    for (field, texts) in [
-        ("spec.nonMasqueradeCIDRs", &spec.non_masquerade_cidrs),
-        ("spec.localCidrs", &spec.local_cidrs),
-    ] {
-        faults
-            .ranges(field, texts)
-            .into_iter()
-            .for_each(|range| faults.claim(field, range, &mut direct));
-    }
-    faults.assignments(&spec.pod_cidr_assignments, listed(&others, pod_ranges));
-    faults.intervals(&spec.link);
-    faults.verdict()
+    Faults::of_site(site).beside(site, sites).verdict()
 }
 
 impl Faults {
-    fn assignments(&mut self, assignments: &[PodCidrAssignment], mut taken: Listed) {
+    /// Those that follow from its spec alone. This compiles its patterns.
+    pub(crate) fn of_site(site: &Site) -> Self {
+        let mut faults = Self::default();
+        let Some(spec) = &site.spec else { return faults };
+        let blocks = spec.pod_cidr_assignments.iter().map(|it| it.cidr_blocks.len()).sum();
+        for (field, count) in [
+            ("spec.nodeCidrs", spec.node_cidrs.len()),
+            ("spec.podCidrAssignments", blocks),
+        ] {
+            if count > MOST_RANGES {
+                faults.add(field, format!("{count} ranges are more than {MOST_RANGES}"));
+            }
+        }
+        faults.ranges(Class::Borne, "spec.nodeCidrs", &spec.node_cidrs);
+        let mut direct = Listed::new();
+        for (field, texts) in [
+            ("spec.nonMasqueradeCIDRs", &spec.non_masquerade_cidrs),
+            ("spec.localCidrs", &spec.local_cidrs),
+        ] {
+            for range in faults.ranges(Class::Malformed, field, texts) {
+                faults.claim(field, range, &mut direct);
+            }
+        }
+        faults.assignments(site);
+        faults.intervals(&spec.link);
+        faults
+    }
+
+    /// Adds what the Site shares with others.
+    pub(crate) fn beside<'a>(mut self, site: &Site, sites: impl IntoIterator<Item = &'a Site>) -> Self {
+        let others: Vec<&Site> = sites.into_iter().filter(|other| name(*other) != name(site)).collect();
+        if let Some(value) = label(site, SITE_LABEL).filter(|value| !value.is_empty()) {
+            for other in others.iter().filter(|other| label(**other, SITE_LABEL) == Some(value)) {
+                let fault = format!("Site {} also has {SITE_LABEL}={}", name(*other), quoted(value));
+                self.add("metadata.labels", fault);
+            }
+        }
+        let theirs = listed(&others, node_ranges);
+        for range in node_ranges(site) {
+            self.keep_apart(Class::Borne, "spec.nodeCidrs", range, &theirs);
+        }
+        let theirs = listed(&others, |other| pod_ranges(other).map(|(_, range)| range));
+        for (index, range) in pod_ranges(site) {
+            let field = format!("spec.podCidrAssignments[{index}].cidrBlocks");
+            self.keep_apart(Class::PodOverlap, &field, range, &theirs);
+        }
+        self
+    }
+
+    fn assignments(&mut self, site: &Site) {
+        let mut taken = Listed::new();
         let mut lengths = BTreeMap::new();
         let mut patterns = Patterns::default();
-        for (index, assignment) in assignments.iter().enumerate() {
+        for (index, assignment) in site.assignments().iter().enumerate() {
             let [blocks, sizes, regex] = ["cidrBlocks", "nodeBlockSizes", "nodeRegex"]
                 .map(|field| format!("spec.podCidrAssignments[{index}].{field}"));
-            assignment
-                .node_regex
-                .iter()
-                .for_each(|pattern| _ = self.check(&regex, patterns.compile(pattern)));
-            let ranges = self.ranges(&blocks, &assignment.cidr_blocks);
-            if !counts(assignment) {
+            let ranges = self.ranges(Class::Borne, &blocks, &assignment.cidr_blocks);
+            for pattern in &assignment.node_regex {
+                self.check(&regex, patterns.compile(pattern));
+            }
+            if !is_enabled(site, assignment) {
                 continue;
             }
             ranges
@@ -127,30 +137,24 @@ impl Faults {
         }
     }
 
-    fn keep_apart(&mut self, field: &str, range: IpNet, listed: &Listed) {
+    fn keep_apart(&mut self, class: Class, field: &str, range: IpNet, listed: &Listed) {
         if let Some((other, place)) = find_overlap(listed, range) {
-            self.add(field, format!("{range} overlaps {other} in {place}"));
+            self.add_as(class, field, format!("{range} overlaps {other} in {place}"));
         }
     }
 
     fn claim(&mut self, field: &str, range: IpNet, listed: &mut Listed) {
-        self.keep_apart(field, range, listed);
+        self.keep_apart(Class::Borne, field, range, listed);
         listed.entry(range).or_insert_with(|| field.to_owned());
     }
 }
 
-/// Only an explicit `false` exempts an assignment: `manageCniPlugin` does not.
-fn counts(assignment: &PodCidrAssignment) -> bool {
-    assignment.assignment_enabled != Some(false)
-}
-
-fn pod_ranges(site: &Site) -> impl Iterator<Item = IpNet> {
-    let texts = site
-        .assignments()
-        .iter()
-        .filter(|assignment| counts(assignment))
-        .flat_map(|it| &it.cidr_blocks);
-    texts.filter_map(|text| cidr::parse(text).ok())
+/// The ranges that blocks are cut from, each with the index of its assignment.
+fn pod_ranges(site: &Site) -> impl Iterator<Item = (usize, IpNet)> {
+    let assignments = site.assignments().iter().enumerate();
+    let enabled = assignments.filter(|(_, assignment)| is_enabled(site, assignment));
+    let texts = enabled.flat_map(|(index, it)| it.cidr_blocks.iter().map(move |text| (index, text)));
+    (texts.take(MOST_RANGES)).filter_map(|(index, text)| Some((index, cidr::parse(text).ok()?)))
 }
 
 fn listed<'a, I: Iterator<Item = IpNet>>(sites: &[&'a Site], ranges: impl Fn(&'a Site) -> I) -> Listed {
@@ -204,6 +208,7 @@ mod tests {
         for fields in [
             json!({"metadata": {"labels": {SITE_LABEL: "east"}}}),
             json!({"spec": null}),
+            spec(&json!({"manageCniPlugin": false, "podCidrAssignments": [sized("100.70.0.0/16", 30)]})),
             spec(&json!({"nodeCidrs": ["10.0.0.0/16", "10.0.0.0/24"], "localCidrs": ["10.0.0.0/8"]})),
             assigning(&json!([sized("11.0.0.0/8", 16), sized("fd00::/48", 64), {"cidrBlocks": ["fd01::/48"]}])),
             assigning(&json!([sized("11.0.0.0/8", 28), {"cidrBlocks": ["100.70.0.0/30"], "assignmentEnabled": false}])),

@@ -22,7 +22,8 @@ async fn its_flags_and_rbac_work_where_owner_references_need_permission() {
         account: chart.grant_access(&cluster).await,
         cluster,
     };
-    let args = chart.args().await;
+    let mut args = chart.args().await;
+    args.extend(["webhook", "health"].map(|name| format!("--{name}-port={}", testkit::free_port())));
     let _replica = net.replica(&args.iter().map(String::as_str).collect::<Vec<_>>()).await;
 
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;

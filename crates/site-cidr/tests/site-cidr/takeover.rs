@@ -10,20 +10,6 @@ use crate::support::{
     passes, pool, site,
 };
 
-const UPSTREAM_RBAC: [&str; 11] = [
-    "core nodes get,list,watch,update,patch",
-    "unbounded-cloud.io sites get,list,watch,update,patch",
-    "unbounded-cloud.io sites/status get,update,patch",
-    "net.unbounded-cloud.io gatewaypools get,list,watch,update,patch",
-    "net.unbounded-cloud.io gatewaypools/status,sitepeerings/status get,update,patch",
-    "net.unbounded-cloud.io sitepeerings,sitegatewaypoolassignments,gatewaypoolpeerings,sites get,list,watch",
-    "net.unbounded-cloud.io sitenodeslices,gatewaypoolnodes get,list,watch,create,update,patch,delete",
-    "apps daemonsets get,list,watch,create,update,patch,delete",
-    "core events create,patch",
-    "coordination.k8s.io leases get,create,update,patch,delete locally",
-    "core pods get,list,watch,delete locally",
-];
-
 fn owner(object: &Value, controller: bool) -> Value {
     json!({
         "apiVersion": object["apiVersion"], "kind": object["kind"], "name": object["metadata"]["name"],
@@ -134,7 +120,7 @@ async fn under_upstreams_rbac_and_flags_it_writes_only_statuses_until_a_node_joi
     let files = Scratch::new();
     lay_out(&net).await;
     let config = json!({"controller": {"healthPort": 0, "managedKubeProxy": {"image": IMAGE}}});
-    let replica = Replica::start(&net.account_with("system/upstream", &UPSTREAM_RBAC).await, |link| {
+    let replica = Replica::start(&crate::unbounded::account(&net).await, |link| {
         let mut command = link.command(BINARY, "system");
         command
             .arg("--config-file")
