@@ -8,8 +8,11 @@ mod data_jobs;
 mod defaults;
 mod disks;
 mod faults;
+#[path = "../../../crates/etcd-operator/tests/etcd-operator/leftovers.rs"]
+mod leftovers;
 mod member_jobs;
 mod restores;
+mod switch;
 mod takeover;
 mod updates;
 mod upgrade;

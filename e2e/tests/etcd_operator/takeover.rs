@@ -1,5 +1,6 @@
 //! The cluster to take over is made here, in upstream's layout: no host names, peer URLs made of
-//! addresses, and a sidecar that resolves those and nothing else. Upstream itself does not run.
+//! addresses, a sidecar that resolves those and nothing else, and an owner only on Pods and claims.
+//! Upstream itself runs in [`switch`](crate::switch).
 
 use std::{
     path::{Path, PathBuf},
@@ -8,14 +9,16 @@ use std::{
 
 use e2e::{
     controller,
-    etcd::{Etcd, Site, VERSION, of_members, volumes},
+    etcd::{Etcd, Site, VERSION, volumes},
 };
-use kube_utils::pki::Identity;
-use rcgen::{BasicConstraints, CertificateParams, DistinguishedName, DnType, DnValue, IsCa, KeyPair};
 use serde_json::{Value, json};
 use testkit::{Process, Program, Scratch, key_of, rbac, run, tool, until};
 
-use crate::updates::without_outage;
+use crate::{
+    leftovers::leftovers,
+    switch::{SCHEDULE, assert_taken_over},
+    updates::without_outage,
+};
 
 const NAMESPACE: &str = "etcd-takeover";
 const SIDECAR: &str = "localhost/sextet/stand-in-sidecar:1";
@@ -33,29 +36,6 @@ const COREFILE: &str = r#".:53 {
     rcode NOERROR
   }
 }"#;
-
-/// With empty attributes before the common name, which a leaf has to repeat exactly.
-fn authority() -> Identity {
-    let key = KeyPair::generate().unwrap();
-    let mut params = CertificateParams::default();
-    (params.is_ca, params.distinguished_name) = (IsCa::Ca(BasicConstraints::Unconstrained), DistinguishedName::new());
-    let parts = [
-        DnType::CountryName,
-        DnType::OrganizationName,
-        DnType::OrganizationalUnitName,
-        DnType::CommonName,
-    ];
-    for (part, text) in parts.into_iter().zip(["", "", "", "old-ca"]) {
-        params
-            .distinguished_name
-            .push(part, DnValue::PrintableString(text.try_into().unwrap()));
-    }
-    Identity::from_pem(
-        params.self_signed(&key).unwrap().pem().as_bytes(),
-        key.serialize_pem().as_bytes(),
-    )
-    .unwrap()
-}
 
 fn legacy_pod(name: &str) -> Value {
     let mounts = json!([
@@ -83,6 +63,7 @@ fn legacy_pod(name: &str) -> Value {
         .collect();
     json!({
         "restartPolicy": "Never", "shareProcessNamespace": true, "subdomain": "old-discovery", "enableServiceLinks": false,
+        "serviceAccountName": "old-etcd",
         "dnsPolicy": "None", "dnsConfig": {"nameservers": ["127.0.0.1"]}, "terminationGracePeriodSeconds": 5,
         "containers": [
             {"name": "sidecar", "image": SIDECAR, "volumeMounts": [{"name": "dns", "mountPath": "/etc/dns"}]},
@@ -103,7 +84,8 @@ fn legacy_pod(name: &str) -> Value {
 }
 
 async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
-    let uid = etcd.apply(json!({"volumeClaimTemplate": volumes()})).await["metadata"]["uid"].take();
+    let spec = json!({"volumeClaimTemplate": volumes(), "defragmentSchedule": SCHEDULE});
+    let uid = etcd.apply(spec).await["metadata"]["uid"].take();
     let owner = json!({"apiVersion": "etcd.f110.dev/v1alpha2", "kind": "EtcdCluster", "name": "old", "uid": uid, "controller": true});
     let create = async |kind: &str, name: &str, labels: &Value, field: &str, content: Value| {
         let metadata = json!({"namespace": NAMESPACE, "name": name, "labels": labels, "ownerReferences": [owner]});
@@ -112,48 +94,9 @@ async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
     };
     let none = &json!({});
     let named = &json!({"etcdcluster.f110.dev/name": "old"});
-    let ca = authority();
-    let now = jiff::Timestamp::now();
-    let svc = format!("{NAMESPACE}.svc");
-    let names = [
-        format!("old-discovery.{svc}.cluster.local"),
-        format!("old-client.{svc}.cluster.local"),
-        format!("old-client.{svc}"),
-        format!("*.{NAMESPACE}.pod.cluster.local"),
-    ];
-    let server = ca.issue(&names, &[[127, 0, 0, 1].into()], now).unwrap();
-    let client = ca.issue(&[format!("old.{}", names[0])], &[], now).unwrap();
-    let pem = |identity: &Identity| identity.certificate().pem();
-    for (name, data) in [
-        ("etcd-old-ca", json!({"ca.crt": pem(&ca), "ca.key": ca.key_pem()})),
-        (
-            "etcd-old-server-cert",
-            json!({"tls.crt": pem(&server), "tls.key": server.key_pem()}),
-        ),
-        (
-            "etcd-old-client-cert",
-            json!({"ca.crt": pem(&ca), "client.crt": pem(&client), "client.key": client.key_pem()}),
-        ),
-    ] {
-        create("Secret", name, none, "stringData", data).await;
+    for object in leftovers(NAMESPACE, "old", VERSION, SCHEDULE) {
+        site.apply(&object).await;
     }
-    let ports = json!([{"name": "etcd-server-ssl", "port": 2380}, {"name": "etcd-client-ssl", "port": 2379}]);
-    create(
-        "Service",
-        "old-discovery",
-        named,
-        "spec",
-        json!({"clusterIP": "None", "selector": named, "ports": ports}),
-    )
-    .await;
-    create(
-        "Service",
-        "old-client",
-        named,
-        "spec",
-        json!({"selector": named, "ports": [{"name": "https", "port": 2379}]}),
-    )
-    .await;
     create("ConfigMap", "dns", none, "data", json!({"Corefile": COREFILE})).await;
 
     let labels = json!({"etcdcluster.f110.dev/name": "old", "etcdcluster.f110.dev/version": VERSION, "etcdcluster.f110.dev/role": "etcd"});
@@ -185,22 +128,24 @@ async fn lay_out(site: &Site, etcd: &Etcd<'_>) {
     site.patch_status("EtcdCluster", &etcd.key(), status).await;
 }
 
-/// It has no `jobs`. Port-forwarding is for `--dev`.
-const UPSTREAM_RBAC: [&str; 9] = [
-    "etcd.f110.dev etcdclusters get,list,watch",
-    "etcd.f110.dev etcdclusters/status update,patch",
-    "core pods,services,secrets,configmaps,persistentvolumeclaims,serviceaccounts *",
-    "core pods/status patch",
-    "core pods/portforward get,create",
-    "core events create,patch",
-    "rbac.authorization.k8s.io roles,rolebindings *",
-    "batch cronjobs *",
-    "policy poddisruptionbudgets *",
+/// What upstream's role has of that which the operator uses. It has no `jobs`.
+const UPSTREAM_RBAC: [&str; 6] = [
+    "etcd.f110.dev etcdclusters *",
+    "etcd.f110.dev etcdclusters/status get,patch,update",
+    "* configmaps,persistentvolumeclaims,pods,secrets,serviceaccounts,services *",
+    "* cronjobs,poddisruptionbudgets,rolebindings,roles *",
+    "* events create,get,list,patch,watch",
+    "* pods/portforward create,get,list",
 ];
+/// What the manual says to add to it.
+const ADDED_RBAC: &str = "core pods/status patch";
 
-/// A kubeconfig that has no more than [`UPSTREAM_RBAC`].
+/// A kubeconfig that has no more than [`UPSTREAM_RBAC`] and [`ADDED_RBAC`].
 async fn as_upstream(site: &Site, scratch: &Scratch) -> PathBuf {
-    for object in rbac(&format!("{NAMESPACE}/upstream"), &UPSTREAM_RBAC) {
+    for object in rbac(
+        &format!("{NAMESPACE}/upstream"),
+        &[&UPSTREAM_RBAC[..], &[ADDED_RBAC]].concat(),
+    ) {
         site.apply(&object).await;
     }
     let own = site
@@ -261,22 +206,8 @@ async fn a_cluster_in_upstreams_layout_keeps_its_id_and_data() {
     );
 
     let _operator = Program::start(&mut operator(&[], &kubeconfig)).await;
-    let status = without_outage(&etcd, etcd.recovered_from(&pods)).await;
-    assert_eq!(status["restored"], Value::Null);
-    assert_eq!(
-        (client.header().await.0, of_members(&status, "name")),
-        (id, vec![json!("old-1"), json!("old-2"), json!("old-3")])
-    );
-    for member in client.call("cluster/member/list", &json!({})).await["members"]
-        .as_array()
-        .unwrap()
-    {
-        let host = format!(
-            "{}.old-discovery.{NAMESPACE}.svc.cluster.local",
-            member["name"].as_str().unwrap()
-        );
-        assert_eq!(member["peerURLs"], json!([format!("https://{host}:2380")]));
-    }
+    without_outage(&etcd, etcd.recovered_from(&pods)).await;
+    assert_taken_over(&site, "old", &id).await;
     until("an empty plan", async || {
         let (code, plan) = run(&mut operator(&["plan"], &kubeconfig)).await;
         code == 0 && !plan.contains("unknown")
