@@ -68,13 +68,15 @@ impl<'a> Field<'a> {
         self.entries(|key, json| visit(key, &self.below(format_args!(".{}", excerpt(key)), json)))
     }
 
-    /// Visits the items of a list, and counts them.
+    /// Visits the items of a list, and counts them. Protobuf allows no null there.
     pub(crate) fn items(&self, mut visit: impl FnMut(&Self) -> Result<(), Fault>) -> Result<usize, Fault> {
+        self.nullable_items(|item| item.require(item.is_set(), "a value").and_then(|()| visit(item)))
+    }
+
+    pub(crate) fn nullable_items(&self, mut visit: impl FnMut(&Self) -> Result<(), Fault>) -> Result<usize, Fault> {
         let mut indexes = 0_usize..;
         self.members('[', "a list", |_, json| {
-            let item = self.below(format_args!("[{}]", indexes.next().unwrap_or_default()), json);
-            item.require(item.is_set(), "a value")?;
-            visit(&item)
+            visit(&self.below(format_args!("[{}]", indexes.next().unwrap_or_default()), json))
         })
     }
 

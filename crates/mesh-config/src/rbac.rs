@@ -6,7 +6,7 @@ use crate::api::{GROUP, PLURAL};
 ///
 /// The name to give for `base` is that of the ConfigMaps. For `injector` and `mutatingInjector`, which only SPIRE
 /// needs, it is that of the webhook configuration. `taintGuard` wants the agents' namespace to be its own.
-/// `filters` is for the validator of HTTPFilters.
+/// `filters` is for the validator of `HTTPFilters`.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",

@@ -17,7 +17,7 @@ pub(super) struct GateFlags {
     /// Its image, which is that of Aether's agent
     #[arg(long = "identity-gate-image", value_name = "IMAGE", help_heading = GATE)]
     image: Option<String>,
-    /// Always, IfNotPresent or Never
+    /// When to pull that image, in Kubernetes' words
     #[arg(long = "identity-gate-image-pull-policy", value_name = "POLICY", default_value = "IfNotPresent", help_heading = GATE)]
     pull_policy: String,
     /// The Workload API's socket in the container

@@ -1,4 +1,4 @@
-//! What admission says to an HTTPFilter, given the others in its namespace.
+//! What admission says to an `HTTPFilter`, given the others in its namespace.
 
 use std::{collections::BTreeSet, error::Error, time::Duration};
 

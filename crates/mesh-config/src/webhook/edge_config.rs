@@ -1,4 +1,4 @@
-//! An EdgeConfig holds the settings of an edge gateway. All are optional.
+//! An `EdgeConfig` holds the settings of an edge gateway. All are optional.
 
 use super::verdict::SpecValidator;
 use crate::protojson::{Fault, Field, seconds, whole};

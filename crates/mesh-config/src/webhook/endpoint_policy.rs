@@ -1,4 +1,4 @@
-//! An EndpointPolicy names the Unix socket at which a Service's Pods take their requests.
+//! An `EndpointPolicy` names the Unix socket at which a Service's Pods take their requests.
 
 use super::{target, verdict::SpecValidator};
 use crate::protojson::{Fault, Field};

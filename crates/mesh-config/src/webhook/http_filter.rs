@@ -1,4 +1,4 @@
-//! An HTTPFilter adds one of Envoy's filters to routes or Services: in one of three forms that Aether
+//! An `HTTPFilter` adds one of Envoy's filters to routes or Services: in one of three forms that Aether
 //! defines, or as Envoy's own configuration.
 
 use std::collections::BTreeSet;

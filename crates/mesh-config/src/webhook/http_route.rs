@@ -11,8 +11,10 @@ pub(super) const VALIDATOR: SpecValidator = SpecValidator {
 
 fn check(spec: &Field<'_>) -> Result<(), Fault> {
     let count = spec.values(|key, value| match key {
-        "hostnames" => value.items(|name| name.text().map(drop)).map(drop),
-        "parentRefs" | "rules" => value.items(|object| object.values(|_, _| Ok(())).map(drop)).map(drop),
+        "hostnames" => value.nullable_items(|name| name.text().map(drop)).map(drop),
+        "parentRefs" | "rules" => value
+            .nullable_items(|object| object.values(|_, _| Ok(())).map(drop))
+            .map(drop),
         _ => Ok(()),
     });
     count.map(drop)

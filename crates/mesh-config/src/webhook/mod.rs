@@ -12,8 +12,8 @@ mod verdict;
 
 pub use self::mesh_config::MeshConfigValidator;
 
-/// The validators of MeshConfig, EdgeConfig, EndpointPolicy, HTTPFilter and HTTPRoute. That of HTTPFilter lists
-/// the others of its kind with `client`, and warns if it cannot.
+/// The validators of MeshConfig, `EdgeConfig`, `EndpointPolicy`, `HTTPFilter` and HTTPRoute. That of `HTTPFilter`
+/// lists the others of its kind with `client`, and warns if it cannot.
 #[cfg(feature = "controller")]
 pub fn validators(client: kube::Client) -> crate::admission::Dispatcher {
     let alone = [

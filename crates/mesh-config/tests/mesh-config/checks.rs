@@ -145,7 +145,7 @@ impl Subject for TaintGuard {
             Controller::new(client, options)
                 .run(CancellationToken::new())
                 .await
-                .unwrap()
+                .unwrap();
         }
     }
 

@@ -7,7 +7,7 @@ use testkit::{Api, run};
 
 use crate::support::{Mesh, SYSTEM, command, replacing_chart};
 
-pub(crate) fn taint() -> Value {
+fn taint() -> Value {
     json!({"key": "aether.io/agent-not-ready", "value": "true", "effect": "NoSchedule"})
 }
 

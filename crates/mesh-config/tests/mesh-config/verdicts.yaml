@@ -112,6 +112,7 @@ HTTPRoute:
   allowed:
     - null
     - {}
+    - {parentRefs: [null], hostnames: [null]}
     - parentRefs: [{name: edge}]
       hostnames: [shop.example.org]
       rules: [{backendRefs: [{name: cart, port: 80}]}]

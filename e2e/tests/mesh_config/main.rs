@@ -1,6 +1,10 @@
 //! mesh-config's chart and image. The API server reaches the webhook through its Service.
 #![cfg(test)]
 
+mod aether;
+mod same_answers;
+mod switch;
+
 use std::time::Duration;
 
 use e2e::{Live, example_file};
