@@ -36,11 +36,16 @@ impl Created {
 
 impl Drop for Created {
     fn drop(&mut self) {
-        let mut kubectl = Command::new(tool("kubectl"));
-        kubectl.env("KUBECONFIG", env::var_os("SEXTET_E2E_KUBECONFIG").unwrap());
+        let mut kubectl = kubectl();
         kubectl.args(["delete", "--timeout=30s", "--filename"]);
         let _ = kubectl.arg(self.0.join("objects.yaml")).output();
     }
+}
+
+fn kubectl() -> Command {
+    let mut kubectl = Command::new(tool("kubectl"));
+    kubectl.env("KUBECONFIG", env::var_os("SEXTET_E2E_KUBECONFIG").unwrap());
+    kubectl
 }
 
 /// The Deployment as the operator renders it. Its image is nowhere, so the Service starts with no backend.
@@ -124,6 +129,10 @@ async fn assert_served_by(live: &Live, start: &str) {
         reply.is_err_and(|error| error.to_string().contains("has no dashboard"))
     })
     .await;
+    let mut kubectl = kubectl();
+    let (code, output) =
+        testkit::run(kubectl.args(["api-resources", "--api-group=status.net.unbounded-cloud.io"])).await;
+    assert!(code == 0 && output.lines().count() <= 1, "{output}");
     assert_a_twin_is_refused(live).await;
     assert_nothing_dangles(live).await;
 }

@@ -1,4 +1,4 @@
-//! The aggregated API: discovery, without which no namespace can be deleted, and a refusal of all that it lists.
+//! The aggregated API: discovery, without which no namespace can be deleted, and a refusal of all else.
 
 use std::sync::Arc;
 
@@ -17,15 +17,6 @@ use crate::peer_tls::PeerChain;
 pub(super) const GROUP: &str = "status.net.unbounded-cloud.io";
 pub(super) const VERSION: &str = "v1alpha1";
 
-/// Clients complain of a group that lists nothing. Each is a name, a kind and a verb.
-const RESOURCES: [[&str; 3]; 5] = [
-    ["status/json", "ClusterStatus", "get"],
-    ["status/nodews", "NodeStatusStream", "get"],
-    ["status/push", "NodeStatusPush", "create"],
-    ["token/node", "TokenRequest", "create"],
-    ["token/viewer", "TokenRequest", "create"],
-];
-
 /// Also refuses what agents and browsers ask of the port directly.
 pub(crate) fn routes(client: Client) -> Router {
     let front_proxy = Arc::new(FrontProxy::new(client));
@@ -43,15 +34,13 @@ pub(crate) fn routes(client: Client) -> Router {
     let full = format!("{GROUP}/{VERSION}");
     let version = json!({"groupVersion": full, "version": VERSION});
     let group = json!({"apiVersion": "v1", "kind": "APIGroup", "name": GROUP, "versions": [version], "preferredVersion": version});
-    let resources = RESOURCES.map(
-        |[name, kind, verb]| json!({"name": name, "singularName": "", "namespaced": false, "kind": kind, "verbs": [verb]}),
-    );
-    let list = json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": full, "resources": resources});
+    // Upstream lists only subresources, whose parents then have no verbs, which some clients cannot decode.
+    let list = json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": full, "resources": []});
     let router = Router::new()
         .route(&format!("/apis/{GROUP}"), discovery(group))
         .route(&format!("/apis/{full}"), discovery(list));
-    let listed = format!("/apis/{full}/{{*rest}}");
-    ["/", "/status", "/status/{*rest}", "/token/{*rest}", &listed]
+    let below = format!("/apis/{full}/{{*rest}}");
+    ["/", "/status", "/status/{*rest}", "/token/{*rest}", &below]
         .into_iter()
         .fold(router, |router, path| router.route(path, any(async || not_served())))
 }
