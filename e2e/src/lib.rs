@@ -4,6 +4,7 @@
 pub mod etcd;
 mod live;
 pub mod load;
+mod manual;
 pub mod proxy;
 pub mod storage;
 mod table;
@@ -11,6 +12,7 @@ mod table;
 use std::{env, path::PathBuf, process::Command};
 
 pub use live::{Live, Release};
+pub use manual::Manual;
 pub use table::{mebibytes, print_table};
 
 /// A command that runs a controller from the folder that the script in `hack` has built it into.

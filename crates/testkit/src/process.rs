@@ -170,7 +170,8 @@ impl Process {
         eventually(&format!("{} to end", self.name), async || self.status()).await
     }
 
-    async fn wait_within(&mut self, patience: Duration) -> ExitStatus {
+    /// Like [`wait`](Self::wait), for what takes longer.
+    pub async fn wait_within(&mut self, patience: Duration) -> ExitStatus {
         crate::eventually_within(patience, &format!("{} to end", self.name), async || self.status()).await
     }
 

@@ -1,6 +1,8 @@
 //! sandbox-pools' chart and image, with real Pods.
 #![cfg(test)]
 
+mod switch;
+
 use e2e::{Live, example_file};
 use serde_json::{Value, json};
 use testkit::{Chart, Process, documents, until};
@@ -130,7 +132,7 @@ async fn a_warm_pod_gets_a_secret_and_more_cpu_and_wakes_with_its_files() {
     assert_eq!(pod["status"]["containerStatuses"][0]["resources"]["limits"]["cpu"], "1");
 
     let mut python = testkit::python();
-    python.args(["-c", include_str!("sandbox_pools.py")]);
+    python.args(["-c", include_str!("sdk.py")]);
     python.env("KUBECONFIG", std::env::var_os("SEXTET_E2E_KUBECONFIG").unwrap());
     let seen: Value = Process::output(python.env_remove("KUBERNETES_SERVICE_HOST"))
         .await

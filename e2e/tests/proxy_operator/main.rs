@@ -2,6 +2,8 @@
 //! programs, except in one test.
 #![cfg(test)]
 
+mod switch;
+
 use std::{env, fs, path::Path, process::Command, time::Duration};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -100,7 +102,8 @@ async fn issue_certificate(site: &Site, mut certificate: Value) {
         .unwrap()
         .issue(&names, &[], now)
         .unwrap();
-    let metadata = json!({"namespace": EDGE, "name": certificate["spec"]["secretName"]});
+    let metadata =
+        json!({"namespace": certificate["metadata"]["namespace"], "name": certificate["spec"]["secretName"]});
     let data = json!({"tls.crt": issued.certificate().pem(), "tls.key": issued.key_pem()});
     site.apply(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": data}))
         .await;
