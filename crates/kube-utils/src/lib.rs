@@ -55,6 +55,8 @@ mod owner_versions;
 #[cfg(feature = "runtime")]
 mod pass;
 #[cfg(feature = "runtime")]
+mod peer_chain;
+#[cfg(feature = "runtime")]
 mod plan;
 #[cfg(feature = "runtime")]
 mod probe;

@@ -29,6 +29,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 use tower::{Layer, ServiceExt};
 
+use crate::tls::PeerChain;
+
 /// Also how long a TLS handshake may take, and how long an HTTP/2 client may be silent before a
 /// ping, and then after it.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(5);
@@ -117,14 +119,15 @@ pub(crate) async fn serve(listener: TcpListener, router: Router, tls: Option<Tls
         let stop = stop.clone();
         connections.spawn(async move {
             let Some(tls) = tls else {
-                return converse(stream, false, peer, router, stop).await;
+                return converse(stream, false, peer, None, router, stop).await;
             };
             if let Some(Ok(Ok(stream))) = stop
                 .run_until_cancelled(timeout(HEADER_TIMEOUT, tls.accept(stream)))
                 .await
             {
                 let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                converse(stream, is_http2, peer, router, stop).await;
+                let chain = PeerChain(stream.get_ref().1.peer_certificates().unwrap_or_default().into());
+                converse(stream, is_http2, peer, Some(chain), router, stop).await;
             }
         });
     }
@@ -136,6 +139,7 @@ async fn converse(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     is_http2: bool,
     peer: SocketAddr,
+    chain: Option<PeerChain>,
     router: Router,
     stop: CancellationToken,
 ) {
@@ -163,8 +167,11 @@ async fn converse(
     let note = asked.clone();
     let service = Extension(ConnectInfo(peer))
         .layer(router)
-        .map_request(move |request: Request<Incoming>| {
+        .map_request(move |mut request: Request<Incoming>| {
             note.cancel();
+            if let Some(chain) = &chain {
+                request.extensions_mut().insert(chain.clone());
+            }
             request
         });
     let opened = Instant::now();

@@ -12,11 +12,14 @@ use rustls::{
     ServerConfig,
     crypto::aws_lc_rs::default_provider,
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    server::{ClientHello, ResolvesServerCert},
+    server::{ClientHello, ResolvesServerCert, WebPkiClientVerifier, danger::ClientCertVerifier},
     sign::CertifiedKey,
 };
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
+
+use crate::peer_chain::AnyChain;
+pub use crate::peer_chain::PeerChain;
 
 /// How old a reading of the certificate files may be when a handshake needs them.
 const FRESHNESS: Duration = Duration::from_secs(1);
@@ -36,10 +39,26 @@ pub enum TlsError {
 /// A configuration for TLS 1.2 and 1.3, HTTP/2 and HTTP/1.1, that asks for no client certificate.
 /// Each handshake takes its certificate from `resolver`, and fails if there is none.
 pub fn server_config(resolver: Arc<dyn ResolvesServerCert>) -> Result<ServerConfig, TlsError> {
+    configure(resolver, WebPkiClientVerifier::no_client_auth())
+}
+
+/// Like [`server_config`], but it asks for a client certificate, and takes any or none. A route gets it as a
+/// [`PeerChain`], and has to verify it.
+pub fn peer_config(resolver: Arc<dyn ResolvesServerCert>) -> Result<ServerConfig, TlsError> {
+    configure(
+        resolver,
+        Arc::new(AnyChain(default_provider().signature_verification_algorithms)),
+    )
+}
+
+fn configure(
+    resolver: Arc<dyn ResolvesServerCert>,
+    clients: Arc<dyn ClientCertVerifier>,
+) -> Result<ServerConfig, TlsError> {
     let builder = ServerConfig::builder_with_provider(Arc::new(default_provider()));
     let mut config = builder
         .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
+        .with_client_cert_verifier(clients)
         .with_cert_resolver(resolver);
     config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
     Ok(config)

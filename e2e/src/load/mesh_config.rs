@@ -37,6 +37,7 @@ impl Load for Namespaces {
             scratch.write("tls.key", identity.key_pem());
         }
         vec![
+            "--node-taint-guard=false".to_owned(),
             "--leader-election-id=mesh-config".to_owned(),
             format!("--webhook-bind-address=127.0.0.1:{}", free_port()),
             format!("--webhook-cert-dir={}", scratch.join("").display()),

@@ -1,4 +1,4 @@
-//! A validating admission webhook, for any kind.
+//! An admission webhook, for any kind.
 //!
 //! A [`Validator`] judges a [`Request`] and needs no server. With the `runtime` feature, a
 //! `Dispatcher` serves several of them over HTTP, each for its kind.

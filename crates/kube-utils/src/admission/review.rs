@@ -3,6 +3,7 @@
 //! kube's own types parse both objects into trees, which take many times the size of the request.
 //! These leave them as text.
 
+use k8s_openapi::ByteString;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -130,6 +131,10 @@ impl<'a> Request<'a> {
         if !decision.warnings.is_empty() {
             response["warnings"] = json!(decision.warnings);
         }
+        if !decision.patch.is_empty() {
+            response["patchType"] = "JSONPatch".into();
+            response["patch"] = json!(ByteString(json!(decision.patch).to_string().into_bytes()));
+        }
         json!({"apiVersion": self.version, "kind": KIND, "response": response})
     }
 }
@@ -146,6 +151,7 @@ pub(super) fn refusal(code: u16, message: &str) -> Value {
 pub struct Decision {
     denial: Option<String>,
     warnings: Vec<String>,
+    patch: Vec<Value>,
 }
 
 impl Decision {
@@ -154,6 +160,15 @@ impl Decision {
         Self {
             denial: None,
             warnings: Vec::new(),
+            patch: Vec::new(),
+        }
+    }
+
+    /// Lets the request through with these JSON Patch operations applied. Only a mutating webhook may.
+    pub fn patch(operations: Vec<Value>) -> Self {
+        Self {
+            patch: operations,
+            ..Self::allow()
         }
     }
 

@@ -7,6 +7,7 @@ mod lead;
 mod once;
 mod signal;
 
+use std::time::Duration;
 use std::{any::Any, sync::Arc};
 
 use axum::Router;
@@ -47,6 +48,7 @@ pub struct Runtime {
     election: Option<Election>,
     listeners: Vec<(TcpListener, Router, Option<TlsAcceptor>)>,
     /// Behind a lock only so that a runtime can be shared between threads.
+    linger: Duration,
     tasks: Mutex<Vec<BoxFuture<'static, ()>>>,
 }
 
@@ -92,6 +94,7 @@ impl Runtime {
             },
             election: None,
             listeners: Vec::new(),
+            linger: Duration::ZERO,
             tasks: Mutex::default(),
         })
     }
@@ -239,6 +242,14 @@ impl Runtime {
         self.open(addr, router, Some(Arc::new(config).into())).await
     }
 
+    /// If a listener has TLS, keeps them all open for `time` after the Lease has been released. Webhook calls
+    /// reach a Pod that is ending until every node has taken it out of its Service.
+    pub fn linger(&mut self, time: Duration) {
+        if self.listeners.iter().any(|(_, _, tls)| tls.is_some()) {
+            self.linger = time;
+        }
+    }
+
     async fn open(&mut self, addr: &ListenAddr, router: Router, tls: Option<TlsAcceptor>) -> Result<(), RuntimeError> {
         if !self.is_dry_run() {
             let listener = addr
@@ -301,6 +312,7 @@ impl Runtime {
             mut leadership,
             election,
             listeners,
+            linger,
             tasks,
             ..
         } = self;
@@ -312,7 +324,11 @@ impl Runtime {
         }
         let shared = Arc::clone(&leadership.shared);
         let caches = leadership.caches();
-        let closing = stop.child_token();
+        let closing = if linger.is_zero() {
+            stop.child_token()
+        } else {
+            CancellationToken::new()
+        };
         let mut background: JoinSet<()> = tasks.into_inner().into_iter().collect();
         let mut servers: JoinSet<()> = listeners
             .into_iter()
@@ -352,6 +368,9 @@ impl Runtime {
         };
         shared.fence.close();
         shared.client.metrics.leader.set(0);
+        if outcome.is_ok() && !linger.is_zero() {
+            tokio::time::sleep(linger).await;
+        }
         closing.cancel();
         while servers.join_next().await.is_some() {}
         outcome

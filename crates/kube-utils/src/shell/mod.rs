@@ -17,6 +17,7 @@ use std::{
     io::{self, Write},
     num::NonZero,
     process::ExitCode,
+    time::Duration,
 };
 
 use prometheus::Registry;
@@ -37,6 +38,7 @@ use crate::{
 
 /// More threads than this cost memory on a large node, and a controller has no use for them.
 const THREAD_LIMIT: usize = 4;
+const LINGER: Duration = Duration::from_secs(5);
 const WRITES_ARE_DUE: u8 = 2;
 
 /// Runs `A` as the whole process.
@@ -96,6 +98,10 @@ async fn run<A: App>(flags: CommonFlags, app: A) -> Result<ExitCode, Fatal> {
             runtime
                 .listen(addr, runtime.admin_routes(flags.debug_from_anywhere))
                 .await?;
+        }
+        // Upstream's Deployments have no `preStop` hook, and some of their webhooks fail open.
+        if uses_service_account(flags.kubeconfig.as_deref()) {
+            runtime.linger(LINGER);
         }
         if settings.leader_elect {
             runtime.elect(settings.election);

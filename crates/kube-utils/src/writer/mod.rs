@@ -140,6 +140,14 @@ impl Writer {
         self.remark(Weight::Problem, &K::kind(&()), subject, text);
     }
 
+    /// Like [`problem`](Self::problem), for what has to be mended before the writes are of any use. The plan then
+    /// counts as [incomplete](Plan::is_complete), whatever is due.
+    pub fn error<K: Object>(&self, subject: &Key, text: &str) {
+        if let Some(plan) = &self.shared.plan {
+            plan.lock().add_error(&K::kind(&()), subject, text);
+        }
+    }
+
     /// Whether writes are recorded instead of sent.
     pub fn is_dry_run(&self) -> bool {
         self.shared.plan.is_some()

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{sync::Mutex, time::Instant};
 
 use super::Effect;
@@ -67,6 +67,10 @@ impl Schemas {
 fn pruned(schema: &Schema, mut effect: Effect) -> Option<Effect> {
     for object in effect.before.iter_mut().chain(&mut effect.after) {
         schema.prune(object);
+        if let Some(fields) = object.as_object_mut() {
+            // A status of which nothing is left is as good as none.
+            fields.retain(|name, field| name != "status" || *field != json!({}));
+        }
     }
     (effect.before != effect.after).then_some(effect)
 }
@@ -88,8 +92,6 @@ pub(super) fn only_adds(before: &Value, after: &Value) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -132,3 +132,20 @@ async fn debug_state_is_for_loopback_unless_opened() {
         [200, 403, 200]
     );
 }
+
+#[tokio::test]
+async fn a_runtime_with_a_webhook_goes_on_serving_after_it_has_stopped_leading() {
+    let cluster = Cluster::start().await;
+    let mut runtime = runtime(&Link::to(&cluster.client()).await);
+    let unused = std::sync::Arc::new(rustls::server::ResolvesServerCertUsingSni::new());
+    let config = kube_utils::tls::server_config(unused).unwrap();
+    runtime
+        .listen_tls(&"127.0.0.1:0".parse().unwrap(), runtime.probe_routes(), config)
+        .await
+        .unwrap();
+    runtime.linger(std::time::Duration::from_hours(1));
+    let running = Running::leading(runtime).await;
+    running.stop.cancel();
+    running.wait_until_leading(false).await;
+    assert_eq!(running.get("/healthz").await.code, 200);
+}

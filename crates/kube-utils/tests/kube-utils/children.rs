@@ -304,7 +304,7 @@ async fn an_object_that_does_not_decode_or_meets_an_error_says_so() {
 }
 
 #[tokio::test]
-async fn a_status_that_the_definition_drops_is_written_once() {
+async fn a_status_that_the_definition_drops_is_not_written() {
     let cluster = Cluster::private().await;
     let mut foreign = definition();
     foreign["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["status"] = json!({"type": "object"});
@@ -314,7 +314,7 @@ async fn a_status_that_the_definition_drops_is_written_once() {
         cluster.wait_for("ConfigMap", &format!("shop/{book}"), |_| true).await;
         assert!(link.settle(CALM).await);
     }
-    assert_eq!(link.writes().iter().filter(|write| write.contains("status")).count(), 1);
+    assert_eq!(link.writes().iter().filter(|write| write.contains("status")).count(), 0);
 
     let plan = async || {
         let mut runtime = Runtime::dry_run(link.client()).unwrap();

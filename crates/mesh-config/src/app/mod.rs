@@ -6,6 +6,7 @@ use std::{path::PathBuf, sync::Arc};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
     GoDuration, ListenAddr, Runtime,
+    admission::Dispatcher,
     rbac::RuleSet,
     shell::{App, BindAddress, Fatal, IgnoredFlags, Listener, Settings},
 };
@@ -129,8 +130,9 @@ impl App for MeshConfigApp {
         }
 
         let validate = validators(runtime.client().kube()).routes(api::VALIDATE_PATH, runtime.registry())?;
-        let mutate =
-            PodMutator::new(&self.mesh_domain, self.gate.gate()?).routes(api::MUTATE_PATH, runtime.registry())?;
+        let mutate = Dispatcher::default()
+            .with("Pod", PodMutator::new(&self.mesh_domain, self.gate.gate()?))
+            .routes(api::MUTATE_PATH, runtime.registry())?;
         let webhook = Listener::at(self.webhook_bind_address.clone(), validate.merge(mutate));
         let webhook = if self.spire_enabled {
             let config = self.tls_from_spire(runtime)?;

@@ -1,8 +1,6 @@
 //! Adds a new Pod to the mesh.
 
 mod gate;
-#[cfg(feature = "controller")]
-mod route;
 
 use std::collections::BTreeMap;
 
@@ -12,7 +10,7 @@ use serde_json::{Value, json};
 
 pub use self::gate::IdentityGate;
 use crate::{
-    admission::{Operation, Request},
+    admission::{Decision, Operation, Request, Validator},
     api::MANAGED_LABEL,
 };
 
@@ -101,6 +99,13 @@ impl PodMutator {
             None => Some(add("/spec/dnsConfig", &json!({"options": [option]}))),
             Some(config) => append("/spec/dnsConfig/options", config.options.as_deref(), &option),
         }
+    }
+}
+
+/// Serve it for the kind `Pod` with a `Dispatcher`.
+impl Validator for PodMutator {
+    async fn validate(&self, request: &Request<'_>) -> Decision {
+        self.patch(request).map_or_else(Decision::deny, Decision::patch)
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     }
     let mut command = controller("mesh-config");
     command
+        .arg("--node-taint-guard=false")
         .env("KUBECONFIG", &account.kubeconfig)
         .env("POD_NAMESPACE", SYSTEM);
     command
