@@ -85,7 +85,11 @@ impl Subject for EtcdOperator {
             json!({"metadata": {"annotations": nulls}})
         };
         let mut blanks = match kind {
-            "Pod" => annotations(&[api::SERVER_CERT_ANNOTATION, api::NUDGED_AT_ANNOTATION]),
+            "Pod" => annotations(&[
+                api::SERVER_CERT_ANNOTATION,
+                api::TRUST_ANNOTATION,
+                api::NUDGED_AT_ANNOTATION,
+            ]),
             "ConfigMap" => annotations(&["etcdcluster.f110.dev/cluster-id"]),
             "Secret" => json!({"data": null}),
             "Service" => json!({"spec": {"clusterIP": null, "clusterIPs": null}}),
