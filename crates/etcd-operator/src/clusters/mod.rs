@@ -187,14 +187,14 @@ impl EtcdClusterReconciler {
         applier.mark_pods(known, &observed.objects).await?;
         let timers = remembered.members.clone();
         let membership = Membership::new(&observed.facts, &timers);
-        let is_planned = pass.writer().is_dry_run() && !known.is_paused;
-        let verdict = membership.held_replacement().filter(|_| is_planned);
-        let verdict = verdict.map_or(Ok(()), |why| Err(report::failing_a_plan(why)));
+        if let Some(why) = membership.held_replacement().filter(|_| !known.is_paused) {
+            self.reporter.tell_of_hold(&known.cluster, &why);
+        }
         if let Some(member) = observed.unheard_member().filter(|_| pass.writer().is_dry_run()) {
             let warnings = decide::warnings(known, remembered, &applier.warnings);
             self.reporter.tell_of_unheard(known, member, &warnings);
             pass.leave_status();
-            return verdict.map(|()| RESYNC);
+            return Ok(RESYNC);
         }
 
         // The record and then the status come before the step, so that no step can outrun the knowledge
@@ -236,7 +236,6 @@ impl EtcdClusterReconciler {
         if let Some(job) = remembered.running.as_mut().filter(|_| pass.writer().is_single_pass()) {
             job.wait().await;
         }
-        verdict?;
         Ok(recheck?.into_iter().chain(backup_in).fold(RESYNC, Duration::min))
     }
 

@@ -1,6 +1,6 @@
 //! Events, metrics, and the remarks in a plan.
 
-use kube_utils::{ApiError, Events, Failure, Key, Writer};
+use kube_utils::{Events, Key, Writer};
 
 use super::{decide::Findings, known::Known, observe::Stored, status};
 use crate::{
@@ -17,12 +17,6 @@ pub(super) struct Reporter {
     pub(super) events: Events,
     pub(super) writer: Writer,
     pub(super) metrics: Metrics,
-}
-
-/// Makes a plan fail whatever writes are due, as only a pass that a request has cut short does.
-pub(super) fn failing_a_plan(why: String) -> Failure {
-    let cut_short = Failure::from(ApiError::Unreachable(String::new()));
-    Failure::gravest([Failure::transient(why), cut_short.clone()]).unwrap_or(cut_short)
 }
 
 impl Reporter {
@@ -64,6 +58,11 @@ impl Reporter {
         let text = format!("cannot reach {member}, so the state of etcd and the next step are unknown; try --dev");
         self.problem(&known.cluster, &text);
         self.warn(&known.cluster, warnings);
+    }
+
+    /// Fails a plan, whatever writes are due: it must not look as if the switch or the update would go through.
+    pub(super) fn tell_of_hold(&self, cluster: &Cluster, why: &str) {
+        self.writer.error::<EtcdCluster>(&Key::of(cluster.resource()), why);
     }
 
     pub(super) fn tell_of_pass(
