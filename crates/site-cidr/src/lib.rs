@@ -59,8 +59,6 @@ mod metrics;
 #[cfg(feature = "controller")]
 mod options;
 #[cfg(feature = "controller")]
-mod peer_tls;
-#[cfg(feature = "controller")]
 mod webhook;
 
 // One folder for each reconciler.

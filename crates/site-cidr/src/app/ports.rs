@@ -15,12 +15,13 @@ use super::variable;
 use crate::{
     certificate::{self, Registration, Served},
     options::NAME,
-    peer_tls, stand_in, webhook,
+    stand_in, webhook,
 };
 
 const HEADING: &str = "A validating webhook of its own";
 
 #[derive(Debug, clap::Args)]
+#[expect(clippy::struct_field_names, reason = "they are the flags' names")]
 pub(super) struct WebhookFlags {
     /// The Service that leads to it, in the controller's namespace. Its certificate is kept in the Secret NAME-tls
     #[arg(long, value_name = "NAME", requires = "webhook_config_name", conflicts_with = "cluster_cidr", help_heading = HEADING)]
@@ -55,7 +56,9 @@ impl Ports {
             let now = Timestamp::now();
             let made_up = Identity::authority(&Subject::named(NAME), now)?.issue(&[NAME.to_owned()], &[], now)?;
             served.offer(made_up.certificate().pem().as_bytes(), made_up.key_pem().as_bytes());
-            peer_tls::listen(runtime, port, routes, served).await?;
+            runtime
+                .listen_tls(&ListenAddr::any(port), routes, tls::peer_config(served)?)
+                .await?;
         }
         let flags = self.webhook;
         if let (Some(routes), Some(service)) = (webhooks, flags.webhook_service) {

@@ -160,7 +160,7 @@ impl Keeper {
             return Ok(Some(Names::of(service, Vec::new())));
         }
         Ok(foreign_service(&self.client, service).await?.map(|found| {
-            let texts = found.spec.into_iter().flat_map(|spec| spec.cluster_ips).flatten();
+            let texts = found.spec.and_then(|spec| spec.cluster_ips).into_iter().flatten();
             let addresses: Vec<IpAddr> = texts.filter_map(|text| text.parse().ok()).collect();
             Names::of(service, addresses)
         }))

@@ -8,11 +8,10 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{any, get},
 };
-use kube_utils::Client;
+use kube_utils::{Client, tls::PeerChain};
 use serde_json::{Value, json};
 
 use super::front_proxy::FrontProxy;
-use crate::peer_tls::PeerChain;
 
 pub(super) const GROUP: &str = "status.net.unbounded-cloud.io";
 pub(super) const VERSION: &str = "v1alpha1";

@@ -80,9 +80,9 @@ fn count_values(json: &str) -> usize {
 }
 
 /// A name that does not exist only gets a warning: a restore brings objects back in any order.
-pub(super) fn verdict(new: Option<Invalid>, old: Option<Invalid>) -> Decision {
+pub(super) fn verdict(new: Option<&Invalid>, old: Option<&Invalid>) -> Decision {
     let mut known: HashMap<String, usize> = HashMap::new();
-    for fault in old.iter().flat_map(Invalid::faults) {
+    for fault in old.into_iter().flat_map(Invalid::faults) {
         *known.entry(without_indices(fault)).or_default() += 1;
     }
     let mut was_there = |fault: &str| {
@@ -90,7 +90,7 @@ pub(super) fn verdict(new: Option<Invalid>, old: Option<Invalid>) -> Decision {
         count.map(|count| *count -= 1).is_some()
     };
     let (mut refused, mut warned) = (Vec::new(), Vec::new());
-    for (class, fault) in new.iter().flat_map(Invalid::classified) {
+    for (class, fault) in new.into_iter().flat_map(Invalid::classified) {
         if was_there(fault) || class == Class::NotFound {
             warned.push(fault.to_owned());
         } else {
@@ -132,7 +132,7 @@ mod tests {
         let text = |spec: &Value| json!({"metadata": {"name": "p"}, "spec": spec}).to_string();
         let faults = |pool: &GatewayPool| validate::gateway_pool(pool).err();
         match Change::read(Some(&text(new)), old.map(text).as_deref()) {
-            Ok(Change { new, old }) => verdict(faults(&new), old.as_ref().and_then(faults)),
+            Ok(Change { new, old }) => verdict(faults(&new).as_ref(), old.as_ref().and_then(faults).as_ref()),
             Err(decision) => decision,
         }
     }
@@ -174,7 +174,7 @@ mod tests {
     #[test]
     fn a_name_that_does_not_exist_is_a_warning() {
         let peering = object("x", &json!({"spec": {"sites": ["a", "b"]}}));
-        let decision = verdict(validate::site_peering(&peering, []).err(), None);
+        let decision = verdict(validate::site_peering(&peering, []).err().as_ref(), None);
         assert!(decision.denial().is_none() && decision.warnings().len() == 2);
     }
 }

@@ -126,7 +126,7 @@ impl<K: Object> Validator for Checker<K> {
         let judged = spawn_blocking(move || {
             let _turn = turn;
             let faults = |object: &K| check(object, &others).err();
-            verdict(faults(&new), old.as_ref().and_then(faults))
+            verdict(faults(&new).as_ref(), old.as_ref().and_then(faults).as_ref())
         });
         let unchecked = |_| Decision::allow().with_warnings(["site-cidr could not check this".to_owned()]);
         judged.await.unwrap_or_else(unchecked)

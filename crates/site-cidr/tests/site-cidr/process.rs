@@ -237,7 +237,8 @@ async fn the_dry_run_and_the_plan_say_what_would_happen_and_write_nothing() {
 
     let plan = async || {
         let mut plan = link.command(BINARY, "system");
-        run(plan.args(["plan", "--output=json", "--managed-kube-proxy-image", IMAGE])).await
+        let mut process = Process::spawn(plan.args(["plan", "--output=json", "--managed-kube-proxy-image", IMAGE]));
+        (process.wait().await.code().unwrap(), process.stdout())
     };
     let (code, output) = plan().await;
     let due: Value = serde_json::from_str(&output).unwrap();

@@ -1,5 +1,7 @@
 //! The manifests that ship with this controller, and those of the one that it stands in for.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use site_cidr::api::{GATEWAY_POOL_LABEL, SITE_LABEL};
 use testkit::{documents, key_of};
@@ -138,12 +140,17 @@ async fn upstream_samples_have_their_outcomes() {
             .unwrap();
         assert_eq!(net.get(kind, &key_of(&sample)).await.unwrap()["spec"], sample["spec"]);
     }
+    // The samples come from several clusters, so they overlap, and name what is not there.
+    let mut events = net.list("Event").await;
+    events.retain(|it| it["source"]["component"] == "site-cidr" && it["reason"] != "NotFound");
+    let told = |it: &Value| {
+        [&it["reason"], &it["involvedObject"]["name"]]
+            .map(|text| text.as_str().unwrap())
+            .join(" ")
+    };
+    let told: BTreeSet<String> = events.iter().map(told).collect();
     assert_eq!(
-        net.list("Event")
-            .await
-            .iter()
-            .filter(|it| it["source"]["component"] == "site-cidr")
-            .count(),
-        0
+        Vec::from_iter(told),
+        ["cluster", "primary", "site-edge"].map(|name| format!("PodCIDROverlap {name}"))
     );
 }

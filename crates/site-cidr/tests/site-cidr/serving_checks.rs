@@ -50,9 +50,11 @@ impl Subject for StandIn {
         }
     }
 
-    fn worth(&self, _: &str, object: &Value, _: &World) -> Worth {
+    fn worth(&self, kind: &str, object: &Value, _: &World) -> Worth {
         let metadata = &object["metadata"];
-        if metadata["namespace"] == "system" || metadata["name"] == VALIDATING.1 {
+        if kind == "Secret" {
+            Worth::Prerequisite
+        } else if metadata["namespace"] == "system" || metadata["name"] == VALIDATING.1 {
             Worth::Replaceable
         } else {
             Worth::LeftAlone

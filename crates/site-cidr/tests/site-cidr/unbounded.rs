@@ -93,7 +93,7 @@ pub(crate) fn certificates(secret: &Value, entry: &str) -> Vec<Certificate> {
     Certificate::all_from_pem(text.as_bytes()).unwrap()
 }
 
-/// The `caBundle` of an APIService, or of a configuration's first webhook.
+/// The `caBundle` of an `APIService`, or of a configuration's first webhook.
 pub(crate) fn bundle(registration: &Value) -> &Value {
     let of_webhook = registration.pointer("/webhooks/0/clientConfig/caBundle");
     of_webhook.unwrap_or(&registration["spec"]["caBundle"])
