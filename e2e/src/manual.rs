@@ -1,8 +1,8 @@
 //! Follows a page of the manual by running its commands as they are printed.
 
-use std::{env, fs, os::unix::fs::symlink, process::Command, time::Duration};
+use std::{env, ffi::OsString, fs, os::unix::fs::symlink, process::Command, time::Duration};
 
-use testkit::{Process, Scratch, repository};
+use testkit::{Process, Scratch, repository, tool};
 
 /// Longer than Helm waits.
 const PATIENCE: Duration = Duration::from_mins(6);
@@ -11,29 +11,61 @@ const PATIENCE: Duration = Duration::from_mins(6);
 pub struct Manual {
     text: String,
     folder: Scratch,
+    variables: Vec<(&'static str, OsString)>,
 }
 
 impl Manual {
-    /// Reads `docs/<page>`. Its commands find `upstreams_manifests` as `upstream.yaml`.
-    pub fn open(page: &str, upstreams_manifests: &str) -> Self {
+    /// Reads `docs/<page>`.
+    pub fn open(page: &str) -> Self {
         let folder = Scratch::new();
         symlink(repository().join("charts"), folder.join("charts")).unwrap();
-        folder.write("upstream.yaml", upstreams_manifests);
         Self {
             text: fs::read_to_string(repository().join("docs").join(page)).unwrap(),
             folder,
+            variables: Vec::new(),
         }
     }
 
-    /// The blocks of shell commands under a heading. It panics unless there are `N`, so that none is passed over.
+    /// Puts a file where the commands run.
+    pub fn with_file(self, name: &str, text: &str) -> Self {
+        self.folder.write(name, text);
+        self
+    }
+
+    /// Sets a variable for the commands.
+    pub fn with_variable(mut self, name: &'static str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name, value.into()));
+        self
+    }
+
+    /// The blocks of shell commands between a heading and the next. It panics unless there are `N`, so that none
+    /// is passed over.
     pub fn blocks<const N: usize>(&self, heading: &str) -> [&str; N] {
-        let (_, rest) = self.text.split_once(&format!("\n## {heading}\n")).unwrap();
-        let section = rest.split("\n## ").next().unwrap();
-        let blocks = section
-            .split("```sh\n")
-            .skip(1)
-            .map(|it| it.split_once("```").unwrap().0);
-        blocks.collect::<Vec<_>>().try_into().unwrap()
+        let (_, rest) = self.text.split_once(&format!("## {heading}\n")).unwrap();
+        let section = rest.split("\n##").next().unwrap();
+        let blocks = section.split("```sh\n").skip(1);
+        let blocks: Vec<&str> = blocks.map(|it| it.split_once("```").unwrap().0).collect();
+        blocks.try_into().unwrap()
+    }
+
+    /// A shell that runs commands on the cluster of `hack/e2e`, and stops at the first that fails.
+    pub fn shell(&self, commands: &str) -> Command {
+        let variable = |name| env::var(name).expect("run these tests through hack/e2e");
+        let folder_of = |name| tool(name).parent().unwrap().display().to_string();
+        let path = [
+            variable("SEXTET_BINARIES"),
+            folder_of("helm"),
+            folder_of("kubectl"),
+            variable("PATH"),
+        ];
+        let mut shell = Command::new("bash");
+        shell
+            .args(["-euo", "pipefail", "-c", commands])
+            .current_dir(self.folder.join(""))
+            .env("KUBECONFIG", variable("SEXTET_E2E_KUBECONFIG"))
+            .env("PATH", path.join(":"))
+            .envs(self.variables.iter().cloned());
+        shell
     }
 
     /// Runs commands that must succeed.
@@ -42,16 +74,9 @@ impl Manual {
         assert_eq!(code, 0, "{commands}\n{output}");
     }
 
-    /// Runs commands on the cluster of `hack/e2e`, and returns the exit code and all that they print.
+    /// Runs commands, and returns the exit code and all that they print.
     pub async fn try_run(&self, commands: &str) -> (i32, String) {
-        let variable = |name| env::var(name).expect("run these tests through hack/e2e");
-        let mut shell = Command::new("bash");
-        shell
-            .args(["-e", "-o", "pipefail", "-c", commands])
-            .current_dir(self.folder.join(""))
-            .env("KUBECONFIG", variable("SEXTET_E2E_KUBECONFIG"))
-            .env("PATH", format!("{}:{}", variable("SEXTET_BINARIES"), variable("PATH")));
-        let mut process = Process::spawn(&mut shell);
+        let mut process = Process::spawn(&mut self.shell(commands));
         let code = process.wait_within(PATIENCE).await.code().unwrap();
         (code, process.stdout() + &process.stderr())
     }

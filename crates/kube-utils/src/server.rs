@@ -259,7 +259,7 @@ mod tests {
             let (mut client, server) = tokio::io::duplex(1_024);
             let peer = (Ipv4Addr::LOCALHOST, 1).into();
             let router = Router::new().route("/", get("hello"));
-            tokio::spawn(converse(server, true, peer, router, CancellationToken::new()));
+            tokio::spawn(converse(server, true, peer, None, router, CancellationToken::new()));
             client.write_all(sent).await.unwrap();
             let mut answer = Vec::new();
             timeout(CONNECTION_AGE / 2, client.read_to_end(&mut answer))
@@ -280,7 +280,7 @@ mod tests {
         let (mut client, server) = tokio::io::duplex(1_024);
         let peer = (Ipv4Addr::LOCALHOST, 1).into();
         let router = Router::new().route("/", get("hello"));
-        tokio::spawn(converse(server, false, peer, router, CancellationToken::new()));
+        tokio::spawn(converse(server, false, peer, None, router, CancellationToken::new()));
         let mut ask = async || {
             client.write_all(b"GET / HTTP/1.1\r\n\r\n").await.unwrap();
             let mut answer = vec![0; 1_024];

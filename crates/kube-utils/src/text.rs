@@ -66,6 +66,23 @@ pub fn next_page<'a>(values: impl Iterator<Item = &'a str>) -> Option<&'a str> {
         .map(|(target, _)| target)
 }
 
+/// The fields and list items in `json`, without parsing it. Each follows a comma or an opening bracket.
+/// An empty list or object counts once more.
+pub fn count_values(json: &str) -> usize {
+    let mut count = 0;
+    let mut is_in_text = false;
+    let mut bytes = json.bytes();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => is_in_text = !is_in_text,
+            b'\\' => drop(bytes.next()),
+            b',' | b'[' | b'{' if !is_in_text => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

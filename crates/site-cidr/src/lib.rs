@@ -100,5 +100,8 @@ pub use {
     node::slim::Slim,
     nodes::dry_run::{DryRun, dry_run},
     options::{LeaseFence, Options},
-    sites::handle::SiteHandle,
+    sites::{
+        debug_state::{AssignmentState, CacheSizes, DebugState},
+        handle::SiteHandle,
+    },
 };

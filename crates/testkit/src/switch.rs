@@ -38,22 +38,28 @@ pub async fn assert_nothing_dangles(api: &Api) {
 /// The names of the APIServices that are not available, and of the webhooks whose Service does not answer at their path.
 pub async fn dangling(api: &Api) -> Vec<String> {
     let text = |name: &Value| name.as_str().unwrap().to_owned();
+    let admission = review("admission.k8s.io/v1", "AdmissionReview");
+    let conversion = review("apiextensions.k8s.io/v1", "ConversionReview");
     let mut webhooks = Vec::new();
     for kind in ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"] {
         for configuration in api.list(kind).await {
             for webhook in configuration["webhooks"].as_array().into_iter().flatten() {
-                webhooks.push((text(&webhook["name"]), webhook["clientConfig"]["service"].clone()));
+                webhooks.push((
+                    text(&webhook["name"]),
+                    webhook["clientConfig"]["service"].clone(),
+                    &admission,
+                ));
             }
         }
     }
     for crd in api.list("CustomResourceDefinition").await {
         let service = &crd["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
-        webhooks.push((text(&crd["metadata"]["name"]), service.clone()));
+        webhooks.push((text(&crd["metadata"]["name"]), service.clone(), &conversion));
     }
 
     let mut names = Vec::new();
-    for (name, service) in webhooks {
-        if !service.is_null() && !answers(api, &service).await {
+    for (name, service, review) in webhooks {
+        if !service.is_null() && !answers(api, &service, review).await {
             names.push(name);
         }
     }
@@ -65,8 +71,14 @@ pub async fn dangling(api: &Api) -> Vec<String> {
     names
 }
 
-/// A webhook that is there refuses an empty review, each in its own way. These codes mean that none saw it.
-async fn answers(api: &Api, service: &Value) -> bool {
+/// A review that asks for nothing.
+fn review(api_version: &str, kind: &str) -> Value {
+    let request = json!({"uid": "probe", "desiredAPIVersion": "example.com/v1", "objects": []});
+    json!({"apiVersion": api_version, "kind": kind, "request": request})
+}
+
+/// A webhook that is there may refuse the review. These codes mean that none saw it.
+async fn answers(api: &Api, service: &Value, review: &Value) -> bool {
     let [namespace, name, path] =
         ["namespace", "name", "path"].map(|field| service[field].as_str().unwrap_or_default());
     let port = &service["port"];
@@ -79,6 +91,9 @@ async fn answers(api: &Api, service: &Value) -> bool {
     let port = port.unwrap_or_default();
     let url = format!("/api/v1/namespaces/{namespace}/services/https:{name}:{port}/proxy{path}");
     let request = Request::post(url).header("content-type", "application/json");
-    let reply = api.client().send(request.body(b"{}".to_vec().into()).unwrap()).await;
+    let reply = api
+        .client()
+        .send(request.body(review.to_string().into_bytes().into()).unwrap())
+        .await;
     reply.is_ok_and(|reply| !matches!(reply.status().as_u16(), 404 | 502 | 503))
 }

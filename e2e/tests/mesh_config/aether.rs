@@ -1,28 +1,24 @@
 //! The real Aether: its charts, and its controller in an image.
 
-use std::{env, fs, os::unix::fs::symlink, path::PathBuf, process::Command};
-
-use e2e::Live;
+use e2e::{Live, Manual};
 use serde_json::{Value, json};
-use testkit::{Process, Scratch, repository, switch::upstream, tool};
+use testkit::{Scratch, switch::upstream};
 
 pub(crate) const SYSTEM: &str = "aether-system";
-const VARIABLE: &str = "SEXTET_AETHER";
 
 /// Its releases, which are uninstalled when this is dropped.
 pub(crate) struct Aether {
-    /// Where commands run.
-    folder: Scratch,
+    pub(crate) manual: Manual,
 }
 
 impl Aether {
     /// Only the controller runs. `values` are merged into those for its chart.
     pub(crate) async fn install(live: &Live, values: &Value) -> Self {
-        let programs = upstream(VARIABLE);
+        let programs = upstream("SEXTET_AETHER");
         let program = format!("{}=/controller", programs.join("controller").display());
-        let aether = Self { folder: Scratch::new() };
+        let files = Scratch::new();
         // It exits unless it finds the name of its user.
-        let users = aether.folder.write("passwd", "nonroot:x:65532:65532::/:/none\n");
+        let users = files.write("passwd", "nonroot:x:65532:65532::/:/none\n");
         let users = format!("{}=/etc/passwd", users.display());
         live.load_new_image(&["localhost/aether/controller:real", "/controller", &program, &users])
             .await;
@@ -40,8 +36,13 @@ impl Aether {
             "registrar": {"replicaCount": 0, "image": image},
         });
         json_patch::merge(&mut all, values);
-        aether.folder.write("values.json", all.to_string());
-        symlink(repository().join("charts"), aether.folder.join("charts")).unwrap();
+        let manual = Manual::open("switching/mesh-config.md")
+            .with_file("values.json", &all.to_string())
+            .with_variable("SOURCE", programs.join("source"))
+            .with_variable("AETHER", "upstream/aether")
+            .with_variable("REPOSITORY", "localhost/sextet/mesh-config")
+            .with_variable("TAG", env!("CARGO_PKG_VERSION"));
+        let aether = Self { manual };
         // Its own build fills in the placeholders, which no version or label may hold.
         let install = r#"
             cp -RL "$SOURCE/charts" upstream
@@ -50,42 +51,15 @@ impl Aether {
             kubectl wait --for=condition=Established crd/meshconfigs.config.aether.io
             helm install aether "$AETHER" -n aether-system --values values.json
             kubectl rollout status deployment/aether-controller -n aether-system"#;
-        aether.run(install).await;
+        aether.manual.run(install).await;
         aether
     }
 
     /// Runs the commands that the manual has under `heading`.
     pub(crate) async fn follow(&self, heading: &str) {
-        let page = fs::read_to_string(repository().join("docs/switching/mesh-config.md")).unwrap();
-        let section = page
-            .split("\n### ")
-            .find(|section| section.lines().next() == Some(heading));
-        let block = section.unwrap().split_once("```sh\n").unwrap().1;
+        let [commands] = self.manual.blocks(heading);
         eprintln!("following: {heading}");
-        self.run(block.split_once("```").unwrap().0).await;
-    }
-
-    pub(crate) async fn run(&self, script: &str) {
-        Process::output(&mut self.shell(script)).await;
-    }
-
-    fn shell(&self, script: &str) -> Command {
-        let tools = ["helm", "kubectl"].map(|name| PathBuf::from(tool(name).parent().unwrap()));
-        let path = env::var_os("PATH").unwrap();
-        let mut shell = Command::new("bash");
-        shell
-            .args(["-euo", "pipefail", "-c", script])
-            .current_dir(self.folder.join(""))
-            .env(
-                "PATH",
-                env::join_paths(tools.into_iter().chain(env::split_paths(&path))).unwrap(),
-            )
-            .env("KUBECONFIG", env::var_os("SEXTET_E2E_KUBECONFIG").unwrap())
-            .env("SOURCE", upstream(VARIABLE).join("source"))
-            .env("AETHER", "upstream/aether")
-            .env("REPOSITORY", "localhost/sextet/mesh-config")
-            .env("TAG", env!("CARGO_PKG_VERSION"));
-        shell
+        self.manual.run(commands).await;
     }
 }
 
@@ -93,6 +67,7 @@ impl Drop for Aether {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let _ = self
+                .manual
                 .shell("kubectl logs -n aether-system -l app.kubernetes.io/name --prefix")
                 .status();
         }
@@ -101,6 +76,6 @@ impl Drop for Aether {
             kubectl delete mutatingwebhookconfiguration aether-switch --ignore-not-found
             helm template upstream/crds | kubectl delete -f -
             kubectl taint nodes --all aether.io/agent-not-ready-";
-        let _ = self.shell(&format!("set +e; {uninstall}")).output();
+        let _ = self.manual.shell(&format!("set +e; {uninstall}")).output();
     }
 }

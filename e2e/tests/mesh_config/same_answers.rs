@@ -212,6 +212,7 @@ async fn real_aether_gives_the_same_verdicts_and_patches() {
     let resources = json!({"limits": {"cpu": "1", "memory": "256Mi"}});
     let aether = Aether::install(&live, &json!({"debug": false, "controller": {"resources": resources}})).await;
     aether
+        .manual
         .run("helm install mesh-config charts/mesh-config -n aether-system --wait --set replacement.enabled=true")
         .await;
     assert_nothing_dangles(&live).await;

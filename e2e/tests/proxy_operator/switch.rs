@@ -113,6 +113,33 @@ async fn serve_wiki(site: &Site) -> Task {
     Task::spawn(async move { axum::serve(listener, Router::new().fallback("wiki")).await.unwrap() })
 }
 
+async fn let_upstream_install(site: &Site) {
+    // Its own role lacks this, and then it gets no further with a Proxy that has an Ingress.
+    site.kubectl(&[
+        "create",
+        "clusterrole",
+        "ingress-status",
+        "--verb=update",
+        "--resource=ingresses/status",
+    ])
+    .await;
+    let binding = ["--clusterrole=ingress-status", "--serviceaccount=heimdallr:heimdallr"];
+    site.kubectl(&[&["create", "clusterrolebinding", "ingress-status"], &binding[..]].concat())
+        .await;
+
+    for object in objects() {
+        site.apply(&object).await;
+    }
+    let certificate = async || site.get("Certificate", PROXY).await;
+    issue_certificate(site, eventually_within(PATIENCE, "a Certificate", certificate).await).await;
+    let is_ready = async || {
+        site.get("Proxy", PROXY)
+            .await
+            .filter(|it| it["status"]["ready"] == true)
+    };
+    eventually_within(PATIENCE, "upstream to make the Proxy ready", is_ready).await;
+}
+
 /// The body and the status code that the proxy at `address` gives for `host`.
 async fn visit(address: &str, host: &str) -> String {
     let mut curl = Command::new("curl");
@@ -225,27 +252,13 @@ async fn real_heimdallr_is_replaced_and_comes_back_while_requests_keep_coming() 
     )])
     .await;
     let _operator = Upstream::install(&site, &[VERSION]).await;
-    let manual = Manual::open("switching/proxy-operator.md", &upstreams_manifests(&site).await);
+    let manual =
+        Manual::open("switching/proxy-operator.md").with_file("upstream.yaml", &upstreams_manifests(&site).await);
     let [plan, store_anew, stop_upstream, with_our_crds, with_its_crds] = manual.blocks("Steps");
     let [way_back] = manual.blocks("The way back");
 
-    // Its own role lacks this, and then it gets no further with a Proxy that has an Ingress.
-    site.kubectl(&["create", "clusterrole", "ingress-status", "--verb=update", "--resource=ingresses/status"]).await;
-    let binding = ["--clusterrole=ingress-status", "--serviceaccount=heimdallr:heimdallr"];
-    site.kubectl(&[&["create", "clusterrolebinding", "ingress-status"], &binding[..]].concat()).await;
-
     let _wiki = serve_wiki(&site).await;
-    for object in objects() {
-        site.apply(&object).await;
-    }
-    let certificate = async || site.get("Certificate", PROXY).await;
-    issue_certificate(&site, eventually_within(PATIENCE, "a Certificate", certificate).await).await;
-    let is_ready = async || {
-        site.get("Proxy", PROXY)
-            .await
-            .filter(|it| it["status"]["ready"] == true)
-    };
-    eventually_within(PATIENCE, "upstream to make the Proxy ready", is_ready).await;
+    let_upstream_install(&site).await;
     let service = site.get("Service", PROXY).await.unwrap();
     let address = service["spec"]["clusterIP"].as_str().unwrap();
     site.patch_status(

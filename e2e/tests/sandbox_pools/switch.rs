@@ -99,7 +99,7 @@ async fn real_agent_sandbox_is_replaced_and_comes_back_while_claims_keep_coming(
     live.load_new_image(&[IMAGE, "", "/bin/sh=/bin/sh", "/bin/sleep=/bin/sleep"])
         .await;
     live.load_controller_image("sandbox-pools").await;
-    let manual = Manual::open("switching/sandbox-pools.md", &manifests(&live).await);
+    let manual = Manual::open("switching/sandbox-pools.md").with_file("upstream.yaml", &manifests(&live).await);
     let [check, plan, replace_crds, swap] = manual.blocks("Steps");
     let [keep_volumes, swap_back, free_policies] = manual.blocks("The way back");
     manual

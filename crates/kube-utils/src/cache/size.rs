@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::{ApiError, client::decode};
+use crate::{ApiError, client::decode, text::count_values};
 
 #[derive(Deserialize)]
 struct SpecOnly<'a> {
@@ -23,22 +23,6 @@ pub(super) fn check(json: &[u8], most_values: usize) -> Result<(), ApiError> {
         ))),
         _ => Ok(()),
     }
-}
-
-/// Each follows a comma or an opening bracket. An empty list or object counts once more.
-fn count_values(json: &str) -> usize {
-    let mut count = 0;
-    let mut is_in_text = false;
-    let mut bytes = json.bytes();
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' => is_in_text = !is_in_text,
-            b'\\' => drop(bytes.next()),
-            b',' | b'[' | b'{' if !is_in_text => count += 1,
-            _ => {}
-        }
-    }
-    count
 }
 
 #[cfg(test)]

@@ -245,7 +245,9 @@ impl Edge {
     pub(crate) async fn plan(&self, link: &Link, flags: &[&str]) -> (i32, String) {
         let (code, output) = testkit::run(self.program(link, Some("plan")).args(flags)).await;
         // The chart's own role may not list webhooks.
-        let lines = output.split_inclusive('\n').filter(|line| !line.contains("would lose its backend"));
+        let lines = output
+            .split_inclusive('\n')
+            .filter(|line| !line.contains("would lose its backend"));
         (code, lines.collect())
     }
 

@@ -63,7 +63,7 @@ impl Status {
                 "there are no Sites with --cluster-cidr; see /debug/state\n",
             ),
             (Some((sites, caches)), Some(part @ ("allocators" | "informers" | "all"))) => {
-                return Json(document(part, &sites.debug_state(), caches)).into_response();
+                return Json(document(part, &json!(sites.debug_state()), caches)).into_response();
             }
             _ => (StatusCode::BAD_REQUEST, "want ?debug=allocators, informers or all\n"),
         };

@@ -5,9 +5,12 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::Node;
 use kube::ResourceExt;
 use kube_utils::{Cache, Key, Readiness, Runtime, meta::name};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::observe::Caches;
+use super::{
+    debug_state::{AssignmentState, CacheSizes, DebugState},
+    observe::Caches,
+};
 use crate::{
     api::{Site, SiteStatus},
     ledger::assigner::Assigner,
@@ -56,7 +59,7 @@ impl SiteHandle {
             readiness: runtime.readiness(),
         };
         let shown = handle.clone();
-        runtime.expose(NAME, move || shown.debug_state());
+        runtime.expose(NAME, move || json!(shown.debug_state()));
         Ok(handle)
     }
 
@@ -83,48 +86,41 @@ impl SiteHandle {
     }
 
     /// The allocators, the length of the Nodes' queue and the sizes of the caches, for a debug page.
-    pub fn debug_state(&self) -> Value {
-        let allocators = self.allocators();
+    pub fn debug_state(&self) -> DebugState {
         let sites = self.caches.sites.list().len();
-        json!({
-            "hasSynced": self.readiness.unfilled_caches().is_empty(),
-            "allocatorsReady": self.progress.has_begun(),
-            "workqueueLength": self.progress.queue.due(),
-            "siteCount": sites,
-            "allocators": (!allocators.is_empty()).then_some(allocators),
-            "informerCounts": {
-                "sites": sites,
-                "siteNodeSlices": self.caches.slices.list().len(),
-                "gatewayPools": self.caches.pools.list().len(),
-                "nodes": self.caches.nodes.list().len(),
+        DebugState {
+            has_synced: self.readiness.unfilled_caches().is_empty(),
+            allocators_ready: self.progress.has_begun(),
+            workqueue_length: self.progress.queue.due(),
+            site_count: sites,
+            allocators: self.allocators(),
+            informer_counts: CacheSizes {
+                sites,
+                site_node_slices: self.caches.slices.list().len(),
+                gateway_pools: self.caches.pools.list().len(),
+                nodes: self.caches.nodes.list().len(),
             },
-        })
+        }
     }
 
-    fn allocators(&self) -> Vec<Value> {
+    fn allocators(&self) -> Vec<AssignmentState> {
         let sites = self.caches.directory.read().all();
         let mut all = Vec::new();
         for parsed in sites {
             let site = name(&*parsed.site);
             for assignment in &parsed.assignments().usable {
                 let index = assignment.index;
-                let Some(spec) = parsed.site.assignments().get(index) else {
-                    continue;
-                };
-                let mut entry = json!({
-                    "key": format!("{site}/{index}"),
-                    "siteName": site,
-                    "assignmentIndex": index,
-                    "cidrBlocks": spec.cidr_blocks,
-                    "allocator": self.assigner.snapshot(&assignment.pools),
-                });
-                if !spec.node_regex.is_empty() {
-                    entry["nodeRegexes"] = json!(spec.node_regex);
-                }
-                all.push(entry);
+                all.extend(parsed.site.assignments().get(index).map(|spec| AssignmentState {
+                    key: format!("{site}/{index}"),
+                    site_name: site.to_owned(),
+                    assignment_index: index,
+                    cidr_blocks: spec.cidr_blocks.clone(),
+                    node_regexes: spec.node_regex.clone(),
+                    allocator: self.assigner.snapshot(&assignment.pools),
+                }));
             }
         }
-        all.sort_by(|a, b| a["key"].as_str().cmp(&b["key"].as_str()));
+        all.sort_by(|a, b| a.key.cmp(&b.key));
         all
     }
 }

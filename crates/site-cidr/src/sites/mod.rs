@@ -3,6 +3,7 @@
 mod apply;
 mod batch;
 mod build;
+pub(crate) mod debug_state;
 mod decide;
 pub(crate) mod findings;
 pub(crate) mod handle;

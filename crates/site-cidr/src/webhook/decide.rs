@@ -4,7 +4,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use kube_utils::{Object, admission::Decision, text::json_fault};
+use kube_utils::{
+    Object,
+    admission::Decision,
+    text::{count_values, json_fault},
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -70,13 +74,6 @@ fn decode<K: Object>(json: &str) -> Result<K, String> {
         )),
         _ => serde_json::from_str(json).map_err(undecodable),
     }
-}
-
-/// As the caches count them: each follows a comma or an opening bracket.
-fn count_values(json: &str) -> usize {
-    let without_escapes = json.replace(r"\\", "").replace(r#"\""#, "");
-    let outside_texts = without_escapes.split('"').step_by(2);
-    outside_texts.map(|part| part.matches([',', '[', '{']).count()).sum()
 }
 
 /// A name that does not exist only gets a warning: a restore brings objects back in any order.
@@ -168,7 +165,6 @@ mod tests {
             assert!(still.denial().is_none() && still.warnings()[0].contains(fault));
             assert_eq!(decide(&routing(&[]), Some(&odd)), Decision::allow());
         }
-        assert_eq!(count_values(r#"{"a":["\\",",\",["]}"#), 3);
     }
 
     #[test]

@@ -282,7 +282,7 @@ async fn a_callers_fence_holds_back_blocks_but_not_labels_and_abandons_a_slow_pa
     options.lease_fence = Some(Arc::new(move || fence.lock().map(|rest| Instant::now() + rest)));
     let mut runtime = Runtime::new(link.client(), &prometheus::Registry::new()).unwrap();
     let sites = Reconcilers::new(&mut runtime, options).unwrap().sites(2).unwrap();
-    assert_eq!(sites.debug_state()["hasSynced"], false);
+    assert!(!sites.debug_state().has_synced);
     let _running = Task::spawn(runtime.run(CancellationToken::new()));
 
     tokio::time::timeout(testkit::PATIENCE, sites.ready()).await.unwrap();
