@@ -66,16 +66,19 @@ impl App for EtcdOperator {
     const NAME: &str = NAME;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = crate::RBAC;
-    // Upstream's one process answers them all. proxy-operator may take over the last two.
-    const BACKENDS: &[Backend] = &[
-        Backend::dropped(".etcd.f110.dev"),
-        Backend::served(".proxy.f110.dev"),
-        Backend::served("heimdallr.f110.dev"),
-    ];
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         with_values: &["cert", "key"],
         switches: &["disable-webhook"],
     };
+
+    fn backends(&self) -> Vec<Backend> {
+        // Upstream's one process answers them all. proxy-operator may take over the last two.
+        vec![
+            Backend::dropped(".etcd.f110.dev"),
+            Backend::served(".proxy.f110.dev"),
+            Backend::served("heimdallr.f110.dev"),
+        ]
+    }
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()

@@ -1,6 +1,6 @@
 //! The result of a dry run.
 
-use std::fmt;
+use std::{collections::HashSet, fmt};
 
 use serde::Serialize;
 use serde_json::Value;
@@ -103,6 +103,13 @@ impl Plan {
             text: text.to_owned(),
             problem,
         });
+    }
+
+    /// A Warning and a status often say the same.
+    pub(crate) fn drop_repeats(&mut self) {
+        let mut seen = HashSet::new();
+        self.notes
+            .retain(|note| seen.insert((note.subject.to_string(), note.text.clone())));
     }
 
     pub(crate) fn add_error(&mut self, kind: &str, key: &Key, text: &str) {

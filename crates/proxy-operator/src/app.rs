@@ -79,11 +79,15 @@ impl App for ProxyOperator {
     const NAME: &str = "proxy-operator";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = RBAC;
-    const BACKENDS: &[Backend] = &[
-        Backend::dropped(".etcd.f110.dev"),
-        Backend::served(".proxy.f110.dev"),
-        Backend::served("heimdallr.f110.dev"),
-    ];
+
+    fn backends(&self) -> Vec<Backend> {
+        let ours = |suffix| Backend::served_if(!self.disable_webhook, suffix);
+        vec![
+            Backend::dropped(".etcd.f110.dev"),
+            ours(".proxy.f110.dev"),
+            ours("heimdallr.f110.dev"),
+        ]
+    }
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()

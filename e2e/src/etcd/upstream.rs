@@ -96,14 +96,6 @@ impl<'a> Upstream<'a> {
         .await;
     }
 
-    /// Deletes its Deployment, and waits until its Pod is gone. Its webhooks stay registered.
-    pub async fn stop(&self) {
-        let namespace = format!("--namespace={NAMESPACE}");
-        self.site
-            .kubectl(&["delete", "deployment", DEPLOYMENT, "--cascade=foreground", &namespace])
-            .await;
-    }
-
     fn manifests(&self) -> String {
         format!("--filename={}", self.files.join("manifests.json").display())
     }

@@ -18,14 +18,6 @@ use crate::{PATIENCE, SYSTEM, chart, leftovers::leftovers};
 pub(crate) const SCHEDULE: &str = "0 0 29 2 *";
 const NAME: &str = "old";
 const MEMBERS: [&str; 3] = ["old-1", "old-2", "old-3"];
-const CRDS: [&str; 6] = [
-    "etcdclusters.etcd.f110.dev",
-    "backends.proxy.f110.dev",
-    "proxies.proxy.f110.dev",
-    "rolebindings.proxy.f110.dev",
-    "roles.proxy.f110.dev",
-    "rpcpermissions.proxy.f110.dev",
-];
 
 fn backups(status: &Value) -> impl Iterator<Item = &Value> {
     let history = status["backup"]["backupStatusHistory"].as_array().into_iter().flatten();
@@ -157,22 +149,10 @@ async fn replaced(etcd: &Etcd<'_>, gone: &[Value]) {
     .await;
 }
 
-async fn remove_webhooks(site: &Site) {
-    site.kubectl(&["delete", "validatingwebhookconfiguration", "heimdallr-operator-webhook"])
-        .await;
-    for crd in CRDS {
-        let stored = site.get("CustomResourceDefinition", crd).await.unwrap()["status"]["storedVersions"].take();
-        assert_eq!(stored, json!(["v1alpha2"]));
-        let patch = r#"[{"op": "remove", "path": "/spec/conversion"}, {"op": "replace", "path": "/spec/versions/0/served", "value": false}]"#;
-        site.kubectl(&["patch", "crd", crd, "--type=json", "--patch", patch])
-            .await;
-    }
-}
-
 /// `flags` go to `helm install`.
 async fn switch(namespace: &str, mut spec: Value, chart: &Chart, flags: &[&str]) {
     let site = Site::open(namespace, &[SYSTEM], &[]).await;
-    let (upstream, minio) = tokio::join!(Upstream::install(&site, &[VERSION]), Minio::start(&site));
+    let (_upstream, minio) = tokio::join!(Upstream::install(&site, &[VERSION]), Minio::start(&site));
     site.load_controller_image("etcd-operator").await;
     // Upstream takes the keys as they are, and has no default for the namespaces.
     let keys = site.get("Secret", &format!("{namespace}/minio")).await.unwrap();
@@ -205,8 +185,10 @@ async fn switch(namespace: &str, mut spec: Value, chart: &Chart, flags: &[&str])
     plan_before_the_switch(&site, &etcd).await;
     let started = Instant::now();
     etcd.keeping_quorum(async {
-        remove_webhooks(&site).await;
-        upstream.stop().await;
+        let manual = e2e::Manual::open("switching/etcd-operator.md");
+        let [remove_webhooks, stop_upstream, _install] = manual.blocks("Steps");
+        manual.run(remove_webhooks).await;
+        manual.run(stop_upstream).await;
         let mut helm = on_the_cluster(chart.helm(&[&["install", "--wait"], flags].concat()));
         Process::output(&mut helm).await;
         replaced(&etcd, &pods).await;

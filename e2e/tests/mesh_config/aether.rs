@@ -2,7 +2,7 @@
 
 use e2e::{Live, Manual};
 use serde_json::{Value, json};
-use testkit::{Scratch, switch::upstream};
+use testkit::{Scratch, documents, switch::upstream};
 
 pub(crate) const SYSTEM: &str = "aether-system";
 
@@ -36,8 +36,12 @@ impl Aether {
             "registrar": {"replicaCount": 0, "image": image},
         });
         json_patch::merge(&mut all, values);
+        // As its defaults, since Helm upgrades a release that was given no values differently.
+        let defaults = std::fs::read_to_string(programs.join("source/charts/aether/values.yaml")).unwrap();
+        let mut defaults = documents(&defaults).remove(0);
+        json_patch::merge(&mut defaults, &all);
         let manual = Manual::open("switching/mesh-config.md")
-            .with_file("values.json", &all.to_string())
+            .with_file("values.json", &defaults.to_string())
             .with_variable("SOURCE", programs.join("source"))
             .with_variable("AETHER", "upstream/aether")
             .with_variable("REPOSITORY", "localhost/sextet/mesh-config")
@@ -46,10 +50,11 @@ impl Aether {
         // Its own build fills in the placeholders, which no version or label may hold.
         let install = r#"
             cp -RL "$SOURCE/charts" upstream
+            cp values.json upstream/aether/values.yaml
             sed -i 's/{[A-Z_]*}/real/' upstream/*/Chart.yaml
             helm template upstream/crds | kubectl apply --server-side --force-conflicts -f -
             kubectl wait --for=condition=Established crd/meshconfigs.config.aether.io
-            helm install aether "$AETHER" -n aether-system --values values.json
+            helm install aether "$AETHER" -n aether-system
             kubectl rollout status deployment/aether-controller -n aether-system"#;
         aether.manual.run(install).await;
         aether

@@ -33,6 +33,7 @@ struct Endpoint {
 
 impl Dispatcher {
     /// Adds the validator for `kind`, in whatever group and version. It replaces an earlier one.
+    /// That for `*` gets the kinds that have none.
     pub fn with(mut self, kind: &str, validator: impl Validator) -> Self {
         let validator = Arc::new(validator);
         let boxed: Boxed = Box::new(move |request| {
@@ -73,7 +74,7 @@ impl Dispatcher {
     }
 
     async fn decide(&self, request: &Request<'_>) -> Decision {
-        let Some(validator) = self.validators.get(request.kind()) else {
+        let Some(validator) = self.validators.get(request.kind()).or(self.validators.get("*")) else {
             tracing::warn!(kind = excerpt(request.kind()), "allowing a kind that has no validator");
             return Decision::allow();
         };

@@ -36,6 +36,7 @@ impl Runtime {
                 plan.add_note(Weight::Problem, "Check", &Key::cluster(name), &missing);
             }
         }
+        plan.drop_repeats();
         Ok(plan)
     }
 

@@ -22,8 +22,6 @@ pub trait App: clap::Args + Sized {
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags::NONE;
     /// What the `rbac` command prints, beside the rules for the Lease.
     const RBAC: &'static [RuleSet] = &[];
-    /// The webhooks and APIServices for which `plan` checks that they keep a backend. The first match counts.
-    const BACKENDS: &'static [Backend] = &[];
 
     /// What the `crds` command prints.
     fn crds() -> Vec<CustomResourceDefinition>;
@@ -46,6 +44,11 @@ pub trait App: clap::Args + Sized {
     /// The format that the controller's own flags ask for. `--log-format` overrides it.
     fn log_format(&self) -> Option<LogFormat> {
         None
+    }
+
+    /// The webhooks and APIServices for which `plan` checks that they keep a backend. The first match counts.
+    fn backends(&self) -> Vec<Backend> {
+        Vec::new()
     }
 
     /// Changes the defaults. The common flags override the result.

@@ -126,10 +126,11 @@ async fn plan<A: App>(flags: CommonFlags, app: A, output: Output) -> Result<Exit
     )
     .await?;
     let mut runtime = Runtime::dry_run(client)?;
+    let backends = app.backends();
     app.install(&mut runtime, &settings).await?;
     let client = runtime.client().clone();
     let mut plan = runtime.plan().await?;
-    backends::check(&client, A::BACKENDS, &mut plan).await;
+    backends::check(&client, &backends, &mut plan).await;
     print(&match output {
         Output::Text => plan.to_string(),
         Output::Json => serde_json::to_string_pretty(&plan)? + "\n",

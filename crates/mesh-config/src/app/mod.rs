@@ -8,7 +8,7 @@ use kube_utils::{
     GoDuration, ListenAddr, Runtime,
     admission::Dispatcher,
     rbac::RuleSet,
-    shell::{App, BindAddress, Fatal, IgnoredFlags, Listener, Settings},
+    shell::{App, Backend, BindAddress, Fatal, IgnoredFlags, Listener, Settings},
 };
 use rustls::ServerConfig;
 use tracing::level_filters::LevelFilter;
@@ -100,6 +100,10 @@ impl App for MeshConfigApp {
         with_values: &["trace-sample-rate"],
     };
 
+    fn backends(&self) -> Vec<Backend> {
+        vec![Backend::served(".aether.io")]
+    }
+
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()
     }
@@ -131,7 +135,7 @@ impl App for MeshConfigApp {
 
         let validate = validators(runtime.client().kube()).routes(api::VALIDATE_PATH, runtime.registry())?;
         let mutate = Dispatcher::default()
-            .with("Pod", PodMutator::new(&self.mesh_domain, self.gate.gate()?))
+            .with("*", PodMutator::new(&self.mesh_domain, self.gate.gate()?))
             .routes(api::MUTATE_PATH, runtime.registry())?;
         let webhook = Listener::at(self.webhook_bind_address.clone(), validate.merge(mutate));
         let webhook = if self.spire_enabled {

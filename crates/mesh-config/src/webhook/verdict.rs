@@ -47,6 +47,13 @@ impl Findings {
             }
         };
         let spec = spec_of(request.object()).and_then(|json| read(&Field::spec(json, &warn)?));
+        // What is refused is not also without effect.
+        let is_refused = |warning: &String| {
+            let path = warning.split_once(": ").map(|(path, _)| format!("{path}: "));
+            path.zip(spec.as_ref().err())
+                .is_some_and(|(path, fault)| fault.starts_with(&path))
+        };
+        warnings.borrow_mut().retain(|warning| !is_refused(warning));
         let findings = Self {
             problem: spec
                 .as_ref()

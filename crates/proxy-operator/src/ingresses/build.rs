@@ -63,6 +63,17 @@ pub(crate) fn desired(ingress: &Ingress, class: &IngressClass, ours: &[Arc<Backe
     desired
 }
 
+/// What to tell a challenge's Ingress that names our class only in the old annotation, as a solver's `class` makes it.
+pub(super) fn stray_challenge(ingress: &Ingress) -> Option<String> {
+    let rules = ingress.spec.iter().flat_map(|spec| spec.rules.iter().flatten());
+    let mut paths = rules.flat_map(|it| &it.http).flat_map(|http| &http.paths);
+    paths.any(is_challenge).then(|| NO_HTTP01.to_owned())
+}
+
+fn is_challenge(path: &HTTPIngressPath) -> bool {
+    path.backend.service.as_ref().is_some_and(|it| is_solver(&it.name))
+}
+
 /// All that an Ingress gets if it is too large: those of its Backends that it still asks for, closed.
 fn oversized(ingress: &Ingress, class: &IngressClass, ours: &[Arc<Backend>]) -> Option<Desired> {
     let rules = || ingress.spec.iter().flat_map(|spec| spec.rules.iter().flatten());
@@ -92,9 +103,10 @@ fn hosts<'a>(ingress: &'a Ingress, unsupported: &mut Vec<String>) -> Vec<Host<'a
                 "the rule for \"{name}\" is skipped: it needs http, and a host without a wildcard"
             ));
         }
-        let is_challenge =
-            |path: &&HTTPIngressPath| path.backend.service.as_ref().is_some_and(|it| is_solver(&it.name));
-        let (challenges, paths): (Vec<_>, Vec<_>) = http.iter().flat_map(|http| &http.paths).partition(is_challenge);
+        let (challenges, paths): (Vec<_>, Vec<_>) = http
+            .iter()
+            .flat_map(|http| &http.paths)
+            .partition(|path| is_challenge(path));
         if !challenges.is_empty() {
             unsupported.push(format!("{name}: {NO_HTTP01}"));
             // A challenge must neither take the host from its own Ingress, nor get that refused.

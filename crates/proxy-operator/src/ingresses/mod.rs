@@ -108,7 +108,9 @@ impl IngressReconciler {
         let Applier { events, writer, .. } = &self.applier;
         let ingress = &*observed.ingress;
         let unmatched = routing::unmatched(&desired.backends, &observed.proxies, &self.trust);
-        let unsupported = desired.unsupported.iter().cloned().chain(unmatched);
+        let is_stray = observed.class.is_none() && self.caches.is_annotated_for_us(ingress);
+        let stray = build::stray_challenge(ingress).filter(|_| is_stray);
+        let unsupported = desired.unsupported.iter().cloned().chain(unmatched).chain(stray);
         events.standing(ingress, "Unsupported", unsupported);
         let pause = (is_paused(ingress) && observed.class.is_some())
             .then(|| format!("it has the annotation {PAUSED_ANNOTATION}, so only revocations are due"));

@@ -1,7 +1,11 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::networking::v1::{Ingress, IngressClass};
-use kube_utils::{ApiError, Cache, Index, Key, Runtime, Watch, finalizer, meta::is_deleting, owner};
+use kube_utils::{
+    ApiError, Cache, Index, Key, Runtime, Watch, finalizer,
+    meta::{annotation, is_deleting},
+    owner,
+};
 
 use crate::{
     access::Service,
@@ -52,6 +56,13 @@ impl Caches {
 
     pub(super) fn backends_of(&self, ingress: &Key) -> Vec<Arc<Backend>> {
         self.by_ingress.get(&ingress.to_string())
+    }
+
+    /// Whether the annotation that came before `ingressClassName` names a class of ours. That gets nothing served.
+    pub(super) fn is_annotated_for_us(&self, ingress: &Ingress) -> bool {
+        let class =
+            annotation(ingress, "kubernetes.io/ingress.class").and_then(|it| self.classes.get(&Key::cluster(it)));
+        class.is_some_and(|class| controller_of(&class) == Some(INGRESS_CONTROLLER))
     }
 
     pub(super) async fn observe(&self, ingress: Arc<Ingress>) -> Result<Observed, ApiError> {

@@ -153,6 +153,10 @@ async fn an_http01_challenge_names_dns01_and_costs_the_host_nothing() {
         json!({"path": "/.well-known/acme-challenge/token", "pathType": "Exact", "backend": {"service": service}});
     let mut solver = ingress("solver", &["news.example.org"]);
     solver["spec"]["rules"][0]["http"]["paths"] = json!([path]);
+    let mut annotated = solver.clone();
+    annotated["metadata"] =
+        json!({"namespace": "edge", "name": "annotated", "annotations": {"kubernetes.io/ingress.class": "public"}});
+    annotated["spec"]["ingressClassName"].take();
     let [class, mut edited] = example("ingress.yaml").try_into().unwrap();
     edited["spec"]["rules"][0]["http"]["paths"]
         .as_array_mut()
@@ -162,7 +166,10 @@ async fn an_http01_challenge_names_dns01_and_costs_the_host_nothing() {
     gateway[2]["spec"]["rules"][0]["backendRefs"][0]["name"] = service["name"].clone();
     apply_all(&edge, [vec![class, solver, edited], gateway].concat()).await;
 
-    for name in ["solver", "news"] {
+    edge.wait_for("Backend", "edge/news", |_| true).await;
+    edge.apply(&annotated).await;
+
+    for name in ["solver", "annotated", "news"] {
         let event = edge.wait_for_event(name, "Warning Unsupported").await;
         assert!(event.contains("HTTP-01") && event.contains("DNS-01"), "{event}");
     }

@@ -282,6 +282,17 @@ async fn a_plan_warns_of_a_webhook_that_has_no_backend_or_is_about_to_lose_it() 
         "{text}"
     );
 
+    let (code, text) = edge.plan(&Link::to(&edge.client()).await, &["--disable-webhook"]).await;
+    assert!(
+        code == 1 && text.contains("will have no backend once upstream stops"),
+        "{text}"
+    );
+    for (target, expected) in [(json!({"kind": "Pod", "name": "gone"}), 1), (Value::Null, 0)] {
+        let endpoints = json!({"endpoints": [{"addresses": ["192.0.2.1"], "targetRef": target}]});
+        edge.patch("EndpointSlice", "old/webhook", endpoints).await;
+        assert_eq!(plan().await.0, expected, "{target}");
+    }
+
     // No object of it exists, so the API server calls nothing.
     let conversion = json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": to("/conversion")}});
     edge.patch(

@@ -139,7 +139,6 @@ impl App for SandboxPools {
     const NAME: &str = "sandbox-pools";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = crate::RBAC;
-    const BACKENDS: &[Backend] = &[Backend::dropped(".agents.x-k8s.io")];
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         switches: &[
             "separate-watch-connection",
@@ -164,6 +163,10 @@ impl App for SandboxPools {
             "webhook-service-name",
         ],
     };
+
+    fn backends(&self) -> Vec<Backend> {
+        vec![Backend::dropped(".agents.x-k8s.io")]
+    }
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()

@@ -132,12 +132,6 @@ impl App for SiteCidr {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const LEASE_LOSS_IS_SUCCESS: bool = true;
     const RBAC: &[RuleSet] = crate::RBAC;
-    const BACKENDS: &[Backend] = &[
-        Backend::served("status.net.unbounded-cloud.io"),
-        Backend::served("unbounded-net-mutating-webhook"),
-        Backend::served("unbounded-net-validating-webhook"),
-        Backend::served("site-cidr.net.unbounded-cloud.io"),
-    ];
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         with_values: &[
             "kube-proxy-health-interval",
@@ -170,6 +164,16 @@ impl App for SiteCidr {
             "skip_log_headers",
         ],
     };
+
+    fn backends(&self) -> Vec<Backend> {
+        let stands_in = self.loaded.config.health_port != Some(0) && self.loaded.plain.is_none();
+        vec![
+            Backend::served_if(stands_in, "status.net.unbounded-cloud.io"),
+            Backend::served_if(stands_in, "unbounded-net-mutating-webhook"),
+            Backend::served_if(stands_in, "unbounded-net-validating-webhook"),
+            Backend::served("site-cidr.net.unbounded-cloud.io"),
+        ]
+    }
 
     fn crds() -> Vec<CustomResourceDefinition> {
         api::crds()

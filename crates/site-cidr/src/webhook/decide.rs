@@ -4,6 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ipnet::IpNet;
 use kube_utils::{
     Object,
     admission::Decision,
@@ -78,13 +79,19 @@ fn decode<K: Object>(json: &str) -> Result<K, String> {
 
 /// A name that does not exist only gets a warning: a restore brings objects back in any order.
 pub(super) fn verdict(new: Option<&Invalid>, old: Option<&Invalid>) -> Decision {
-    let mut known: HashMap<String, usize> = HashMap::new();
-    for fault in old.into_iter().flat_map(Invalid::faults) {
-        *known.entry(without_indices(fault)).or_default() += 1;
+    let mut known: HashMap<String, Vec<Option<IpNet>>> = HashMap::new();
+    for (essence, range) in old.into_iter().flat_map(Invalid::faults).map(|fault| essence(fault)) {
+        known.entry(essence).or_default().push(range);
     }
     let mut was_there = |fault: &str| {
-        let count = known.get_mut(&without_indices(fault)).filter(|count| **count > 0);
-        count.map(|count| *count -= 1).is_some()
+        let (essence, range) = essence(fault);
+        let ranges = known.entry(essence).or_default();
+        let covers = |old: &Option<IpNet>| old.zip(range).is_none_or(|(old, new)| old.contains(&new));
+        ranges
+            .iter()
+            .position(covers)
+            .map(|index| ranges.swap_remove(index))
+            .is_some()
     };
     let (mut refused, mut warned) = (Vec::new(), Vec::new());
     for (class, fault) in new.into_iter().flat_map(Invalid::classified) {
@@ -101,10 +108,17 @@ pub(super) fn verdict(new: Option<&Invalid>, old: Option<&Invalid>) -> Decision 
     }
 }
 
-/// A fault stays the same when its assignment moves.
-fn without_indices(fault: &str) -> String {
+/// A fault stays the same when its assignment moves, and an overlap when its range narrows. So this takes out
+/// both, and gives that range.
+fn essence(fault: &str) -> (String, Option<IpNet>) {
     let parts = fault.split("podCidrAssignments[");
-    parts.map(|part| part.trim_start_matches(char::is_numeric)).collect()
+    let text: String = parts.map(|part| part.trim_start_matches(char::is_numeric)).collect();
+    let overlap = || {
+        let (ours, theirs) = text.split_once(" overlaps ")?;
+        let (field, range) = ours.rsplit_once(' ')?;
+        Some((format!("{field} {theirs}"), Some(range.parse().ok()?)))
+    };
+    overlap().unwrap_or((text, None))
 }
 
 fn first_few(mut lines: Vec<String>) -> Vec<String> {
@@ -165,6 +179,18 @@ mod tests {
             assert!(still.denial().is_none() && still.warnings()[0].contains(fault));
             assert_eq!(decide(&routing(&[]), Some(&odd)), Decision::allow());
         }
+    }
+
+    #[test]
+    fn an_overlap_may_be_narrowed_but_not_widened() {
+        let site = |name, range| object(name, &json!({"spec": {"nodeCidrs": [range]}}));
+        let faults = |range| validate::site(&site("b", range), &[site("a", "10.1.0.0/16")]).err();
+        let is_refused = |range| {
+            verdict(faults(range).as_ref(), faults("10.1.0.0/16").as_ref())
+                .denial()
+                .is_some()
+        };
+        assert_eq!(["10.1.0.0/17", "10.0.0.0/8"].map(is_refused), [false, true]);
     }
 
     #[test]

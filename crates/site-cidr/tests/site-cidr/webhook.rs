@@ -161,6 +161,12 @@ async fn what_was_stored_unchecked_shows_on_the_object_at_fault() {
     net.wait_for_event("west", "Warning PodCIDROverlap").await;
     net.wait_for_state(SITE, "north", "Ready Reconciled").await;
     assert_eq!(net.serve("worker", "10.2.0.1").await, "100.64.0.0/24");
+    let (_, problems) = net.plan(&[NO_PROXY]).await;
+    assert_eq!(
+        problems.iter().filter(|it| it.contains("overlaps")).count(),
+        2,
+        "{problems:?}"
+    );
 
     // Its own ranges may overlap, and its blocks be small, as far as site-cidr goes.
     let small = json!([{"cidrBlocks": ["100.65.0.0/16"], "nodeBlockSizes": {"ipv4": 29}}]);

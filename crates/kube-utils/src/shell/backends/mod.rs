@@ -25,6 +25,11 @@ impl Backend {
         }
     }
 
+    /// [`served`](Self::served) or [`dropped`](Self::dropped), as the flags have it.
+    pub const fn served_if(is_served: bool, suffix: &'static str) -> Self {
+        Self { suffix, is_served }
+    }
+
     /// Only upstream answers it, so it has to go before upstream does.
     pub const fn dropped(suffix: &'static str) -> Self {
         Self {

@@ -1,8 +1,8 @@
 use k8s_openapi::{
     api::{
         admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration},
-        core::v1::Service,
-        discovery::v1::EndpointSlice,
+        core::v1::{Pod, Service},
+        discovery::v1::{Endpoint, EndpointSlice},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
     kube_aggregator::pkg::apis::apiregistration::v1::APIService,
@@ -32,7 +32,7 @@ pub(super) struct Registration {
 /// Where a Service leads.
 #[derive(Clone, Copy)]
 pub(super) enum Destination {
-    /// It is missing, or has no ready endpoint.
+    /// It is missing, has no ready endpoint, or fails the API server's own check.
     Nothing,
     OurChart,
     Other,
@@ -46,6 +46,25 @@ struct Registered {
     webhooks: Vec<Webhook>,
     #[serde(default)]
     spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+struct Status {
+    conditions: Option<Vec<Condition>>,
+}
+
+#[derive(Deserialize)]
+struct Condition {
+    #[serde(rename = "type")]
+    type_: String,
+    status: String,
+}
+
+#[derive(Deserialize)]
+struct Slice {
+    endpoints: Option<Vec<Endpoint>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -104,10 +123,13 @@ pub(super) async fn registrations(client: &Client, backends: &[Backend]) -> Resu
             metadata,
             webhooks,
             spec,
+            status,
         },
     ) in objects
     {
         let name = metadata.name.unwrap_or_default();
+        let mut conditions = status.conditions.iter().flatten();
+        let is_unavailable = conditions.any(|it| it.type_ == "Available" && it.status == "False");
         let aggregated = Webhook {
             client_config: ClientConfig { service: spec.service },
             ..Webhook::default()
@@ -124,7 +146,11 @@ pub(super) async fn registrations(client: &Client, backends: &[Backend]) -> Resu
                 webhook: webhook.name,
                 fails_open: webhook.failure_policy == "Ignore",
                 is_served: backend.is_served,
-                destination: destination(client, &service).await?,
+                destination: if is_unavailable {
+                    Destination::Nothing
+                } else {
+                    destination(client, &service).await?
+                },
                 service,
             });
         }
@@ -145,21 +171,32 @@ async fn destination(client: &Client, key: &Key) -> Result<Destination, ApiError
     let Some(service) = client.get::<Service>(key).await? else {
         return Ok(Destination::Nothing);
     };
-    let mut is_ready = service.spec.as_ref().is_some_and(|spec| spec.external_name.is_some());
-    let mut look = |json: &[u8]| {
-        let slice: serde_json::Value = decode(json)?;
-        let mut endpoints = slice["endpoints"].as_array().into_iter().flatten();
-        // One that does not say counts as ready.
-        is_ready |= endpoints.any(|endpoint| endpoint["conditions"]["ready"] != false);
-        Ok(())
-    };
-    let of_service = ListParams::default().labels(&format!("kubernetes.io/service-name={}", key.name()));
-    client
-        .list_raw(&Kind::of::<EndpointSlice>(), key.namespace(), of_service, &mut look)
-        .await?;
+    let is_external = service.spec.as_ref().is_some_and(|spec| spec.external_name.is_some());
     Ok(match meta::label(&service, "app.kubernetes.io/part-of") {
-        _ if !is_ready => Destination::Nothing,
+        _ if !is_external && !has_ready_endpoint(client, key).await? => Destination::Nothing,
         Some("sextet") => Destination::OurChart,
         _ => Destination::Other,
     })
+}
+
+async fn has_ready_endpoint(client: &Client, service: &Key) -> Result<bool, ApiError> {
+    let mut endpoints: Vec<Endpoint> = Vec::new();
+    let mut keep = |json: &[u8]| decode(json).map(|slice: Slice| endpoints.extend(slice.endpoints.unwrap_or_default()));
+    let its_own = ListParams::default().labels(&format!("kubernetes.io/service-name={}", service.name()));
+    client
+        .list_raw(&Kind::of::<EndpointSlice>(), service.namespace(), its_own, &mut keep)
+        .await?;
+    // One that does not say counts as ready.
+    endpoints.retain(|it| it.conditions.as_ref().and_then(|it| it.ready) != Some(false));
+    for endpoint in endpoints {
+        let Some(target) = endpoint.target_ref.filter(|it| it.kind.as_deref() == Some("Pod")) else {
+            return Ok(true);
+        };
+        // Without a selector, nothing takes a Pod that is gone out of the slice.
+        let key = service.sibling(target.name.as_deref().unwrap_or_default());
+        if client.get::<PartialObjectMeta<Pod>>(&key).await?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
