@@ -107,7 +107,12 @@ async fn a_plan_needs_no_certificate_and_writes_nothing() {
         mesh.wait_for_reason(namespace, "Projected").await;
     }
     drop(replica);
-    assert_eq!(plan(&[]).await, (0, "No writes are due.\n".to_owned()));
+    let (code, output) = plan(&[]).await;
+    // The chart's own role may not list webhooks.
+    assert!(
+        code == 0 && output.starts_with("No writes are due.") && output.contains("cannot tell whether a webhook"),
+        "{output}"
+    );
     let (code, output) = run(command(&link).arg("plan").env_remove("POD_NAMESPACE")).await;
     assert!(code == 1 && output.contains("pass --fallback-namespace"), "{output}");
     let (code, output) = plan(&["--fallback-namespace=typo"]).await;

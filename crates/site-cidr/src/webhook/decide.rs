@@ -183,7 +183,7 @@ mod tests {
 
     #[test]
     fn an_overlap_may_be_narrowed_but_not_widened() {
-        let site = |name, range| object(name, &json!({"spec": {"nodeCidrs": [range]}}));
+        let site = |name, range| object(name, &json!({"spec": {"nodeCidrs": [range], "podCidrAssignments": []}}));
         let faults = |range| validate::site(&site("b", range), &[site("a", "10.1.0.0/16")]).err();
         let is_refused = |range| {
             verdict(faults(range).as_ref(), faults("10.1.0.0/16").as_ref())
