@@ -51,17 +51,29 @@ async fn open(heimdallr: Option<&Path>) -> Site {
     site
 }
 
-async fn install_operators(site: &Site) -> [Release<'_>; 2] {
+/// Deletes the CRDs when dropped. After an uninstall they name a webhook that is gone, and other tests look for such.
+struct Definitions;
+
+impl Drop for Definitions {
+    fn drop(&mut self) {
+        let plurals = ["backends", "proxies", "rolebindings", "roles", "rpcpermissions"];
+        let _ = Command::new(tool("kubectl"))
+            .env("KUBECONFIG", env::var_os("SEXTET_E2E_KUBECONFIG").unwrap())
+            .args(["delete", "crd", "--timeout=60s"])
+            .args(plurals.map(|plural| format!("{plural}.proxy.f110.dev")))
+            .output();
+    }
+}
+
+async fn install_operators(site: &Site) -> (Release<'_>, Release<'_>, Definitions) {
     let etcd_operator = site
         .install(&Chart::new("etcd-operator", ETCD_SYSTEM).with(&json!({"replicas": 1})))
         .await;
     let values = json!({
         "replicas": 1, "githubAPIURL": proxy::NO_GITHUB, "webhook": {"serveV1alpha1": true}, "trustedNamespaces": [EDGE],
     });
-    [
-        site.install(&Chart::new("proxy-operator", SYSTEM).with(&values)).await,
-        etcd_operator,
-    ]
+    let proxy_operator = site.install(&Chart::new("proxy-operator", SYSTEM).with(&values)).await;
+    (proxy_operator, etcd_operator, Definitions)
 }
 
 /// Applies the example at its smallest, with `issuer` as its identity provider if there is one.

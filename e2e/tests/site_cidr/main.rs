@@ -1,7 +1,6 @@
 //! site-cidr's chart and image, on a Node whose Pod network is not up.
 #![cfg(test)]
 
-#[path = "site_cidr/switch.rs"]
 mod switch;
 
 use e2e::Live;
