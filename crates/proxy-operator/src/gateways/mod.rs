@@ -5,7 +5,7 @@ mod observe;
 mod status;
 
 use kube_utils::{
-    Cache, Change, Clock, Failure, Key, Next, Object, Reconciler, Runtime, Write, Writer,
+    Cache, Clock, Failure, Key, Next, Reconciler, Runtime, Write, Writer,
     conditions::{self, Verdict},
 };
 
@@ -16,7 +16,7 @@ use crate::{
     api::{ACCEPTED, GATEWAY_MANAGER},
     kinds::gateway::{Gateway, GatewayClass, HttpRoute},
     options::Options,
-    routing::Entrance,
+    routing::{Entrance, every},
 };
 
 struct GatewayClassReconciler {
@@ -44,10 +44,10 @@ pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
     let wakes = options
         .worker_loop("gateways")
         .of(&caches.gateways)
-        .on(&caches.classes, every(&caches, |_| true))
-        .on(&caches.proxies, every(&caches, |_| true))
-        .on(&caches.namespaces, every(&caches, |_| true))
-        .on(&caches.services, every(&caches, Entrance::moves))
+        .on(&caches.classes, every(&caches.gateways, |_| true))
+        .on(&caches.proxies, every(&caches.gateways, |_| true))
+        .on(&caches.namespaces, every(&caches.gateways, |_| true))
+        .on(&caches.services, every(&caches.gateways, Entrance::moves))
         .on(&caches.routes, |change| {
             change.states().flat_map(HttpRoute::gateways).collect()
         });
@@ -94,10 +94,4 @@ impl Reconciler for GatewayReconciler {
 
 fn accepted() -> Verdict {
     Verdict::yes(ACCEPTED, "its HTTPRoutes become Backends")
-}
-
-/// Wakes all Gateways after a change that `matters`.
-fn every<K: Object>(caches: &Caches, matters: fn(&Change<K>) -> bool) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
-    let gateways = caches.gateways.clone();
-    move |change| if matters(change) { gateways.keys() } else { Vec::new() }
 }

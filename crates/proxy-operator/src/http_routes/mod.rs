@@ -17,7 +17,7 @@ use crate::{
     api::GATEWAY_MANAGER,
     kinds::gateway::{HttpRoute, RouteStatus},
     options::Options,
-    routing::{self, Applier, Decision},
+    routing::{self, Applier, Decision, every},
 };
 
 pub(crate) const LOOP: &str = "http-routes";
@@ -44,8 +44,8 @@ pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
             &caches.namespaces,
             referring(&caches, |it| vec![Key::cluster(namespace(it))]),
         )
-        .on(&caches.classes, every(&caches))
-        .on(&caches.grants, every(&caches))
+        .on(&caches.classes, every(&caches.routes, |_| true))
+        .on(&caches.grants, every(&caches.routes, |_| true))
         .on(&applier.backends, routing::owners::<HttpRoute>);
     let reconciler = HttpRouteReconciler {
         caches,
@@ -104,9 +104,4 @@ fn referring<K: Object>(
         .routes
         .index(move |route| targets(route).iter().map(Key::to_string).collect());
     move |change| index.keys(&change.key().to_string())
-}
-
-fn every<K: Object>(caches: &Caches) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
-    let routes = caches.routes.clone();
-    move |_| routes.keys()
 }

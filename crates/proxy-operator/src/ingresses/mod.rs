@@ -6,7 +6,7 @@ mod status;
 
 use k8s_openapi::api::networking::v1::Ingress;
 use kube_utils::{
-    Cache, Failure, Key, Next, Reconciler, Runtime, Write,
+    Failure, Key, Next, Reconciler, Runtime, Write,
     status::{PAUSED, PAUSED_ANNOTATION, is_paused},
 };
 
@@ -18,7 +18,7 @@ use crate::{
     access::Trust,
     api::{INGRESS_FINALIZER, INGRESS_MANAGER},
     options::Options,
-    routing::{self, Applier, Decision, Entrance},
+    routing::{self, Applier, Decision, Entrance, every},
 };
 
 pub(crate) const LOOP: &str = "ingresses";
@@ -35,15 +35,16 @@ pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
     let by_class = caches
         .ingresses
         .index(|it| Vec::from_iter(class_name(it).map(str::to_owned)));
-    let all = |ingresses: Cache<Ingress>| move |matters: bool| if matters { ingresses.keys() } else { Vec::new() };
-    let [after_proxy, after_service] = [caches.ingresses.clone(), caches.ingresses.clone()].map(all);
     let wakes = options
         .worker_loop(LOOP)
         .of(&caches.ingresses)
         .events(applier.events.clone())
         .on(&caches.classes, move |change| by_class.keys(change.key().name()))
-        .on(&caches.proxies, move |change| after_proxy(!change.is_status_only()))
-        .on(&caches.services, move |change| after_service(Entrance::moves(change)))
+        .on(
+            &caches.proxies,
+            every(&caches.ingresses, |change| !change.is_status_only()),
+        )
+        .on(&caches.services, every(&caches.ingresses, Entrance::moves))
         .on(&caches.backends, routing::owners::<Ingress>);
     let trust = options.trust();
     runtime.reconcile(wakes, IngressReconciler { caches, applier, trust });

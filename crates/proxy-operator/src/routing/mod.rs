@@ -9,7 +9,7 @@ mod solver;
 
 use k8s_openapi::api::networking::v1::Ingress;
 use kube_utils::{
-    Change, Key, Object,
+    Cache, Change, Key, Object,
     meta::{annotation, namespace},
     owner,
 };
@@ -63,4 +63,13 @@ pub(crate) fn owners<K: Source>(change: &Change<Backend>) -> Vec<Key> {
         owners.extend(key.name().rsplit_once('-').map(|(stem, _)| key.sibling(stem)));
     }
     owners
+}
+
+/// Wakes all the objects in `woken` after a change that `matters`.
+pub(crate) fn every<W: Object, K: Object>(
+    woken: &Cache<W>,
+    matters: fn(&Change<K>) -> bool,
+) -> impl Fn(&Change<K>) -> Vec<Key> + use<W, K> {
+    let woken = woken.clone();
+    move |change| if matters(change) { woken.keys() } else { Vec::new() }
 }
