@@ -27,9 +27,9 @@ need() { have "$1" || die "$1 is needed: $2"; }
 
 # Prints the name of each controller.
 controllers() {
-  local main
-  for main in crates/*/src/main.rs; do
-    basename "${main%/src/main.rs}"
+  local values
+  for values in charts/*/values.yaml; do
+    basename "${values%/values.yaml}"
   done
 }
 
@@ -43,7 +43,7 @@ build_controllers() {
   need cargo "see https://rustup.rs"
   (($#)) || mapfile -t names < <(controllers)
   for name in "${names[@]}"; do
-    [[ -f crates/$name/src/main.rs ]] || die "no such controller: $name; there are $(controllers | xargs)"
+    [[ -f charts/$name/values.yaml ]] || die "no such controller: $name; there are $(controllers | xargs)"
     targets+=(--bin "$name")
   done
   say "building ${names[*]}"

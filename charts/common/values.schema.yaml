@@ -8,9 +8,13 @@ definitions:
   objects: {type: array, items: {type: object}}
   duration: {type: [string, integer], minimum: 0, maximum: 0, pattern: '^(0|([0-9]*\.?[0-9]+(ns|us|ms|s|m|h))+)$'}
 properties:
-  # Helm itself adds these two.
+  # An umbrella chart passes these two.
   global: {type: object}
+  enabled: {type: boolean}
+  # Helm has stored it among the values of version 0.1.0's releases.
   common: {type: object}
+  watchNamespaces: {type: array, items: {type: string, pattern: '^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$'}}
+  imageRegistry: {type: string, pattern: '^([A-Za-z0-9][-A-Za-z0-9.]*(:[0-9]+)?(/[-a-z0-9._/]*)?)?$'}
   image:
     type: object
     additionalProperties: false
@@ -57,13 +61,45 @@ properties:
     additionalProperties: false
     properties:
       enabled: {type: boolean}
+  metrics:
+    type: object
+    additionalProperties: false
+    properties:
+      secure: {type: boolean}
+      port: {type: integer, minimum: 1024, maximum: 65535}
+      secretName: {type: string}
+  tracing:
+    type: object
+    additionalProperties: false
+    properties:
+      endpoint: {type: string, pattern: '^(https?://.+)?$'}
+  networkPolicy:
+    type: object
+    additionalProperties: false
+    properties:
+      enabled: {type: boolean}
+      metricsFrom: {$ref: '#/definitions/objects'}
+      egress: {$ref: '#/definitions/objects'}
+  rbac:
+    type: object
+    additionalProperties: false
+    properties:
+      create: {type: boolean}
+      aggregate: {type: boolean}
   serviceAccount:
     type: object
     additionalProperties: false
     properties:
+      create: {type: boolean}
+      name: {type: string}
       annotations: {$ref: '#/definitions/stringMap'}
   resources: {type: object}
   podSecurityContext: {type: object}
+  securityContext: {type: object}
+  commonLabels: {$ref: '#/definitions/stringMap'}
+  topologySpreadConstraints: {$ref: '#/definitions/objects'}
+  extraVolumes: {$ref: '#/definitions/objects'}
+  extraVolumeMounts: {$ref: '#/definitions/objects'}
   podLabels: {$ref: '#/definitions/stringMap'}
   podAnnotations: {$ref: '#/definitions/stringMap'}
   nodeSelector: {$ref: '#/definitions/stringMap'}

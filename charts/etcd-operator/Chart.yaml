@@ -5,6 +5,6 @@ type: application
 version: 0.1.0
 appVersion: 0.1.0
 kubeVersion: ">=1.30.0-0"
-dependencies:
-  - name: common
-    version: 0.1.0
+annotations:
+  # The namespace of the plain manifest.
+  sextet/namespace: etcd-operator

@@ -15,6 +15,8 @@ ambientCredentialsNamespaces: []
 workers: 16
 
 # The rest is the same in every chart; docs/install.md explains it.
+watchNamespaces: []
+imageRegistry: ""
 image:
   repository: localhost/sextet/etcd-operator
   tag: ""
@@ -31,6 +33,12 @@ log:
   level: info
   format: json
 adminPort: 8081
+metrics:
+  secure: false
+  port: 8443
+  secretName: ""
+tracing:
+  endpoint: ""
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -40,7 +48,16 @@ prometheusRule:
   labels: {}
 podDisruptionBudget:
   enabled: true
+networkPolicy:
+  enabled: false
+  metricsFrom: []
+  egress: []
+rbac:
+  create: true
+  aggregate: true
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}
 resources:
   requests:
@@ -52,11 +69,16 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+securityContext: {}
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 affinity: {}
 tolerations: []
+topologySpreadConstraints: []
 priorityClassName: ""
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

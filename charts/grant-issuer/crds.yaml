@@ -63,6 +63,12 @@ spec:
                   bytes:
                     description: Whole bytes, with an optional suffix Ki, Mi, Gi, K, M or G.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write whole bytes, with Ki, Mi, Gi, K, M or G if you like, such as 48Mi
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.matches('^\\s*([0-9]+\\s*([KMG]i?)?)?\\s*$')) || oldSelf.hasValue() &&
+                        self == oldSelf.value()
                   class:
                     description: The class of device.
                     type: string
@@ -85,11 +91,19 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: write a number from 0 to 4294967295
+                      optionalOldSelf: true
+                      rule: (self <= 4294967295) || oldSelf.hasValue() && self == oldSelf.value()
                   warm:
                     description: How many to keep ready.
                     format: int64
                     minimum: 0.0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: write a number from 0 to 4294967295
+                      optionalOldSelf: true
+                      rule: (self <= 4294967295) || oldSelf.hasValue() && self == oldSelf.value()
                 required:
                 - max
                 type: object
@@ -106,6 +120,13 @@ spec:
                   How long each token lasts, such as 90s or 1h30m. It is renewed at half that.
                   10m if absent.
                 type: string
+                x-kubernetes-validations:
+                - message: write a duration of at least 2s, in h, m or s, such as 10m or 24h
+                  optionalOldSelf: true
+                  rule: >-
+                    (self == '' ||
+                    self.matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self) >= duration('2s')) || oldSelf.hasValue() && self ==
+                    oldSelf.value()
               minTier:
                 description: The weakest way of starting a fiber that is acceptable. `FIBER_BASIC` if absent.
                 enum:
@@ -151,6 +172,10 @@ spec:
                   image:
                     description: An image that has the agent.
                     type: string
+                    x-kubernetes-validations:
+                    - message: name an image that has the agent
+                      optionalOldSelf: true
+                      rule: (self.matches('^\\S+$')) || oldSelf.hasValue() && self == oldSelf.value()
                   labels:
                     additionalProperties:
                       type: string
@@ -177,8 +202,24 @@ spec:
                     type: array
                   resources:
                     description: The container's resources, as in a Pod. The limits cap all fibers together.
+                    properties:
+                      claims:
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      limits:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      requests:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-validations:
+                    - message: write only limits, requests and claims here, as in a container
+                      optionalOldSelf: true
+                      rule: "(dyn(self).size() == (has(self.limits) ? 1 : 0) + (has(self.requests) ? 1 : 0) + (has(self.claims) ? 1 : 0)) || oldSelf.hasValue() && self == oldSelf.value()"
                   runtime:
                     description: How the agent runs fibers. proc if absent.
                     enum:
@@ -209,11 +250,23 @@ spec:
               wBudget:
                 description: "How much memory one fiber may dirty: whole bytes, with an optional suffix Ki, Mi, Gi, K, M or G. No limit if absent or 0."
                 type: string
+                x-kubernetes-validations:
+                - message: write whole bytes, with Ki, Mi, Gi, K, M or G if you like, such as 48Mi
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.matches('^\\s*([0-9]+\\s*([KMG]i?)?)?\\s*$')) || oldSelf.hasValue() &&
+                    self == oldSelf.value()
             required:
             - fibers
             - pod
             - template
             type: object
+            x-kubernetes-validations:
+            - message: >-
+                set pod.runtime to gvisor or hyperlight, or isolation to TRUSTED if the code is
+                trusted
+              optionalOldSelf: true
+              rule: "(self.?isolation.orValue('') == 'TRUSTED' || self.pod.?runtime.orValue('') in ['gvisor', 'hyperlight']) || oldSelf.hasValue() && (has(self.isolation) ? has(oldSelf.value().isolation) && self.isolation == oldSelf.value().isolation : !(has(oldSelf.value().isolation))) && (has(self.pod) && has(self.pod.runtime) ? has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime) && self.pod.runtime == oldSelf.value().pod.runtime : !(has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime)))"
           status:
             default:
               observedGeneration: -1
@@ -285,6 +338,10 @@ spec:
         - spec
         title: CapacityGrant
         type: object
+        x-kubernetes-validations:
+        - message: choose a name of at most 57 characters, so that the Pod's fits in a host name
+          optionalOldSelf: true
+          rule: "(self.metadata.name.size() <= 57) || oldSelf.hasValue() && (has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name)))"
     served: true
     storage: true
     subresources:

@@ -56,6 +56,35 @@ base:
   verbs:
   - create
   - patch
+certificates:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
+claims:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  forGivenNames: true
 election:
 - apiGroups:
   - coordination.k8s.io
@@ -73,3 +102,18 @@ election:
   verbs:
   - create
   inOwnNamespace: true
+secureMetrics:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+  clusterScoped: true
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+  clusterScoped: true

@@ -27,11 +27,14 @@ namespacedAudience: true
 #   allowedAnnotations      none that lifts confinement
 policy: {}
 
-# The ClusterRole fiberd-grant, for administrators to bind to the agents' ServiceAccounts.
+# The ClusterRole fiberd-grant, for administrators to bind to the agents' ServiceAccounts. With watchNamespaces
+# it is a Role in each.
 agentRole:
   install: true
 
 # The rest is the same in every chart; docs/install.md explains it.
+watchNamespaces: []
+imageRegistry: ""
 image:
   repository: localhost/sextet/grant-issuer
   tag: ""
@@ -48,6 +51,12 @@ log:
   level: info
   format: json
 adminPort: 8081
+metrics:
+  secure: false
+  port: 8443
+  secretName: ""
+tracing:
+  endpoint: ""
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -57,7 +66,16 @@ prometheusRule:
   labels: {}
 podDisruptionBudget:
   enabled: true
+networkPolicy:
+  enabled: false
+  metricsFrom: []
+  egress: []
+rbac:
+  create: true
+  aggregate: true
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}
 resources:
   requests:
@@ -69,11 +87,16 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+securityContext: {}
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 affinity: {}
 tolerations: []
+topologySpreadConstraints: []
 priorityClassName: ""
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -25,6 +25,35 @@ base:
   - create
   - patch
   forGivenNames: true
+certificates:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
+claims:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  forGivenNames: true
 election:
 - apiGroups:
   - coordination.k8s.io
@@ -67,6 +96,21 @@ mutatingInjector:
   - get
   - update
   forGivenNames: true
+secureMetrics:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+  clusterScoped: true
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+  clusterScoped: true
 taintGuard:
 - apiGroups:
   - ""

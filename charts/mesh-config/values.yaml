@@ -38,6 +38,8 @@ tls:
     socketName: socket
 
 # The rest is the same in every chart; docs/install.md explains it.
+watchNamespaces: []
+imageRegistry: ""
 image:
   repository: localhost/sextet/mesh-config
   tag: ""
@@ -54,6 +56,12 @@ log:
   level: info
   format: json
 adminPort: 8081
+metrics:
+  secure: false
+  port: 8443
+  secretName: ""
+tracing:
+  endpoint: ""
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -63,7 +71,16 @@ prometheusRule:
   labels: {}
 podDisruptionBudget:
   enabled: true
+networkPolicy:
+  enabled: false
+  metricsFrom: []
+  egress: []
+rbac:
+  create: true
+  aggregate: true
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}
 resources:
   requests:
@@ -75,11 +92,16 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+securityContext: {}
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 affinity: {}
 tolerations: []
+topologySpreadConstraints: []
 priorityClassName: ""
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -166,6 +166,35 @@ base:
   verbs:
   - create
   - patch
+certificates:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
+claims:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  forGivenNames: true
 election:
 - apiGroups:
   - coordination.k8s.io
@@ -223,3 +252,18 @@ gateway:
   - get
   - list
   - watch
+secureMetrics:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+  clusterScoped: true
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+  clusterScoped: true

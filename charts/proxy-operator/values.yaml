@@ -20,6 +20,8 @@ webhook:
   serveV1alpha1: false
 
 # The rest is the same in every chart; docs/install.md explains it.
+watchNamespaces: []
+imageRegistry: ""
 image:
   repository: localhost/sextet/proxy-operator
   tag: ""
@@ -36,6 +38,12 @@ log:
   level: info
   format: json
 adminPort: 8081
+metrics:
+  secure: false
+  port: 8443
+  secretName: ""
+tracing:
+  endpoint: ""
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -45,7 +53,16 @@ prometheusRule:
   labels: {}
 podDisruptionBudget:
   enabled: true
+networkPolicy:
+  enabled: false
+  metricsFrom: []
+  egress: []
+rbac:
+  create: true
+  aggregate: true
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}
 resources:
   requests:
@@ -57,11 +74,16 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+securityContext: {}
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 affinity: {}
 tolerations: []
+topologySpreadConstraints: []
 priorityClassName: ""
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

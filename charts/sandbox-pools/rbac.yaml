@@ -67,6 +67,23 @@ base:
   - networkpolicies
   verbs:
   - get
+certificates:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
 claimFiles:
 - apiGroups:
   - ""
@@ -79,6 +96,18 @@ claimFiles:
   - create
   - patch
   - delete
+claims:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  forGivenNames: true
 election:
 - apiGroups:
   - coordination.k8s.io
@@ -162,3 +191,18 @@ extensions:
   verbs:
   - list
   - watch
+secureMetrics:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+  clusterScoped: true
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+  clusterScoped: true

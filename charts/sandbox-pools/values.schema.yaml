@@ -15,8 +15,3 @@ properties:
   allowedLabelDomains: {$ref: '#/definitions/strings'}
   claimFiles: {type: boolean}
   cacheLabelSelectors: {type: boolean}
-  tracing:
-    type: object
-    additionalProperties: false
-    properties:
-      endpoint: {type: string, pattern: '^(https?://.+)?$'}

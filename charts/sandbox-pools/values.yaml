@@ -7,6 +7,10 @@ clusterDomain: cluster.local
 routerNamespace: ""
 # The default NetworkPolicy, for templates without rules of their own. It lets out the public internet.
 networkPolicy:
+  # These three are for the controller's own Pods, as in every chart. The rest is for Sandboxes, whatever they say.
+  enabled: false
+  metricsFrom: []
+  egress: []
   # Public ranges to block too, such as those of the cluster's nodes, Pods and Services.
   blockedCIDRs: []
   # Ranges to let out although they are blocked.
@@ -25,11 +29,10 @@ allowedLabelDomains: []
 claimFiles: false
 # Watch only the Pods and Services that have our label, which saves memory in a large cluster.
 cacheLabelSelectors: false
-tracing:
-  # An OTLP receiver that speaks gRPC, such as http://collector.monitoring:4317. Empty is no tracing.
-  endpoint: ""
 
 # The rest is the same in every chart; docs/install.md explains it.
+watchNamespaces: []
+imageRegistry: ""
 image:
   repository: localhost/sextet/sandbox-pools
   tag: ""
@@ -46,6 +49,12 @@ log:
   level: info
   format: json
 adminPort: 8081
+metrics:
+  secure: false
+  port: 8443
+  secretName: ""
+tracing:
+  endpoint: ""
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -55,7 +64,12 @@ prometheusRule:
   labels: {}
 podDisruptionBudget:
   enabled: true
+rbac:
+  create: true
+  aggregate: true
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}
 resources:
   requests:
@@ -67,11 +81,16 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+securityContext: {}
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 affinity: {}
 tolerations: []
+topologySpreadConstraints: []
 priorityClassName: ""
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -31,6 +31,35 @@ base:
   - kubernetes
   verbs:
   - get
+certificates:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
+claims:
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  forGivenNames: true
 election:
 - apiGroups:
   - coordination.k8s.io
@@ -83,6 +112,21 @@ kubeProxy:
   - default
   verbs:
   - get
+secureMetrics:
+- apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+  clusterScoped: true
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+  clusterScoped: true
 sites:
 - apiGroups:
   - unbounded-cloud.io

@@ -1,4 +1,6 @@
 properties:
+  # Its kinds have no namespace.
+  watchNamespaces: null
   apiserverURL: {type: string}
   serviceCIDRs: {$ref: '#/definitions/strings'}
   nodeMTU: {type: integer, minimum: 0, maximum: 65535}

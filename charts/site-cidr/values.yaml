@@ -40,6 +40,7 @@ plain:
   nodeRegex: ""
 
 # The rest is the same in every chart; docs/install.md explains it.
+imageRegistry: ""
 image:
   repository: localhost/sextet/site-cidr
   tag: ""
@@ -57,6 +58,12 @@ log:
   format: json
 # A port of the host, so each replica needs a Node of its own.
 adminPort: 9981
+metrics:
+  secure: false
+  port: 8443
+  secretName: ""
+tracing:
+  endpoint: ""
 serviceMonitor:
   enabled: false
   interval: 30s
@@ -66,7 +73,12 @@ prometheusRule:
   labels: {}
 podDisruptionBudget:
   enabled: true
+rbac:
+  create: true
+  aggregate: true
 serviceAccount:
+  create: true
+  name: ""
   annotations: {}
 resources:
   requests:
@@ -78,11 +90,16 @@ podSecurityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+securityContext: {}
+commonLabels: {}
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
 affinity: {}
 tolerations: []
+topologySpreadConstraints: []
 priorityClassName: system-cluster-critical
 extraArgs: []
 extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []

@@ -2,6 +2,7 @@
 #![allow(clippy::expect_used, clippy::missing_panics_doc, clippy::panic, clippy::unwrap_used)]
 
 pub mod etcd;
+mod lifecycle;
 mod live;
 pub mod load;
 mod manual;
@@ -11,6 +12,7 @@ mod table;
 
 use std::{env, path::PathBuf, process::Command};
 
+pub use lifecycle::Workload;
 pub use live::{Live, Release};
 pub use manual::Manual;
 pub use table::{mebibytes, print_table};

@@ -46,13 +46,25 @@ impl Live {
         Process::output(&mut self.kubectl_command(args)).await
     }
 
+    /// One of the tools, pointed at this cluster.
+    pub fn command(&self, name: &str) -> Command {
+        let mut command = Command::new(tool(name));
+        command.env("KUBECONFIG", &self.kubeconfig);
+        command
+    }
+
     /// Makes an image from `hack/image`'s arguments after the archive, and loads it into the cluster.
     pub async fn load_new_image(&self, args: &[&str]) {
+        self.load_new_image_as(None, args).await;
+    }
+
+    pub(crate) async fn load_new_image_as(&self, user: Option<&str>, args: &[&str]) {
         let scratch = Scratch::within(&env::temp_dir());
         Process::output(
             Command::new(repository().join("hack/image"))
                 .arg(scratch.join("image.tar"))
-                .args(args),
+                .args(args)
+                .envs(user.map(|user| ("SEXTET_IMAGE_USER", user))),
         )
         .await;
         self.load_image(&scratch.join("image.tar")).await;
@@ -119,8 +131,8 @@ impl Live {
     }
 
     fn kubectl_command(&self, args: &[&str]) -> Command {
-        let mut kubectl = Command::new(tool("kubectl"));
-        kubectl.args(args).env("KUBECONFIG", &self.kubeconfig);
+        let mut kubectl = self.command("kubectl");
+        kubectl.args(args);
         kubectl
     }
 
@@ -181,14 +193,19 @@ impl Drop for Release<'_> {
             // The controller's own logs are about to go.
             self.live.diagnosis.call_once(|| self.live.print_diagnosis());
         }
-        let mut helm = Command::new(tool("helm"));
-        helm.args(["uninstall", &self.name, "--wait", "--namespace", &self.namespace])
-            .env("KUBECONFIG", &self.live.kubeconfig);
+        let mut helm = self.live.command("helm");
+        helm.args(["uninstall", &self.name, "--wait", "--namespace", &self.namespace]);
         let output = helm.output().unwrap();
         assert!(
             output.status.success() || std::thread::panicking(),
             "{}",
             String::from_utf8_lossy(&output.stderr)
         );
+        // It would keep the next test's installation waiting for over a minute.
+        let claim = format!("lease/sextet-{}-all", self.name);
+        let _ = self
+            .live
+            .kubectl_command(&["delete", "--namespace=kube-system", &claim])
+            .output();
     }
 }

@@ -1,13 +1,22 @@
 //! Follows a page of the manual by running its commands as they are printed.
 
-use std::{env, ffi::OsString, fs, os::unix::fs::symlink, process::Command, time::Duration};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    os::unix::fs::symlink,
+    panic::{AssertUnwindSafe, resume_unwind},
+    process::Command,
+    time::Duration,
+};
 
+use futures::FutureExt;
 use testkit::{Process, Scratch, repository, tool};
 
 /// Longer than Helm waits.
 const PATIENCE: Duration = Duration::from_mins(6);
 
-/// A page under `docs`, and a folder to work in that has the charts.
+/// A page under `docs`, and a folder to work in that has the charts, manifests and examples.
 pub struct Manual {
     text: String,
     folder: Scratch,
@@ -18,7 +27,9 @@ impl Manual {
     /// Reads `docs/<page>`.
     pub fn open(page: &str) -> Self {
         let folder = Scratch::new();
-        symlink(repository().join("charts"), folder.join("charts")).unwrap();
+        for name in ["charts", "crates", "deploy"] {
+            symlink(repository().join(name), folder.join(name)).unwrap();
+        }
         Self {
             text: fs::read_to_string(repository().join("docs").join(page)).unwrap(),
             folder,
@@ -66,6 +77,29 @@ impl Manual {
             .env("PATH", path.join(":"))
             .envs(self.variables.iter().cloned());
         shell
+    }
+
+    /// Runs the page's first section, which has to be a quick start of at most three commands that ends in a wait
+    /// for an object to be Ready. `then` runs while all is still there. `cleanup` removes what it has made.
+    pub async fn quick_start(&self, cleanup: &str, then: impl AsyncFnOnce()) {
+        assert!(self.text.split("\n## ").nth(1).unwrap().starts_with("Quick start\n"));
+        let [block] = self.blocks("Quick start");
+        let joined = block.replace("\\\n", "");
+        let commands: Vec<&str> = joined.lines().collect();
+        assert!(commands.len() <= 3, "{block}");
+        assert!(
+            commands.last().unwrap().contains("wait --for=condition=Ready"),
+            "{block}"
+        );
+        let (code, output) = self.try_run(block).await;
+        let checked = AssertUnwindSafe(async {
+            assert_eq!(code, 0, "{block}\n{output}");
+            then().await;
+        });
+        let checked = checked.catch_unwind().await;
+        let (cleaned, said) = self.try_run(cleanup).await;
+        checked.unwrap_or_else(|panic| resume_unwind(panic));
+        assert_eq!(cleaned, 0, "{cleanup}\n{said}");
     }
 
     /// Runs commands that must succeed.

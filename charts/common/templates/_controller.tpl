@@ -5,16 +5,23 @@ renders what is particular to the controller, as YAML:
   lease: the Lease's default name           rules: by name, the sets in rbac.yaml that it needs
   args: its own flags                       hostNetwork: true if it has to
   ports: [{name, port, servicePort}]        env, volumes, volumeMounts, tolerations: as in a Pod
+  otherPorts: [{port}], outside its Service certificates: the Secrets that it keeps serving certificates in
+  view, edit: by API group, the resources that are safe for those built-in roles
 */}}
 {{- define "sextet.controller" -}}
 {{- $root := first . -}}
 {{- $own := include (last .) $root | fromYaml -}}
 {{- with $own.Error }}{{ fail . }}{{ end -}}
-{{- $context := dict "root" $root "own" $own "lease" ($root.Values.leaderElection.id | default $own.lease) -}}
+{{- /* Releases that divide the namespaces between them may share one of their own. */ -}}
+{{- $fullname := include "sextet.fullname" $root -}}
+{{- $isOneOfSeveral := and (not (empty $root.Values.watchNamespaces)) (ne $fullname (include "sextet.program" $root)) -}}
+{{- $lease := $root.Values.leaderElection.id | default (ternary $fullname $own.lease $isOneOfSeveral) -}}
+{{- $context := dict "root" $root "own" $own "lease" $lease -}}
 {{ include "sextet.crds" $root }}
 {{ include "sextet.rbac" $context }}
 {{ include "sextet.deployment" $context }}
 {{ include "sextet.service" $context }}
+{{ include "sextet.networkPolicy" $context }}
 {{ include "sextet.monitoring" $root }}
 {{ include "sextet.alerts" $root }}
 {{- end -}}
@@ -52,41 +59,32 @@ spec:
 {{- end }}
 {{- end -}}
 
-{{- define "sextet.monitoring" -}}
-{{- if .Values.serviceMonitor.enabled }}
+{{- define "sextet.networkPolicy" -}}
+{{- $own := .own }}
+{{- with .root }}
+{{- if (.Values.networkPolicy).enabled }}
+{{- if $own.hostNetwork }}{{ fail "networkPolicy.enabled: no NetworkPolicy applies to these Pods, which are on the host network" }}{{ end }}
 ---
-apiVersion: v1
-kind: Service
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
 metadata:
-  name: {{ include "sextet.fullname" . }}-metrics
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "sextet.labels" . | nindent 4 }}
-    app.kubernetes.io/component: metrics
+  {{- include "sextet.metadata" . | nindent 2 }}
 spec:
-  clusterIP: None
-  selector:
-    {{- include "sextet.selectorLabels" . | nindent 4 }}
-  ports:
-    - name: admin
-      port: {{ .Values.adminPort }}
-      targetPort: admin
----
-apiVersion: monitoring.coreos.com/v1
-kind: ServiceMonitor
-metadata:
-  {{- $labelled := dict "labels" (.Values.serviceMonitor.labels | default dict) }}
-  {{- merge $labelled (include "sextet.metadata" . | fromYaml) | toYaml | nindent 2 }}
-spec:
-  selector:
+  podSelector:
     matchLabels:
       {{- include "sextet.selectorLabels" . | nindent 6 }}
-      app.kubernetes.io/component: metrics
-  endpoints:
-    - port: admin
-      interval: {{ .Values.serviceMonitor.interval }}
-      # Where a series names a namespace, it means the object's and not the controller's.
-      honorLabels: true
+  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  ingress:
+    {{- /* No selector matches an API server, which calls the webhooks. */}}
+    {{- range concat ($own.ports | default list) ($own.otherPorts | default list) }}
+    - ports: [{port: {{ .port }}}]
+    {{- end }}
+    - ports: [{port: {{ include "sextet.metricsPort" . }}}]
+      from: {{ .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" (dict "matchLabels" (dict "metrics" "enabled")))) | toJson }}
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
+{{- end }}
 {{- end }}
 {{- end -}}
 
@@ -96,10 +94,9 @@ spec:
 To see that it is up, and what it is doing:
 
   kubectl {{ $where }} rollout status deployment/{{ include "sextet.fullname" . }}
-  kubectl {{ $where }} port-forward deployment/{{ include "sextet.fullname" . }} {{ .Values.adminPort }}
-  curl localhost:{{ .Values.adminPort }}/debug/state
+  kubectl sextet status --all-namespaces
 {{- if not .Values.crds.install }}
 
-This release installs no CRDs. Until you apply the output of `{{ .Chart.Name }} crds`, its Pods stay unready.
+This release installs no CRDs. Until you apply the output of `{{ include "sextet.program" . }} crds`, its Pods stay unready.
 {{- end }}
 {{- end -}}

@@ -2,6 +2,30 @@
 {{- $own := .own }}
 {{- $lease := .lease }}
 {{- with .root }}
+{{- $metrics := .Values.metrics | default dict }}
+{{- $args := list }}
+{{- $env := list }}
+{{- $volumes := $own.volumes | default list }}
+{{- $mounts := $own.volumeMounts | default list }}
+{{- $ports := concat (list (dict "name" "admin" "port" .Values.adminPort)) ($own.ports | default list) }}
+{{- with .Values.watchNamespaces }}
+{{- $args = append $args (printf "--watch-namespaces=%s" (join "," .)) }}
+{{- end }}
+{{- with (.Values.tracing).endpoint }}
+{{- $args = append $args "--enable-tracing" }}
+{{- $env = append $env (dict "name" "OTEL_EXPORTER_OTLP_ENDPOINT" "value" .) }}
+{{- end }}
+{{- if $metrics.secure }}
+{{- $ports = append $ports (dict "name" "metrics" "port" (include "sextet.metricsPort" .)) }}
+{{- $args = append $args (printf "--secure-metrics-addr=:%s" (include "sextet.metricsPort" .)) }}
+{{- if $metrics.secretName }}
+{{- $args = append $args "--secure-metrics-cert-dir=/run/metrics" }}
+{{- $volumes = append $volumes (dict "name" "metrics" "secret" (dict "secretName" $metrics.secretName)) }}
+{{- $mounts = append $mounts (dict "name" "metrics" "mountPath" "/run/metrics" "readOnly" true) }}
+{{- else }}
+{{- $args = append $args (printf "--secure-metrics-service=%s-metrics" (include "sextet.fullname" .)) }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -23,7 +47,7 @@ spec:
         {{- merge (include "sextet.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
       annotations: {{ toJson .Values.podAnnotations }}
     spec:
-      serviceAccountName: {{ include "sextet.fullname" . | quote }}
+      serviceAccountName: {{ include "sextet.accountName" . | quote }}
       {{- if $own.hostNetwork }}
       hostNetwork: true
       {{- end }}
@@ -31,12 +55,15 @@ spec:
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ quote . }}
       {{- end }}
-      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      imagePullSecrets: {{ .Values.imagePullSecrets | default list | toJson }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       affinity: {{ toJson .Values.affinity }}
       tolerations: {{ concat ($own.tolerations | default list) (.Values.tolerations | default list) | default list | toJson }}
       topologySpreadConstraints:
         {{- $selector := include "sextet.selectorLabels" . | fromYaml }}
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ merge (deepCopy .) (ternary dict (dict "labelSelector" (dict "matchLabels" $selector)) (hasKey . "labelSelector")) | toJson }}
+        {{- else }}
         {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
         - topologyKey: {{ . }}
           maxSkew: 1
@@ -45,10 +72,11 @@ spec:
             matchLabels: {{ toJson $selector }}
           matchLabelKeys: [pod-template-hash]
         {{- end }}
+        {{- end }}
       securityContext: {{ toJson .Values.podSecurityContext }}
-      volumes: {{ $own.volumes | default list | toJson }}
+      volumes: {{ concat $volumes (.Values.extraVolumes | default list) | default list | toJson }}
       containers:
-        - name: {{ .Chart.Name }}
+        - name: {{ include "sextet.program" . }}
           image: {{ include "sextet.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
@@ -58,7 +86,7 @@ spec:
             - {{ printf "--leader-election-namespace=%s" .Release.Namespace | quote }}
             - --log-level={{ .Values.log.level }}
             - --log-format={{ .Values.log.format }}
-            {{- range concat ($own.args | default list) (.Values.extraArgs | default list) }}
+            {{- range concat $args ($own.args | default list) (.Values.extraArgs | default list) }}
             - {{ quote . }}
             {{- end }}
           env:
@@ -68,17 +96,17 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: POD_SERVICE_ACCOUNT
               valueFrom: {fieldRef: {fieldPath: spec.serviceAccountName}}
-            {{- range concat ($own.env | default list) (.Values.extraEnv | default list) }}
+            {{- range concat $env ($own.env | default list) (.Values.extraEnv | default list) }}
             - {{ toJson . }}
             {{- end }}
           ports:
-            - name: admin
-              containerPort: {{ .Values.adminPort }}
-            {{- $adminPort := int .Values.adminPort }}
-            {{- range $own.ports }}
-            {{- if eq (int .port) $adminPort }}{{ fail (printf "adminPort %d is taken by %s" $adminPort .name) }}{{ end }}
+            {{- $taken := dict }}
+            {{- range $ports }}
+            {{- $port := int .port | toString }}
+            {{- if hasKey $taken $port }}{{ fail (printf "%sPort %s is taken by %s" (get $taken $port) $port .name) }}{{ end }}
+            {{- $_ := set $taken $port .name }}
             - name: {{ .name }}
-              containerPort: {{ .port }}
+              containerPort: {{ $port }}
             {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: admin}
@@ -98,12 +126,10 @@ spec:
               sleep: {seconds: 5}
           {{- end }}
           resources: {{ toJson .Values.resources }}
-          volumeMounts: {{ $own.volumeMounts | default list | toJson }}
+          volumeMounts: {{ concat $mounts (.Values.extraVolumeMounts | default list) | default list | toJson }}
           terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{ mergeOverwrite $confined (.Values.securityContext | default dict) | toJson }}
 {{- if .Values.podDisruptionBudget.enabled }}
 ---
 apiVersion: policy/v1

@@ -1,9 +1,9 @@
-{{- define "etcd-operator.controller" -}}
+{{- define "etcd-operator.own" -}}
 lease: etcd-operator
 args:
   - {{ printf "--cluster-domain=%s" .Values.clusterDomain | quote }}
   - {{ printf "--etcd-image-repository=%s" .Values.etcdImageRepository | quote }}
-  - {{ printf "--helper-image=%s" (.Values.helperImage | default (include "sextet.image" .)) | quote }}
+  - {{ printf "--helper-image=%s" (.Values.helperImage | default (include "etcd-operator.image" .)) | quote }}
   - --workers={{ int .Values.workers }}
   {{- with .Values.allowedAnnotations }}
   - {{ printf "--allowed-annotations=%s" (join "," .) | quote }}
@@ -14,4 +14,4 @@ args:
 rules: {base: true}
 {{- end -}}
 
-{{ include "sextet.controller" (list . "etcd-operator.controller") }}
+{{ include "etcd-operator.controller" (list . "etcd-operator.own") }}

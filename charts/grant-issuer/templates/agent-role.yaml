@@ -1,10 +1,15 @@
-{{- if .Values.agentRole.install }}
+{{- if and .Values.agentRole.install (include "grant-issuer.createsRBAC" .) }}
+{{- range .Values.watchNamespaces | default (list "") | uniq }}
+---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ if . }}Role{{ else }}ClusterRole{{ end }}
 metadata:
   name: fiberd-grant
+  {{- with . }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "grant-issuer.labels" $ | nindent 4 }}
   annotations:
     # Agents outlive an uninstall, and still need it.
     helm.sh/resource-policy: keep
@@ -18,4 +23,5 @@ rules:
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
     verbs: [get]
+{{- end }}
 {{- end }}

@@ -1,8 +1,8 @@
 {{- define "grant-issuer.url" -}}
-{{ .Values.issuerURL | default (printf "http://%s.%s.svc:8080" (include "sextet.fullname" .) .Release.Namespace) }}
+{{ .Values.issuerURL | default (printf "http://%s.%s.svc:8080" (include "grant-issuer.fullname" .) .Release.Namespace) }}
 {{- end -}}
 
-{{- define "grant-issuer.controller" -}}
+{{- define "grant-issuer.own" -}}
 lease: grant-issuer
 ports:
   - {name: http, port: 8080}
@@ -18,7 +18,13 @@ args:
   {{- range $name, $list := .Values.policy }}
   - {{ printf "--%s=%s" (kebabcase $name) (join "," $list) | quote }}
   {{- end }}
-rules: {base: true}
+rules:
+  base: true
+  {{- if .Values.watchNamespaces }}
+  key: [{{ quote .Values.keySecret }}]
+  {{- end }}
+# Not edit: an agent has SYS_ADMIN on its node.
+view: {fiberd.io: [capacitygrants]}
 {{- end -}}
 
-{{ include "sextet.controller" (list . "grant-issuer.controller") }}
+{{ include "grant-issuer.controller" (list . "grant-issuer.own") }}

@@ -2,11 +2,11 @@
 {{- if eq .Values.tls.source "secret" -}}
 {{ required "tls.source=secret needs tls.secretName" .Values.tls.secretName }}
 {{- else -}}
-{{ include "sextet.fullname" . }}-tls
+{{ include "mesh-config.fullname" . }}-tls
 {{- end -}}
 {{- end -}}
 
-{{- define "mesh-config.controller" -}}
+{{- define "mesh-config.own" -}}
 {{- $spire := eq .Values.tls.source "spire" -}}
 {{- $whole := (.Values.replacement).enabled | default false -}}
 {{- if and $whole (ne .Release.Namespace .Values.fallbackNamespace) }}
@@ -36,9 +36,9 @@ args:
   {{- if $spire }}
   - --spire-enabled
   - {{ printf "--spire-workload-socket=/run/identity/%s" .Values.tls.spire.socketName | quote }}
-  - {{ printf "--webhook-config-name=%s" (include "sextet.clusterName" .) | quote }}
+  - {{ printf "--webhook-config-name=%s" (include "mesh-config.clusterName" .) | quote }}
   {{- if $whole }}
-  - {{ printf "--mutating-webhook-config-name=%s" (include "sextet.clusterName" .) | quote }}
+  - {{ printf "--mutating-webhook-config-name=%s" (include "mesh-config.clusterName" .) | quote }}
   {{- end }}
   {{- else }}
   - --webhook-cert-dir=/run/identity
@@ -60,9 +60,9 @@ volumeMounts:
 rules:
   base: [{{ quote .Values.configMapName }}]
   {{- if $spire }}
-  injector: [{{ include "sextet.clusterName" . | quote }}]
+  injector: [{{ include "mesh-config.clusterName" . | quote }}]
   {{- if $whole }}
-  mutatingInjector: [{{ include "sextet.clusterName" . | quote }}]
+  mutatingInjector: [{{ include "mesh-config.clusterName" . | quote }}]
   {{- end }}
   {{- end }}
   taintGuard: {{ $whole }}
@@ -76,4 +76,4 @@ rules:
 {{- $isOurs := and (eq (get $owner "meta.helm.sh/release-name") $.Release.Name) (eq (get $owner "meta.helm.sh/release-namespace") $.Release.Namespace) }}
 {{- $_ := set $values.crds "install" (and $values.crds.install $isOurs) }}
 {{- end }}
-{{ include "sextet.controller" (list (dict "Values" $values "Release" .Release "Chart" .Chart "Files" .Files "Capabilities" .Capabilities) "mesh-config.controller") }}
+{{ include "mesh-config.controller" (list (dict "Values" $values "Release" .Release "Chart" .Chart "Files" .Files "Capabilities" .Capabilities) "mesh-config.own") }}

@@ -2,7 +2,7 @@
 {{- define "mesh-config.clientConfig" -}}
 clientConfig:
   service:
-    name: {{ include "sextet.fullname" (first .) | quote }}
+    name: {{ include "mesh-config.fullname" (first .) | quote }}
     namespace: {{ quote (first .).Release.Namespace }}
     path: {{ index . 1 }}
   {{- /* Where it is injected it is left out, so that an upgrade does not clear it. */}}
@@ -12,7 +12,7 @@ clientConfig:
 {{- end }}
 
 {{- $whole := (.Values.replacement).enabled }}
-{{- $service := include "sextet.fullname" . }}
+{{- $service := include "mesh-config.fullname" . }}
 {{- $caBundle := ternary (b64enc .Values.tls.caBundle) "" (eq .Values.tls.source "secret") }}
 {{- if eq .Values.tls.source "generated" }}
 {{- $secret := include "mesh-config.secretName" . }}
@@ -29,7 +29,7 @@ metadata:
   name: {{ quote $secret }}
   namespace: {{ quote .Release.Namespace }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "mesh-config.labels" . | nindent 4 }}
 type: kubernetes.io/tls
 data: {{ toJson $data }}
 {{- end }}
@@ -37,9 +37,9 @@ data: {{ toJson $data }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: {{ include "sextet.clusterName" . | quote }}
+  name: {{ include "mesh-config.clusterName" . | quote }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "mesh-config.labels" . | nindent 4 }}
   annotations: {{ toJson .Values.webhook.annotations }}
 webhooks:
   - name: meshconfigs.config.aether.io
@@ -59,9 +59,9 @@ webhooks:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ include "sextet.clusterName" . | quote }}
+  name: {{ include "mesh-config.clusterName" . | quote }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "mesh-config.labels" . | nindent 4 }}
   annotations: {{ toJson .Values.webhook.annotations }}
 webhooks:
   {{- /* In this order no Pod is sent twice. */}}

@@ -1,4 +1,4 @@
-{{- define "proxy-operator.controller" -}}
+{{- define "proxy-operator.own" -}}
 lease: proxy-operator
 args:
   - --cross-namespace={{ .Values.crossNamespace }}
@@ -15,7 +15,7 @@ args:
   - --key=/run/identity/tls.key
 volumes:
   - name: identity
-    secret: {secretName: {{ include "sextet.fullname" . }}-tls}
+    secret: {secretName: {{ include "proxy-operator.fullname" . }}-tls}
 volumeMounts:
   - {name: identity, mountPath: /run/identity, readOnly: true}
 {{- else }}
@@ -27,4 +27,4 @@ rules: {base: true, gateway: {{ .Values.gatewayAPI }}}
 {{- /* With the webhook, the CRDs are rendered beside its certificate. */}}
 {{- $values := deepCopy .Values }}
 {{- $_ := set $values.crds "install" (and $values.crds.install (not $values.webhook.enabled)) }}
-{{ include "sextet.controller" (list (dict "Values" $values "Release" .Release "Chart" .Chart "Files" .Files "Capabilities" .Capabilities) "proxy-operator.controller") }}
+{{ include "proxy-operator.controller" (list (dict "Values" $values "Release" .Release "Chart" .Chart "Files" .Files "Capabilities" .Capabilities) "proxy-operator.own") }}

@@ -1,6 +1,6 @@
 {{- if .Values.webhook.enabled }}
-{{- $service := .Values.webhook.serviceName | default (printf "%s-webhook" (include "sextet.fullname" .)) }}
-{{- $secret := printf "%s-tls" (include "sextet.fullname" .) }}
+{{- $service := .Values.webhook.serviceName | default (printf "%s-webhook" (include "proxy-operator.fullname" .)) }}
+{{- $secret := printf "%s-tls" (include "proxy-operator.fullname" .) }}
 {{- $host := printf "%s.%s.svc" $service .Release.Namespace }}
 {{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
 {{- if ne (get $data "host") (b64enc $host) }}
@@ -14,7 +14,7 @@ metadata:
   name: {{ quote $secret }}
   namespace: {{ quote .Release.Namespace }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "proxy-operator.labels" . | nindent 4 }}
 type: kubernetes.io/tls
 data: {{ toJson $data }}
 ---
@@ -24,16 +24,16 @@ metadata:
   name: {{ quote $service }}
   namespace: {{ quote .Release.Namespace }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "proxy-operator.labels" . | nindent 4 }}
 spec:
   # A replica is ready once it has listed the objects, and listing old ones needs the webhook.
   publishNotReadyAddresses: true
   selector:
-    {{- include "sextet.selectorLabels" . | nindent 4 }}
+    {{- include "proxy-operator.selectorLabels" . | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: 8080}
 {{- $client := dict "caBundle" (get $data "ca.crt") "service" (dict "name" $service "namespace" .Release.Namespace "path" "/conversion") }}
-{{- range include "sextet.crds" . | splitList "\n---\n" | rest }}
+{{- range include "proxy-operator.crds" . | splitList "\n---\n" | rest }}
 {{- $crd := fromJson . }}
 {{- $_ := set $crd.spec "conversion" (dict "strategy" "Webhook" "webhook" (dict "conversionReviewVersions" (list "v1") "clientConfig" $client)) }}
 {{- $_ := set (last $crd.spec.versions) "served" $.Values.webhook.serveV1alpha1 }}

@@ -2,7 +2,7 @@
 apiVersion: v1
 kind: ConfigMap
 metadata:
-  {{- include "sextet.metadata" . | nindent 2 }}
+  {{- include "sandbox-pools.metadata" . | nindent 2 }}
 data:
   allowed-label-domains: {{ join "," .Values.allowedLabelDomains | quote }}
 {{- end }}

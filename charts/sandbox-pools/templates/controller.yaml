@@ -1,4 +1,4 @@
-{{- define "sandbox-pools.controller" -}}
+{{- define "sandbox-pools.own" -}}
 lease: a3317529.agent-sandbox.x-k8s.io
 args:
   - --extensions={{ .Values.extensions }}
@@ -7,7 +7,6 @@ args:
   - {{ printf "--router-namespace=%s" (.Values.routerNamespace | default .Release.Namespace) | quote }}
   - --claim-files={{ .Values.claimFiles }}
   - --cache-label-selectors={{ .Values.cacheLabelSelectors }}
-  - --enable-tracing={{ not (empty .Values.tracing.endpoint) }}
   {{- with .Values.networkPolicy.blockedCIDRs }}
   - {{ printf "--blocked-cidrs=%s" (join "," .) | quote }}
   {{- end }}
@@ -23,18 +22,14 @@ args:
   {{- with .Values.privilegedNamespaces }}
   - {{ printf "--privileged-namespaces=%s" (join "," .) | quote }}
   {{- end }}
-{{- with .Values.tracing.endpoint }}
-env:
-  - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
-{{- end }}
 volumes:
   - name: config
     configMap:
-      name: {{ ternary "agent-sandbox-config" (include "sextet.fullname" .) (empty .Values.allowedLabelDomains) | quote }}
+      name: {{ ternary "agent-sandbox-config" (include "sandbox-pools.fullname" .) (empty .Values.allowedLabelDomains) | quote }}
       optional: true
 volumeMounts:
   - {name: config, mountPath: /etc/sandbox-config, readOnly: true}
 rules: {base: true, extensions: {{ .Values.extensions }}, claimFiles: {{ and .Values.extensions .Values.claimFiles }}}
 {{- end -}}
 
-{{ include "sextet.controller" (list . "sandbox-pools.controller") }}
+{{ include "sandbox-pools.controller" (list . "sandbox-pools.own") }}

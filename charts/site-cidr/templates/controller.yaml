@@ -1,4 +1,4 @@
-{{- define "site-cidr.controller" -}}
+{{- define "site-cidr.own" -}}
 {{- $webhook := and (not .Values.plain.clusterCIDRs) (.Values.webhook).enabled -}}
 {{- $standIn := and (not .Values.plain.clusterCIDRs) (.Values.standIn).enabled -}}
 lease: unbounded-net-controller
@@ -19,8 +19,8 @@ ports:
 args:
   {{- if $webhook }}
   - --webhook-port={{ .Values.webhook.port }}
-  - {{ printf "--webhook-service=%s" (include "sextet.fullname" .) | quote }}
-  - {{ printf "--webhook-config-name=%s" (include "sextet.clusterName" .) | quote }}
+  - {{ printf "--webhook-service=%s" (include "site-cidr.fullname" .) | quote }}
+  - {{ printf "--webhook-config-name=%s" (include "site-cidr.clusterName" .) | quote }}
   {{- end }}
   {{- if $standIn }}
   - --health-port={{ .Values.standIn.port }}
@@ -50,12 +50,12 @@ rules:
   kubeProxy: {{ .Values.managedKubeProxy.enabled }}
   {{- end }}
   {{- if $webhook }}
-  webhookSecret: [{{ printf "%s-tls" (include "sextet.fullname" .) | quote }}]
-  webhookConfiguration: [{{ include "sextet.clusterName" . | quote }}]
+  webhookSecret: [{{ printf "%s-tls" (include "site-cidr.fullname" .) | quote }}]
+  webhookConfiguration: [{{ include "site-cidr.clusterName" . | quote }}]
   {{- end }}
   {{- if $standIn }}
   standIn: true
   {{- end }}
 {{- end -}}
 
-{{ include "sextet.controller" (list . "site-cidr.controller") }}
+{{ include "site-cidr.controller" (list . "site-cidr.own") }}

@@ -5,14 +5,14 @@ metadata:
   name: unbounded-net-kube-proxy
   namespace: {{ .Release.Namespace | quote }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "site-cidr.labels" . | nindent 4 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
-  name: {{ printf "%s-kube-proxy" (include "sextet.clusterName" .) | quote }}
+  name: {{ printf "%s-kube-proxy" (include "site-cidr.clusterName" .) | quote }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "site-cidr.labels" . | nindent 4 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole

@@ -1,5 +1,5 @@
 {{- if and .Values.managedKubeProxy.enabled (not .Values.plain.clusterCIDRs) }}
-{{- $name := printf "%s-mirror-pods" (include "sextet.clusterName" .) }}
+{{- $name := printf "%s-mirror-pods" (include "site-cidr.clusterName" .) }}
 # A static kube-proxy shows only as a mirror Pod.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -7,7 +7,7 @@ metadata:
   name: {{ $name | quote }}
   namespace: kube-system
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "site-cidr.labels" . | nindent 4 }}
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -19,6 +19,6 @@ metadata:
   name: {{ $name | quote }}
   namespace: kube-system
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
-{{ include "sextet.binding" (list . "Role" $name) }}
+    {{- include "site-cidr.labels" . | nindent 4 }}
+{{ include "site-cidr.binding" (list . "Role" $name) }}
 {{- end }}

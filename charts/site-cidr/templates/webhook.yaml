@@ -2,9 +2,9 @@
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: {{ include "sextet.clusterName" . | quote }}
+  name: {{ include "site-cidr.clusterName" . | quote }}
   labels:
-    {{- include "sextet.labels" . | nindent 4 }}
+    {{- include "site-cidr.labels" . | nindent 4 }}
 webhooks:
   - name: site-cidr.net.unbounded-cloud.io
     admissionReviewVersions: [v1]
@@ -14,7 +14,7 @@ webhooks:
     # The controller adds the caBundle.
     clientConfig:
       service:
-        name: {{ include "sextet.fullname" . | quote }}
+        name: {{ include "site-cidr.fullname" . | quote }}
         namespace: {{ quote .Release.Namespace }}
         path: /validate
     # So that a finalizer never waits for the webhook, nor the controller for itself.

@@ -22,7 +22,7 @@ struct GrantIssuer {
     /// The URL at which agents reach --addr; otherwise `http://grant-issuer.NAMESPACE.svc:8080`
     #[arg(long, value_name = "URL", value_parser = issuer_url)]
     issuer: Option<String>,
-    /// Where the key Secret and the Lease are; otherwise our own. Grants are served everywhere
+    /// Where the key Secret and the Lease are; otherwise our own
     #[arg(long)]
     namespace: Option<String>,
     /// The Secret with the signing key, which is created if it is missing

@@ -29,6 +29,7 @@ pub mod status;
 pub mod text;
 #[doc(hidden)]
 pub mod time;
+pub mod trace;
 
 pub use backoff::Backoff;
 pub use clock::Clock;
@@ -40,6 +41,8 @@ pub use quantity::Quantity;
 
 #[cfg(feature = "runtime")]
 mod cache;
+#[cfg(feature = "runtime")]
+pub mod certificate;
 #[cfg(feature = "runtime")]
 mod client;
 #[cfg(feature = "runtime")]
@@ -67,6 +70,8 @@ mod rewind;
 #[cfg(feature = "runtime")]
 mod runtime;
 #[cfg(feature = "runtime")]
+pub mod scope;
+#[cfg(feature = "runtime")]
 mod server;
 #[cfg(feature = "runtime")]
 pub mod shell;
@@ -80,7 +85,7 @@ mod writer;
 #[cfg(feature = "runtime")]
 pub use {
     cache::{Cache, Change, Index, Watch},
-    client::{ApiError, Client, ConnectError, connect, load_config},
+    client::{ApiError, Client, ConnectError, connect, load_config, load_context},
     events::Events,
     lease::{Election, OnLoss},
     memory::Memory,

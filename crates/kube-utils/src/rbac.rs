@@ -15,6 +15,41 @@ pub const ELECTION: RuleSet = RuleSet {
     ],
 };
 
+/// What keeps two installations apart, wherever one serves. The names to give are those of its claims.
+pub const CLAIMS: RuleSet = RuleSet {
+    name: "claims",
+    // The name limits a list or a watch that selects it, and the create that is part of an apply.
+    rules: &[Rule::new(
+        "coordination.k8s.io",
+        &["leases"],
+        &["get", "list", "watch", "create", "patch"],
+    )
+    .for_given_names()],
+};
+
+/// What keeping a serving certificate needs. The names to give are those of the Secrets.
+pub const CERTIFICATES: RuleSet = RuleSet {
+    name: "certificates",
+    rules: &[
+        Rule::new("", &["secrets"], &["get", "patch"])
+            .in_own_namespace()
+            .for_given_names(),
+        Rule::new("", &["secrets"], &["create"]).in_own_namespace(),
+    ],
+};
+
+/// What asking the API server who may read the metrics needs.
+pub const SECURE_METRICS: RuleSet = RuleSet {
+    name: "secureMetrics",
+    rules: &[
+        Rule::new("authentication.k8s.io", &["tokenreviews"], &["create"]).cluster_scoped(),
+        Rule::new("authorization.k8s.io", &["subjectaccessreviews"], &["create"]).cluster_scoped(),
+    ],
+};
+
+/// The sets that are the same for every controller.
+pub const COMMON: &[RuleSet] = &[CERTIFICATES, CLAIMS, ELECTION, SECURE_METRICS];
+
 /// What a controller needs in order to send Events.
 pub const EVENTS: Rule = Rule::new("", &["events"], &["create", "patch"]);
 
@@ -30,6 +65,7 @@ pub struct RuleSet {
 /// One permission.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[expect(clippy::struct_excessive_bools, reason = "a chart reads them by name")]
 pub struct Rule {
     api_groups: [&'static str; 1],
     resources: &'static [&'static str],
@@ -40,10 +76,14 @@ pub struct Rule {
     in_own_namespace: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     for_given_names: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    cluster_scoped: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    only_for_all_namespaces: bool,
 }
 
 impl Rule {
-    /// Allows `verbs` on `resources` in all namespaces. The core group is `""`.
+    /// Allows `verbs` on `resources` in the namespaces that are served. The core group is `""`.
     pub const fn new(group: &'static str, resources: &'static [&'static str], verbs: &'static [&'static str]) -> Self {
         Self {
             api_groups: [group],
@@ -52,6 +92,8 @@ impl Rule {
             verbs,
             in_own_namespace: false,
             for_given_names: false,
+            cluster_scoped: false,
+            only_for_all_namespaces: false,
         }
     }
 
@@ -64,6 +106,22 @@ impl Rule {
     pub const fn for_given_names(self) -> Self {
         Self {
             for_given_names: true,
+            ..self
+        }
+    }
+
+    /// For resources that have no namespace, so that it stays in a `ClusterRole` when a list of namespaces is served.
+    pub const fn cluster_scoped(self) -> Self {
+        Self {
+            cluster_scoped: true,
+            ..self
+        }
+    }
+
+    /// The controller does without it when it serves a list of namespaces.
+    pub const fn only_for_all_namespaces(self) -> Self {
+        Self {
+            only_for_all_namespaces: true,
             ..self
         }
     }

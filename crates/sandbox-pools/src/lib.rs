@@ -8,15 +8,14 @@ mod blueprint;
 mod fixtures;
 mod member;
 mod rbac;
-mod trace;
 
 pub use api::{Sandbox, SandboxClaim, SandboxTemplate, SandboxWarmPool, error::ClaimError};
 pub use blueprint::{apply_secure_defaults, blueprint_hash, name_hash, pod_template_hash};
 /// The type of address ranges in the options.
 pub use ipnet::IpNet;
+pub use kube_utils::trace::{NoTracer, Span, Tracer};
 pub use member::queue::{Candidate, WarmQueue, Warmth};
 pub use rbac::RBAC;
-pub use trace::{NoTracer, Span, Tracer};
 
 #[cfg(feature = "program")]
 mod app;

@@ -65,9 +65,6 @@ mod webhook;
 #[cfg(feature = "controller")]
 mod agents;
 #[cfg(feature = "controller")]
-#[doc(hidden)]
-pub mod certificate;
-#[cfg(feature = "controller")]
 mod conflicts;
 #[cfg(feature = "controller")]
 mod gateways;

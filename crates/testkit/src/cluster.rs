@@ -129,7 +129,10 @@ impl Cluster {
         let binds_us = |binding: &&Value| binding["subjects"][0]["name"] == name;
         for binding in rbac.iter().filter(binds_us) {
             let is_bound = |role: &&Value| {
-                role["kind"] == binding["roleRef"]["kind"] && role["metadata"]["name"] == binding["roleRef"]["name"]
+                role["kind"] == binding["roleRef"]["kind"]
+                    && role["metadata"]["name"] == binding["roleRef"]["name"]
+                    && (role["kind"] == "ClusterRole"
+                        || role["metadata"]["namespace"] == binding["metadata"]["namespace"])
             };
             if let Some(role) = rbac.iter().find(is_bound) {
                 self.wait_until_allowed(&user, &binding["metadata"]["namespace"], &role["rules"][0])

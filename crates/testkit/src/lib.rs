@@ -32,6 +32,7 @@ pub mod switch;
 mod tls;
 mod tools;
 pub mod upgrade;
+mod validation;
 mod wait;
 
 pub use api::{Api, documents, key_of, opaque_crd, secret_entry};

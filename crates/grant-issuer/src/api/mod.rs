@@ -3,6 +3,8 @@
 //! The types accept whatever the schema does, and more. [`Issuer::terms`](crate::Issuer::terms)
 //! validates them. An empty string means the same as an absent one.
 
+mod rules;
+
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -149,6 +151,7 @@ pub struct PodSettings {
     pub args: Vec<String>,
     /// The container's resources, as in a Pod. The limits cap all fibers together.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "resources")]
     pub resources: Option<FreeForm>,
     /// The Pod's ServiceAccount, which an administrator creates. fiberd-grant if absent; the
     /// installation must allow any other.
@@ -199,6 +202,16 @@ impl JsonSchema for FreeForm {
     }
 }
 
+/// It keeps unknown fields, as upstream's does, and names the known ones for a rule to count.
+fn resources(_: &mut SchemaGenerator) -> Schema {
+    let open = || json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    json_schema!({
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "properties": {"limits": open(), "requests": open(), "claims": {"type": "array", "items": open()}},
+    })
+}
+
 /// What the controller last saw.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -247,7 +260,10 @@ pub type CapacityGrantList = ObjectList<CapacityGrant>;
 
 /// The definition of the resource.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![crd::with_status(crd::of::<CapacityGrant>())]
+    vec![crd::with_validations(
+        crd::with_status(crd::of::<CapacityGrant>()),
+        rules::all(),
+    )]
 }
 
 impl CapacityGrant {

@@ -19,6 +19,7 @@ use crate::{
 pub(crate) fn install(runtime: &mut Runtime, caches: &Caches, issuer: &Issuer, options: &Options) {
     let Some(key_secret) = &caches.key_secret else { return };
     let wakes = Loop::new("signing-key")
+        .unscoped()
         .of(key_secret)
         .events(runtime.events(CONTROLLER));
     let reconciler = KeyReconciler {

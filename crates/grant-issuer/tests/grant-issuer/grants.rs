@@ -79,7 +79,8 @@ async fn a_grant_gets_its_secret_then_its_pod_and_then_costs_nothing() {
             [
                 "labelSelector=fiberd.io%2Fgrant",
                 "labelSelector=pod-security",
-                "grant-issuer-key"
+                "grant-issuer-key",
+                "sextet-grant-issuer"
             ]
             .iter()
             .any(|part| request.query.contains(part)),
@@ -123,6 +124,7 @@ async fn the_examples_are_served() {
 #[ignore = "needs a folder of upstream's manifests in SEXTET_SAMPLES"]
 async fn upstream_samples_have_their_outcomes() {
     let shop = Shop::open().await;
+    shop.drop_rules(GRANT).await;
     let replica = shop
         .replica(&[
             "-allowed-namespaces=*",
@@ -224,6 +226,7 @@ async fn a_timer_renews_in_place_and_nudges_the_pod() {
 #[tokio::test]
 async fn a_bad_spec_is_reported_and_holds_up_no_other() {
     let shop = Shop::open().await;
+    shop.drop_rules(GRANT).await;
     let replica = shop.replica(&[]).await;
     let bad = shop.apply(&grant("bad", json!({"lease": "1d"}))).await;
     shop.apply(&grant("huge", json!({"template": "t".repeat(9_000)}))).await;
@@ -254,6 +257,7 @@ async fn a_bad_spec_is_reported_and_holds_up_no_other() {
 #[tokio::test]
 async fn a_spec_that_breaks_under_a_running_pod_keeps_its_renewals() {
     let shop = Shop::open().await;
+    shop.drop_rules(GRANT).await;
     let _replica = shop.replica(&[]).await;
     shop.serve("web", json!({"lease": "4s"})).await;
     shop.apply(&grant("web", json!({"lease": "soon", "fibers": {"max": 9}})))

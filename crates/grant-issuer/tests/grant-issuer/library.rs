@@ -11,6 +11,7 @@ use crate::support::{Shop, URL, grant, part};
 #[tokio::test]
 async fn single_passes_follow_the_callers_clock() {
     let shop = Shop::open().await;
+    shop.drop_rules("CapacityGrant").await;
     let clock = TestClock::default();
     shop.apply(&grant("web", json!({}))).await;
     shop.apply(&grant("bad", json!({"isolation": "UNTRUSTED"}))).await;

@@ -69,7 +69,8 @@ async fn credentials_that_do_not_work_are_not_quoted() {
         (plugin("echo hunter2; exit 3"), None, "exit status: 3"),
         (json!({"token": "hunter2\nmore"}), None, "control character"),
         (json!({"token": "hunter2\n"}), None, "no answer from the API server"),
-        (json!({}), Some("socks5://me:hunter2@127.0.0.1:1"), "the proxy's URL"),
+        (json!({}), Some("ftp://me:hunter2@127.0.0.1:1"), "the proxy's URL"),
+        (json!({}), Some("socks5://me:hunter2@127.0.0.1:1"), "SOCKS error"),
     ] {
         let config = json!({
             "current-context": "it", "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
@@ -184,6 +185,7 @@ async fn a_missing_crd_permission_or_cluster_is_one_line_with_a_remedy() {
 #[tokio::test]
 async fn plan_names_the_writes_that_follow_and_makes_none() {
     let shop = Shop::open().await;
+    shop.drop_rules("CapacityGrant").await;
     shop.apply(&grant("web", json!({}))).await;
     shop.apply(&grant("bad", json!({"wBudget": "lots"}))).await;
     let reader = shop

@@ -21,6 +21,7 @@ impl Shop {
 #[tokio::test]
 async fn only_a_grant_that_serves_its_spec_passes_a_wait() {
     let shop = Shop::open().await;
+    shop.drop_rules(GRANT).await;
     let _replica = shop.replica(&[]).await;
     let unpullable = grant("image", json!({"pod": {"image": Kubelet::UNPULLABLE}}));
     let invalid = grant("spec", json!({"isolation": "UNTRUSTED"}));
@@ -52,6 +53,7 @@ async fn only_a_grant_that_serves_its_spec_passes_a_wait() {
 #[tokio::test]
 async fn a_grant_that_is_not_served_takes_back_its_children() {
     let shop = Shop::open().await;
+    shop.drop_rules(GRANT).await;
     let _replica = shop.replica(&[]).await;
     shop.serve("web", json!({})).await;
     shop.patch(GRANT, "shop/web", json!({"spec": {"lease": "1d"}})).await;

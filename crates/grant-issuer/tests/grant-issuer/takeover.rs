@@ -157,7 +157,7 @@ async fn under_upstreams_rbac_and_flags_it_polls() {
             count("going without a cache"),
             count(r#""ERROR""#)
         ],
-        [1, 1, 3, 0],
+        [1, 1, 4, 0],
         "{log}"
     );
 }

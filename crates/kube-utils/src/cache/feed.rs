@@ -38,7 +38,7 @@ pub(super) struct Health {
     pub(super) problem: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Report {
     mode: Mode,
@@ -47,6 +47,23 @@ pub(super) struct Report {
     lists: u64,
     errors: u64,
     problem: Option<String>,
+}
+
+impl Report {
+    /// The sum for a cache that has several feeds. What is amiss in one shows.
+    pub(super) fn and(self, other: Self) -> Self {
+        Self {
+            mode: if self.mode == Mode::Watching {
+                other.mode
+            } else {
+                self.mode
+            },
+            age_seconds: self.age_seconds.max(other.age_seconds),
+            lists: self.lists + other.lists,
+            errors: self.errors + other.errors,
+            problem: self.problem.or(other.problem),
+        }
+    }
 }
 
 impl Feed {

@@ -13,6 +13,7 @@ use crate::{ApiError, Key, Object};
 
 struct Gathered<'a, K> {
     cache: &'a Cache<K>,
+    part: Option<&'a str>,
     entries: BTreeMap<Key, Held<K>>,
 }
 
@@ -26,13 +27,14 @@ impl<K: Object> Cache<K> {
 }
 
 impl<K: Object> Sink for Cache<K> {
-    fn begin_list(&self) {
-        self.0.store.write().begin_list();
+    fn begin_list(&self, part: Option<&str>) {
+        self.0.store.write().begin_list(part);
     }
 
-    fn listing(&self) -> Box<dyn Listing + '_> {
+    fn listing<'a>(&'a self, part: Option<&'a str>) -> Box<dyn Listing + 'a> {
         Box::new(Gathered {
             cache: self,
+            part,
             entries: BTreeMap::new(),
         })
     }
@@ -45,8 +47,8 @@ impl<K: Object> Sink for Cache<K> {
         ))
     }
 
-    fn abandon(&self) {
-        self.commit(|store| store.abandon().into_iter().map(|pending| pending.change()));
+    fn abandon(&self, part: Option<&str>) {
+        self.commit(|store| store.abandon(part).into_iter().map(|pending| pending.change()));
     }
 }
 
@@ -56,6 +58,10 @@ impl<K: Object> Listing for Gathered<'_, K> {
         let cache = &self.cache.0;
         let key = entry.key();
         let version = entry.meta().resource_version.clone();
+        // A listed namespace itself is read without the selector.
+        if self.part.is_some() && key.namespace().is_none() && !cache.watch.selects(entry.meta()) {
+            return Ok(version);
+        }
         // Sharing what has not changed keeps a relist from doubling the memory.
         let held = cache
             .store
@@ -70,14 +76,14 @@ impl<K: Object> Listing for Gathered<'_, K> {
     }
 
     fn contradicts_cache(&self) -> bool {
-        self.cache.0.store.read().is_contradicted_by(&self.entries)
+        self.cache.0.store.read().is_contradicted_by(self.part, &self.entries)
     }
 
     fn swap_in(self: Box<Self>, version: Version, while_locked: &dyn Fn()) -> usize {
         self.cache.commit(|store| {
             while_locked();
             store
-                .listed(self.entries, version)
+                .listed(self.part, self.entries, version)
                 .into_iter()
                 .map(|pending| pending.change())
         })

@@ -15,7 +15,7 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, join_all, try_join_all};
 use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
@@ -28,7 +28,7 @@ use self::{
     reader::{Reader, diagnose},
     store::Store,
 };
-use crate::{ApiError, Client, Key, Object, client::Kind, rewind::Rewinds};
+use crate::{ApiError, Client, Key, Object, client::Kind, rewind::Rewinds, scope::Scope};
 
 type Listener<K> = Box<dyn Fn(&Change<K>) + Send + Sync>;
 
@@ -43,7 +43,8 @@ pub struct Cache<K>(Arc<Inner<K>>);
 struct Inner<K> {
     client: Client,
     watch: Watch,
-    feed: Feed,
+    parts: Vec<Part>,
+    scope: Scope,
     rewinds: Rewinds,
     store: RwLock<Store<K>>,
     /// Locked for the whole of a commit, so that listeners hear of changes in order.
@@ -54,6 +55,14 @@ struct Inner<K> {
     by_owner: OnceLock<usize>,
 }
 
+/// One list and watch.
+struct Part {
+    /// Set where each namespace is listed by itself.
+    namespace: Option<String>,
+    watch: Watch,
+    feed: Feed,
+}
+
 impl<K> Clone for Cache<K> {
     fn clone(&self) -> Self {
         Self(Arc::clone(&self.0))
@@ -61,12 +70,18 @@ impl<K> Clone for Cache<K> {
 }
 
 impl<K: Object> Cache<K> {
-    pub(crate) fn new(client: Client, watch: Watch, rewinds: Rewinds) -> Self {
+    pub(crate) fn new(client: Client, watch: Watch, scope: Scope, rewinds: Rewinds) -> Self {
+        let part = |(namespace, watch)| Part {
+            namespace,
+            watch,
+            feed: Feed::default(),
+        };
         Self(Arc::new(Inner {
             client,
             store: RwLock::new(Store::new(watch.packed)),
+            parts: watch.parts(&Kind::of::<K>()).into_iter().map(part).collect(),
             watch,
-            feed: Feed::default(),
+            scope,
             rewinds,
             listeners: Mutex::default(),
             erasers: Mutex::default(),
@@ -175,13 +190,15 @@ impl<K: Object> Cache<K> {
     /// False while an [optional](Watch::optional) cache cannot list, and so holds nothing. To trust that
     /// an object is absent, ask after looking for it.
     pub fn is_available(&self) -> bool {
-        self.0.feed.mode() != Mode::Off
+        let is_on = |part: &Part| part.feed.mode() != Mode::Off;
+        let gets_no_pass = |part: &Part| part.namespace.as_ref().is_some_and(|it| !self.0.scope.is_readable(it));
+        self.0.parts.iter().any(is_on) && self.0.parts.iter().all(|part| is_on(part) || gets_no_pass(part))
     }
 
     /// Why lists or watches are failing, if they are. An optional kind that is merely forbidden or
     /// not installed has no problem.
     pub fn problem(&self) -> Option<String> {
-        self.0.feed.problem()
+        self.feeds().find_map(Feed::problem)
     }
 
     /// Indexes the objects by the terms that `terms` gives for each.
@@ -228,22 +245,22 @@ impl<K: Object> Cache<K> {
         &self.0.watch
     }
 
-    fn reader(&self) -> Reader<'_> {
-        let Inner {
-            client,
-            watch,
-            feed,
-            rewinds,
-            ..
-        } = &*self.0;
-        Reader {
-            client,
+    fn feeds(&self) -> impl Iterator<Item = &Feed> {
+        self.0.parts.iter().map(|part| &part.feed)
+    }
+
+    fn readers(&self) -> Vec<Reader<'_>> {
+        let readers = self.0.parts.iter().map(|part| Reader {
+            client: &self.0.client,
             kind: Kind::of::<K>(),
-            watch,
-            feed,
-            rewinds,
+            watch: &part.watch,
+            part: part.namespace.as_deref(),
+            feed: &part.feed,
+            scope: &self.0.scope,
+            rewinds: &self.0.rewinds,
             sink: self,
-        }
+        });
+        readers.collect()
     }
 
     /// Changes the store, and only then tells the listeners.
@@ -314,6 +331,7 @@ pub(crate) trait AnyCache: Any + Send + Sync {
     fn unready(&self) -> Option<String>;
     /// Whether it holds the kind that is served at this cluster-wide path.
     fn holds(&self, path: &str) -> bool;
+    fn kind(&self) -> Kind;
     /// The kind that `owner` refers to, if this cache holds that kind.
     fn kind_of(&self, owner: &OwnerReference) -> Option<Kind>;
     /// Erases what reconcilers remember of the objects.
@@ -339,13 +357,12 @@ pub(crate) struct Report {
 impl<K: Object> AnyCache for Cache<K> {
     fn run(&self) -> BoxFuture<'static, ()> {
         let cache = self.clone();
-        Box::pin(async move { cache.reader().keep_current().await })
+        Box::pin(async move { _ = join_all(cache.readers().iter().map(Reader::keep_current)).await })
     }
 
     fn fill(&self) -> BoxFuture<'_, Result<(), String>> {
         Box::pin(async {
-            self.reader()
-                .relist()
+            try_join_all(self.readers().iter().map(Reader::relist))
                 .await
                 .map(drop)
                 .map_err(|error| diagnose(&Kind::of::<K>(), &error))
@@ -353,20 +370,26 @@ impl<K: Object> AnyCache for Cache<K> {
     }
 
     fn ask_for_list(&self) {
-        self.0.feed.ask_for_list();
+        self.feeds().for_each(Feed::ask_for_list);
     }
 
     fn current(&self) -> BoxFuture<'_, ()> {
-        Box::pin(self.0.feed.current())
+        Box::pin(async { _ = join_all(self.feeds().map(Feed::current)).await })
     }
 
     fn unready(&self) -> Option<String> {
         let waiting = || format!("waiting for the first list of {}", K::plural(&()));
-        (self.0.feed.mode() == Mode::Filling).then(|| self.0.feed.problem().unwrap_or_else(waiting))
+        let has_nothing = !self.0.watch.optional && self.feeds().all(|feed| feed.mode() == Mode::Off);
+        let missing = self.feeds().find(|feed| has_nothing || feed.mode() == Mode::Filling)?;
+        Some(missing.problem().unwrap_or_else(waiting))
     }
 
     fn holds(&self, path: &str) -> bool {
         K::url_path(&(), None) == path
+    }
+
+    fn kind(&self) -> Kind {
+        Kind::of::<K>()
     }
 
     fn kind_of(&self, owner: &OwnerReference) -> Option<Kind> {
@@ -399,7 +422,11 @@ impl<K: Object> AnyCache for Cache<K> {
             selector: self.0.watch.to_string(),
             objects: store.entries.len(),
             undecodable: undecodable.map(|(key, _)| key.clone()).collect(),
-            feed: self.0.feed.report(),
+            feed: self
+                .feeds()
+                .map(Feed::report)
+                .reduce(feed::Report::and)
+                .unwrap_or_default(),
         }
     }
 }

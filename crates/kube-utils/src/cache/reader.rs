@@ -25,6 +25,7 @@ use crate::{
     ApiError, Backoff, Client, Key,
     client::{Kind, MetadataOnly, decode},
     rewind::Rewinds,
+    scope::Scope,
 };
 
 const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
@@ -52,7 +53,10 @@ pub(super) struct Reader<'a> {
     pub(super) client: &'a Client,
     pub(super) kind: Kind,
     pub(super) watch: &'a Watch,
+    /// The namespace, where each is listed by itself.
+    pub(super) part: Option<&'a str>,
     pub(super) feed: &'a Feed,
+    pub(super) scope: &'a Scope,
     pub(super) rewinds: &'a Rewinds,
     pub(super) sink: &'a dyn Sink,
 }
@@ -100,6 +104,14 @@ impl Reader<'_> {
         let started = *opened.insert(Instant::now());
         if position.is_none() {
             sleep(if was_allowed { FIRST_RECHECK } else { PERMISSION_RECHECK }).await;
+            return Ok(());
+        }
+        if let Some(interval) = self.watch.poll.filter(|_| self.watch.only_gets) {
+            self.feed
+                .health
+                .send_modify(|health| (health.mode, health.problem) = (Mode::Polling, None));
+            *position = None;
+            sleep(interval).await;
             return Ok(());
         }
         let length = Duration::from_secs(WATCH_SECONDS.into());
@@ -151,9 +163,9 @@ impl Reader<'_> {
     pub(super) async fn relist(&self) -> Result<Option<String>, ApiError> {
         let feed = self.feed;
         let ticket = *feed.wanted.borrow();
-        self.sink.begin_list();
+        self.sink.begin_list(self.part);
         let listed = match self.watch.single() {
-            Some(key) if feed.mode() == Mode::Polling => self.list_one(&key).await,
+            Some(key) if feed.mode() == Mode::Polling || self.watch.only_gets => self.list_one(&key).await,
             Some(key) => match self.list_all().await {
                 Err(error) if error.is_forbidden() => self.list_one(&key).await,
                 listed => listed,
@@ -171,6 +183,7 @@ impl Reader<'_> {
                         feed.enter(Mode::Watching);
                     }
                 }));
+                self.set_readable(true);
                 Ok(Some(position))
             }
             Err(error) if self.watch.optional && (error.is_forbidden() || error.is_not_found()) => {
@@ -180,6 +193,12 @@ impl Reader<'_> {
             }
             Err(error) if self.watch.dispensable && feed.is_awaited() => {
                 self.go_without(&error);
+                Err(error)
+            }
+            // A listed namespace that is gone, with its Role, must not hold up the others.
+            Err(error) if self.part.is_some() && error.is_forbidden() && feed.is_awaited() => {
+                self.set_readable(false);
+                feed.enter(Mode::Off);
                 Err(error)
             }
             Err(error) => return Err(error),
@@ -193,11 +212,18 @@ impl Reader<'_> {
         outcome
     }
 
+    fn set_readable(&self, is_readable: bool) {
+        if let Some(namespace) = self.part {
+            let cache = format!("{} {}", self.kind.plural, self.watch);
+            self.scope.set_readable(namespace, cache, is_readable);
+        }
+    }
+
     fn go_without(&self, cause: &ApiError) {
         if self.feed.enter(Mode::Off) {
             tracing::warn!(kind = %self.kind.name, error = cause.to_string(), "cannot list; going without a cache");
         }
-        self.sink.abandon();
+        self.sink.abandon(self.part);
     }
 
     async fn list_all(&self) -> Result<Listed<'_>, ApiError> {
@@ -208,7 +234,7 @@ impl Reader<'_> {
             limit: watch.page_size,
             ..ListParams::default()
         };
-        let mut listing = self.sink.listing();
+        let mut listing = self.sink.listing(self.part);
         let mut keep = |json: &[u8]| listing.add(json).map(drop);
         let position = self
             .client
@@ -223,7 +249,7 @@ impl Reader<'_> {
 
     async fn list_one(&self, key: &Key) -> Result<Listed<'_>, ApiError> {
         let json = self.client.get_raw(&self.kind, key).await?;
-        let mut listing = self.sink.listing();
+        let mut listing = self.sink.listing(self.part);
         let position = json.map(|json| listing.add(&json)).transpose()?;
         Ok((listing, position.flatten().unwrap_or_default()))
     }

@@ -3,13 +3,14 @@
 use super::entry::Version;
 use crate::ApiError;
 
+/// `part` is the namespace, where each is listed by itself.
 pub(super) trait Sink: Sync {
     /// To be called before the first request of a list is sent.
-    fn begin_list(&self);
-    fn listing(&self) -> Box<dyn Listing + '_>;
+    fn begin_list(&self, part: Option<&str>);
+    fn listing<'a>(&'a self, part: Option<&'a str>) -> Box<dyn Listing + 'a>;
     /// Takes in a watch event. Returns its version, and how many objects it changed.
     fn watched(&self, json: &[u8], deleted: bool) -> Result<(Option<String>, usize), ApiError>;
-    fn abandon(&self);
+    fn abandon(&self, part: Option<&str>);
 }
 
 /// A list as it arrives. The cache shows none of it until it is complete.

@@ -20,6 +20,8 @@ pub(super) struct Store<K> {
     packed: bool,
     /// How far lists and watches have come.
     seen: Version,
+    /// The same by namespace, where each is listed by itself.
+    seen_in: HashMap<String, Version>,
     /// Our own writes that they have not reached yet.
     ahead: HashMap<Key, OwnWrite>,
 }
@@ -32,6 +34,15 @@ struct OwnWrite {
     precedes_list: bool,
 }
 
+/// The namespace that an object is in, or is.
+fn part_of(key: &Key) -> &str {
+    key.namespace().unwrap_or(key.name())
+}
+
+fn is_in(part: Option<&str>, key: &Key) -> bool {
+    part.is_none_or(|part| part == part_of(key))
+}
+
 impl<K: Object> Store<K> {
     pub(super) fn new(packed: bool) -> Self {
         Self {
@@ -39,6 +50,7 @@ impl<K: Object> Store<K> {
             indexes: Vec::new(),
             packed,
             seen: 0,
+            seen_in: HashMap::new(),
             ahead: HashMap::new(),
         }
     }
@@ -46,10 +58,10 @@ impl<K: Object> Store<K> {
     /// Takes in a watch event.
     pub(super) fn watched(&mut self, entry: Entry<K>, deleted: bool) -> Option<Change<K>> {
         let key = entry.key();
-        self.seen = entry.version();
+        *self.seen_in.get_mut(part_of(&key)).unwrap_or(&mut self.seen) = entry.version();
         if let Some(own) = self.ahead.get(&key) {
             let predates_our_delete = !deleted && own.deleted.as_deref() == Some(entry.uid());
-            if self.seen < own.version || predates_our_delete {
+            if entry.version() < own.version || predates_our_delete {
                 return None;
             }
             self.ahead.remove(&key);
@@ -65,7 +77,7 @@ impl<K: Object> Store<K> {
             .ahead
             .get(&key)
             .is_some_and(|own| version <= own.version || own.deleted.as_deref() == Some(entry.uid()));
-        if version <= self.seen || superseded || !(selected || self.entries.contains_key(&key)) {
+        if version <= self.seen(Some(part_of(&key))) || superseded || !(selected || self.entries.contains_key(&key)) {
             return None;
         }
         self.ahead.insert(
@@ -94,30 +106,43 @@ impl<K: Object> Store<K> {
     }
 
     /// To be called before the first request of a list is sent.
-    pub(super) fn begin_list(&mut self) {
-        self.ahead.values_mut().for_each(|own| own.precedes_list = true);
+    pub(super) fn begin_list(&mut self, part: Option<&str>) {
+        let listed = self.ahead.iter_mut().filter(|(key, _)| is_in(part, key));
+        listed.for_each(|(_, own)| own.precedes_list = true);
     }
 
     /// Whether a complete list shows an object in a state that is known to have ended. That gives
     /// away a restored cluster even if its versions have caught up, or were raised on purpose.
-    pub(super) fn is_contradicted_by(&self, listed: &BTreeMap<Key, Held<K>>) -> bool {
+    pub(super) fn is_contradicted_by(&self, part: Option<&str>, listed: &BTreeMap<Key, Held<K>>) -> bool {
+        let seen = self.seen(part);
         let has_ended = |(key, held): (&Key, &Held<K>)| match self.ahead.get(key) {
             Some(own) => {
                 own.precedes_list && (held.version() < own.version || own.deleted.as_deref() == Some(held.uid()))
             }
-            None => held.version() <= self.seen && !self.holds(key, held.uid(), held.version()),
+            None => held.version() <= seen && !self.holds(key, held.uid(), held.version()),
         };
-        self.seen != ABANDONED && listed.iter().any(has_ended)
+        seen != ABANDONED && listed.iter().any(has_ended)
     }
 
     /// Swaps in a complete list. What is missing from it was deleted while nobody watched.
-    pub(super) fn listed(&mut self, listed: BTreeMap<Key, Held<K>>, version: Version) -> Vec<Pending<K>> {
-        self.seen = version;
+    pub(super) fn listed(
+        &mut self,
+        part: Option<&str>,
+        listed: BTreeMap<Key, Held<K>>,
+        version: Version,
+    ) -> Vec<Pending<K>> {
+        match part {
+            Some(namespace) => _ = self.seen_in.insert(namespace.to_owned(), version),
+            None => self.seen = version,
+        }
         self.ahead.retain(|key, own| {
             let still_listed = own.deleted.is_some() && own.deleted.as_deref() == listed.get(key).map(Held::uid);
-            !own.precedes_list && (version < own.version || still_listed)
+            !is_in(part, key) || !own.precedes_list && (version < own.version || still_listed)
         });
-        let vanished = self.entries.keys().filter(|key| !listed.contains_key(key));
+        let vanished = self
+            .entries
+            .keys()
+            .filter(|key| is_in(part, key) && !listed.contains_key(key));
         let mut updates: Vec<(Key, Option<Held<K>>)> = vanished.map(|key| (key.clone(), None)).collect();
         updates.extend(listed.into_iter().map(|(key, entry)| (key, Some(entry))));
         updates.retain(|(key, _)| !self.ahead.contains_key(key));
@@ -140,9 +165,9 @@ impl<K: Object> Store<K> {
     }
 
     /// Empties the store for as long as its kind cannot be listed.
-    pub(super) fn abandon(&mut self) -> Vec<Pending<K>> {
-        self.begin_list();
-        self.listed(BTreeMap::new(), ABANDONED)
+    pub(super) fn abandon(&mut self, part: Option<&str>) -> Vec<Pending<K>> {
+        self.begin_list(part);
+        self.listed(part, BTreeMap::new(), ABANDONED)
     }
 
     /// Adds an index and returns its number.
@@ -170,6 +195,10 @@ impl<K: Object> Store<K> {
             .and_then(|(_, keys)| keys.get(term))
             .into_iter()
             .flatten()
+    }
+
+    fn seen(&self, part: Option<&str>) -> Version {
+        *part.and_then(|part| self.seen_in.get(part)).unwrap_or(&self.seen)
     }
 
     fn holds(&self, key: &Key, uid: &str, version: Version) -> bool {
@@ -245,6 +274,17 @@ mod tests {
     }
 
     #[test]
+    fn each_listed_namespace_has_its_own_progress() {
+        let mut store = Store::new(true);
+        store.listed(Some("a"), list([entry("a/x", "u", 1)]), 5);
+        store.listed(Some("b"), list([entry("b/x", "v", 2)]), 20);
+        assert!(store.written(entry("a/x", "u", 9), true).is_some());
+        assert!(!store.is_contradicted_by(Some("a"), &list([entry("a/y", "w", 7)])));
+        store.abandon(Some("b"));
+        assert_eq!(held(&store), [("a/x".into(), 9)]);
+    }
+
+    #[test]
     fn a_write_hides_older_events_and_its_echo_is_no_change() {
         let mut store = Store::new(true);
         assert!(store.written(entry("a", "u", 7), true).is_some());
@@ -275,10 +315,12 @@ mod tests {
     fn a_list_reports_what_changed_and_what_vanished() {
         let mut store = Store::new(true);
         store.listed(
+            None,
             list([entry("gone", "g", 1), entry("same", "s", 2), entry("reborn", "r1", 3)]),
             3,
         );
         let changes = store.listed(
+            None,
             list([entry("same", "s", 2), entry("reborn", "r2", 5), entry("new", "n", 6)]),
             6,
         );
@@ -294,8 +336,8 @@ mod tests {
     fn a_cluster_restored_to_lower_versions_replaces_remembered_writes() {
         let mut store = Store::new(true);
         store.written(entry("a", "u", 900), true);
-        store.begin_list();
-        store.listed(list([entry("a", "u", 4)]), 10);
+        store.begin_list(None);
+        store.listed(None, list([entry("a", "u", 4)]), 10);
         assert_eq!(held(&store), [("a".into(), 4)]);
     }
 
@@ -303,6 +345,7 @@ mod tests {
     fn a_list_that_shows_what_has_ended_is_a_contradiction() {
         let mut store = Store::new(true);
         store.listed(
+            None,
             list([
                 entry("edited", "e", 5),
                 entry("written", "w", 6),
@@ -314,29 +357,33 @@ mod tests {
         store.deleted(&Key::cluster("deleted"), "d");
         let [undone_write, undone_delete] = [entry("written", "w", 6), entry("deleted", "d", 7)];
         assert!(
-            !store.is_contradicted_by(&list([undone_write.clone(), undone_delete.clone()])),
+            !store.is_contradicted_by(None, &list([undone_write.clone(), undone_delete.clone()])),
             "the list began first"
         );
 
-        store.begin_list();
+        store.begin_list(None);
         for ended in [
             entry("edited", "e", 4),
             entry("returned", "r", 9),
             undone_write,
             undone_delete,
         ] {
-            assert!(store.is_contradicted_by(&list([ended.clone()])), "{}", ended.key());
+            assert!(
+                store.is_contradicted_by(None, &list([ended.clone()])),
+                "{}",
+                ended.key()
+            );
         }
-        assert!(!store.is_contradicted_by(&list([entry("edited", "e", 5), entry("new", "n", 11)])));
-        store.abandon();
-        assert!(!store.is_contradicted_by(&list([entry("edited", "e", 5)])));
+        assert!(!store.is_contradicted_by(None, &list([entry("edited", "e", 5), entry("new", "n", 11)])));
+        store.abandon(None);
+        assert!(!store.is_contradicted_by(None, &list([entry("edited", "e", 5)])));
     }
 
     #[test]
     fn an_abandoned_store_remembers_nothing() {
         let mut store = Store::new(true);
         store.written(entry("a", "u", 1), true);
-        assert_eq!(store.abandon().len(), 1);
+        assert_eq!(store.abandon(None).len(), 1);
         assert!(store.written(entry("a", "u", 2), true).is_none());
     }
 
@@ -413,14 +460,14 @@ mod tests {
                 },
                 Move::BeginList if !self.listing => {
                     self.listing = true;
-                    store.begin_list();
+                    store.begin_list(None);
                 }
                 Move::Snapshot if self.listing => self.snapshot = Some((self.live.clone(), self.log.len())),
                 Move::EndList => {
                     if let Some((listed, version)) = self.snapshot.take() {
                         let listed = list(listed.into_values());
-                        assert!(!store.is_contradicted_by(&listed), "this server never goes back");
-                        store.listed(listed, version as Version);
+                        assert!(!store.is_contradicted_by(None, &listed), "this server never goes back");
+                        store.listed(None, listed, version as Version);
                         (self.listing, self.delivered) = (false, version);
                     }
                 }

@@ -3,16 +3,23 @@ use std::{fmt, time::Duration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{Selector, SelectorExt};
 
-use crate::Key;
+use crate::{Key, client::Kind};
+
+/// How often a listed namespace is read. A Role can allow that, but no watch of it.
+const NAMESPACE_POLL: Duration = Duration::from_secs(10);
 
 /// Which objects a [`Cache`](super::Cache) holds, and what it does when it may not watch them.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[expect(clippy::struct_excessive_bools, reason = "they are independent")]
 pub struct Watch {
     pub(super) namespace: Option<String>,
+    /// The namespaces that the runtime serves, if not all, and the watch names none.
+    among: Vec<String>,
     name: Option<String>,
     labels: Selector,
     pub(super) poll: Option<Duration>,
+    /// Set if one cluster-scoped object is polled, and never listed or watched.
+    pub(super) only_gets: bool,
     pub(super) optional: bool,
     pub(super) dispensable: bool,
     pub(super) packed: bool,
@@ -22,7 +29,7 @@ pub struct Watch {
 }
 
 impl Watch {
-    /// Every object of the kind.
+    /// Every object of the kind, in the namespaces that the runtime [serves](crate::Runtime::serve_only).
     pub fn all() -> Self {
         Self::default()
     }
@@ -115,8 +122,45 @@ impl Watch {
         }
     }
 
+    /// What it comes to for `kind` in a runtime that serves only `namespaces`.
+    pub(crate) fn among(self, namespaces: Vec<String>, kind: &Kind) -> Self {
+        if self.namespace.is_some() || kind.is_cluster_scoped && !kind.is_namespace() {
+            return self;
+        }
+        Self {
+            among: namespaces,
+            ..self
+        }
+    }
+
+    /// The watches that the API server is asked for: one for each listed namespace, or else just this.
+    pub(super) fn parts(&self, kind: &Kind) -> Vec<(Option<String>, Self)> {
+        let whole = || Self {
+            among: Vec::new(),
+            ..self.clone()
+        };
+        let part = |namespace: &str| {
+            if !kind.is_namespace() {
+                return whole().within(namespace);
+            }
+            Self {
+                only_gets: true,
+                ..whole().named(namespace).or_poll(NAMESPACE_POLL)
+            }
+        };
+        if self.among.is_empty() {
+            return vec![(None, whole())];
+        }
+        self.among.iter().map(|it| (Some(it.clone()), part(it))).collect()
+    }
+
+    fn is_among(&self, namespace: Option<&str>) -> bool {
+        self.among.is_empty() || self.among.iter().any(|listed| Some(&**listed) == namespace)
+    }
+
     pub(super) fn selects(&self, meta: &ObjectMeta) -> bool {
         (self.namespace.is_none() || self.namespace == meta.namespace)
+            && self.is_among(meta.namespace.as_deref().or(meta.name.as_deref()))
             && (self.name.is_none() || self.name == meta.name)
             && self
                 .labels
@@ -126,12 +170,14 @@ impl Watch {
     /// Whether an object that the watch does not show is sure not to exist.
     pub(super) fn covers(&self, key: &Key) -> bool {
         let is_within = self.namespace.is_none() || self.namespace.as_deref() == key.namespace();
-        is_within && self.name.as_ref().is_none_or(|name| name == key.name()) && self.labels.selects_all()
+        let is_named = self.name.as_ref().is_none_or(|name| name == key.name());
+        is_within && self.is_among(key.namespace()) && is_named && self.labels.selects_all()
     }
 
     /// The only object that can match, if there is just one.
     pub(super) fn single(&self) -> Option<Key> {
-        Some(Key::new(self.namespace.as_ref()?, self.name.as_ref()?))
+        let name = self.name.as_ref()?;
+        (self.only_gets || self.namespace.is_some()).then(|| Key::scoped(self.namespace.as_deref(), name))
     }
 
     pub(super) fn label_selector(&self) -> Option<String> {

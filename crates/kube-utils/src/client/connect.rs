@@ -1,28 +1,70 @@
-use std::path::Path;
+use std::{env, net::IpAddr, path::Path};
 
-use http::{HeaderValue, header::USER_AGENT};
+use http::{HeaderValue, Uri, header::USER_AGENT};
 use kube::{
     Config,
     client::ConfigExt,
-    config::{KubeConfigOptions, Kubeconfig},
+    config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
 use secrecy::ExposeSecret;
 use tower::{BoxError, ServiceBuilder};
 
-use super::{connect_error::ConnectError, connections::Connections};
+use super::{connect_error::ConnectError, connections::Connections, renewal::renewing};
 
 /// Finds the cluster: in `kubeconfig`, else in `KUBECONFIG`, the Pod's service account or
 /// `~/.kube/config`, in that order.
 pub async fn load_config(kubeconfig: Option<&Path>) -> Result<Config, ConnectError> {
-    if uses_service_account(kubeconfig) {
+    load_context(kubeconfig, None).await
+}
+
+/// The same for a context other than the current one.
+pub async fn load_context(kubeconfig: Option<&Path>, context: Option<&str>) -> Result<Config, ConnectError> {
+    let context = context.filter(|name| !name.is_empty()).map(str::to_owned);
+    if context.is_none() && uses_service_account(kubeconfig) {
         return Ok(Config::incluster()?);
     }
-    let file = kubeconfig.map_or_else(Kubeconfig::read, Kubeconfig::read_from)?;
-    Ok(Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?)
+    let file = kubeconfig.map_or_else(read_default, Kubeconfig::read_from)?;
+    let has_own_proxy = |url: &Uri| {
+        let clusters = file.clusters.iter().filter_map(|named| named.cluster.as_ref());
+        clusters
+            .filter_map(|it| it.proxy_url.as_ref()?.parse().ok())
+            .any(|own: Uri| own == *url)
+    };
+    let options = KubeConfigOptions {
+        context,
+        ..KubeConfigOptions::default()
+    };
+    let mut config = Config::from_custom_kubeconfig(file.clone(), &options).await?;
+    // Go reaches loopback directly whatever the environment says, and takes a proxy without a scheme for HTTP.
+    let proxy = config
+        .proxy_url
+        .take()
+        .filter(|url| has_own_proxy(url) || !is_loopback(&config.cluster_url));
+    config.proxy_url = proxy.map(|url| match url.scheme() {
+        Some(_) => url,
+        None => format!("http://{url}").parse().unwrap_or(url),
+    });
+    Ok(config)
+}
+
+/// kubectl passes over the files in `KUBECONFIG` that do not exist.
+fn read_default() -> Result<Kubeconfig, KubeconfigError> {
+    let listed = env::var_os("KUBECONFIG").unwrap_or_default();
+    let files = env::split_paths(&listed)
+        .filter(|path| path.exists())
+        .map(Kubeconfig::read_from);
+    files
+        .reduce(|merged, next| merged?.merge(next?))
+        .unwrap_or_else(Kubeconfig::read)
+}
+
+fn is_loopback(url: &Uri) -> bool {
+    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 pub(crate) fn uses_service_account(kubeconfig: Option<&Path>) -> bool {
-    let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
     kubeconfig.is_none() && !is_set("KUBECONFIG") && is_set("KUBERNETES_SERVICE_HOST")
 }
 
@@ -30,6 +72,8 @@ pub(crate) fn uses_service_account(kubeconfig: Option<&Path>) -> bool {
 ///
 /// kube's default client repeats any request that is answered with 503 or 504, so a create with a
 /// generated name can leave several objects behind.
+///
+/// A client certificate that comes from a file or a plugin is read again when the server refuses it.
 ///
 /// If the process has no default rustls provider yet, this installs aws-lc-rs, as kube itself does.
 pub fn connect(mut config: Config, user_agent: &str) -> Result<kube::Client, ConnectError> {
@@ -45,6 +89,10 @@ pub fn connect(mut config: Config, user_agent: &str) -> Result<kube::Client, Con
     config
         .headers
         .extend(HeaderValue::from_str(user_agent).map(|value| (USER_AGENT, value)));
+    renewing(config, build)
+}
+
+fn build(config: Config) -> Result<kube::Client, ConnectError> {
     if config.proxy_url.is_some() {
         // kube does not let its proxy tunnels run over another connector.
         return Ok(kube::Client::try_from(config)?);

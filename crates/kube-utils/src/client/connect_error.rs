@@ -7,6 +7,23 @@ use kube::{
 
 use crate::text::yaml_fault;
 
+const VERSION_1: &str = "the client certificate is X.509 version 1, and only version 3 is supported; \
+                         issue it again with an extension, such as extendedKeyUsage=clientAuth";
+const SERVER_FAULTS: [(&str, &str); 3] = [
+    (
+        "UnknownIssuer",
+        "certificate-authority has to be the CA that issued the server's certificate, not that certificate itself",
+    ),
+    (
+        "CaUsedAsEndEntity",
+        "the server presents a CA's certificate as its own, which is not supported; issue it one from that CA",
+    ),
+    (
+        "UnsupportedCertVersion",
+        "the server's certificate is X.509 version 1, and only version 3 is supported",
+    ),
+];
+
 /// Why there is no client.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -32,6 +49,9 @@ impl From<KubeconfigError> for ConnectError {
     fn from(error: KubeconfigError) -> Self {
         match error {
             KubeconfigError::Parse(error) => Self::Syntax(yaml_fault(&error)),
+            KubeconfigError::ParseNoProxy(cause) => Self::Credentials(format!(
+                "cannot parse NO_PROXY ({cause}); it takes hosts, addresses and CIDRs, with one comma between them"
+            )),
             error => Self::Kubeconfig(error),
         }
     }
@@ -43,7 +63,7 @@ impl From<kube::Error> for ConnectError {
     }
 }
 
-/// Other words for an error whose own would quote a plugin's output or a proxy's password.
+/// Other words for an error whose own would quote a plugin's output or a proxy's password, or would mislead.
 pub(super) fn credential_fault(error: &(dyn Error + 'static)) -> Option<String> {
     iter::successors(Some(error), |error| (*error).source()).find_map(|error| {
         match (error.downcast_ref(), error.downcast_ref()) {
@@ -56,9 +76,19 @@ pub(super) fn credential_fault(error: &(dyn Error + 'static)) -> Option<String> 
                 yaml_fault(error)
             )),
             (_, Some(kube::Error::ProxyProtocolUnsupported { .. } | kube::Error::ProxyProtocolDisabled { .. })) => {
-                Some("the proxy's URL has a scheme that is not supported; use http".to_owned())
+                Some("the proxy's URL has a scheme that is not supported; use http, https or socks5".to_owned())
             }
+            (_, Some(kube::Error::RustlsTls(cause))) if format!("{cause:?}").contains("UnsupportedCertVersion") => {
+                Some(VERSION_1.to_owned())
+            }
+            _ if error.source().is_none() => trust_fault(&error.to_string()),
             _ => None,
         }
     })
+}
+
+/// By the text, since an I/O error hides the one that it wraps.
+fn trust_fault(text: &str) -> Option<String> {
+    let (_, cause) = SERVER_FAULTS.iter().find(|(name, _)| text.contains(name))?;
+    Some(format!("{text}: {cause}"))
 }

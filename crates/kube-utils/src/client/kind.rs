@@ -27,6 +27,10 @@ impl Kind {
         }
     }
 
+    pub(crate) fn is_namespace(&self) -> bool {
+        self.group.is_empty() && self.name == "Namespace"
+    }
+
     /// The key of an owner of this kind, as `child` refers to it.
     pub(crate) fn owner_key(&self, child: &Key, owner: &OwnerReference) -> Key {
         Key::scoped(child.namespace().filter(|_| !self.is_cluster_scoped), &owner.name)

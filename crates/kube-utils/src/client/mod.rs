@@ -6,7 +6,9 @@ mod connections;
 mod decode;
 mod error;
 mod kind;
+mod proposal;
 mod rate;
+mod renewal;
 mod schema;
 
 use std::{
@@ -37,10 +39,11 @@ pub(crate) use self::{
     connect::uses_service_account,
     decode::{MetadataOnly, decode, trim, without_managed_fields},
     kind::Kind,
+    proposal::Proposal,
     schema::Schema,
 };
 pub use self::{
-    connect::{connect, load_config},
+    connect::{connect, load_config, load_context},
     connect_error::ConnectError,
     error::ApiError,
 };
@@ -64,6 +67,7 @@ pub struct Client {
     pub(crate) metrics: Arc<Metrics>,
     /// Absent if the calls are to wait for no others.
     limit: Option<Arc<OnceLock<RateLimit>>>,
+    proposal: Arc<OnceLock<Proposal>>,
 }
 
 type Take<'a> = dyn FnMut(&[u8]) -> Result<(), ApiError> + Send + 'a;
@@ -82,7 +86,17 @@ impl Client {
             kube,
             metrics,
             limit: Some(Arc::default()),
+            proposal: Arc::default(),
         }
+    }
+
+    /// For a plan: from now on, single objects are read as if these manifests had been applied.
+    pub(crate) fn propose(&self, proposal: Proposal) {
+        self.proposal.get_or_init(|| proposal);
+    }
+
+    pub(crate) fn proposed_keys(&self, kind: &Kind) -> Vec<Key> {
+        self.proposal.get().map(|it| it.keys(kind)).unwrap_or_default()
     }
 
     /// Only the first limit counts.
@@ -198,10 +212,13 @@ impl Client {
         } else {
             collection.get(key.name(), &params)
         };
-        match self.call(request.map_err(ApiError::malformed)?).await {
-            Err(error) if error.is_not_found() => Ok(None),
-            reply => reply.map(Some),
-        }
+        let json = match self.call(request.map_err(ApiError::malformed)?).await {
+            Err(error) if error.is_not_found() => None,
+            reply => Some(reply?),
+        };
+        let live = || serde_json::from_slice(json.as_ref()?).ok();
+        let proposed = self.proposal.get().and_then(|it| it.applied(kind, key, live));
+        Ok(proposed.map(|object| object.to_string().into()).or(json))
     }
 
     /// Fails unless the object with this uid exists, and is not being deleted.
@@ -235,7 +252,8 @@ impl Client {
         Ok(FramedRead::new(reader, LinesCodec::new()).map_err(|error| ApiError::unreachable(&error)))
     }
 
-    /// Repeats only what the server says it has not acted on: here after a 429.
+    /// Repeats only what the server says it has not acted on: here after a 429, and once after a 401, upon
+    /// which the credentials are read again.
     async fn send(&self, request: Request<Vec<u8>>) -> Result<Response<Body>, ApiError> {
         let request = request.map(Bytes::from);
         let mut attempts = 1;
@@ -247,6 +265,10 @@ impl Client {
             let status = response.status();
             if status.is_success() {
                 return Ok(response);
+            }
+            if status == StatusCode::UNAUTHORIZED && attempts == 1 {
+                attempts += 1;
+                continue;
             }
             if status != StatusCode::TOO_MANY_REQUESTS || attempts == THROTTLED_ATTEMPTS {
                 return Err(ApiError::from_reply(status, &read(response).await?));

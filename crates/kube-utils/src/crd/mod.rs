@@ -2,6 +2,7 @@
 
 mod core_types;
 mod status;
+mod validation;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition, JSONSchemaProps, JSONSchemaPropsOrArray, JSONSchemaPropsOrBool,
@@ -12,6 +13,7 @@ use schemars::{Schema, SchemaGenerator, json_schema};
 pub use self::{
     core_types::embedded,
     status::{with_default_status, with_status},
+    validation::{Validation, schema_at, with_validations},
 };
 
 /// The definition of `K`, with its schema as Go's generators would write it.

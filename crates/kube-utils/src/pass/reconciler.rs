@@ -32,6 +32,9 @@ pub trait ObjectReconciler: Send + Sync + 'static {
     fn begin_term(&self) -> impl Future<Output = ()> + Send {
         async {}
     }
+
+    /// See [`Reconciler::unserved`].
+    fn unserved(&self, _key: &Key) {}
 }
 
 impl<K: Reported> Passes<K> {
@@ -71,5 +74,9 @@ impl<R: ObjectReconciler> Reconciler for WithStatus<R> {
 
     async fn begin_term(&self) {
         self.reconciler.begin_term().await;
+    }
+
+    fn unserved(&self, key: &Key) {
+        self.reconciler.unserved(key);
     }
 }

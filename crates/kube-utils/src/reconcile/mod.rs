@@ -38,6 +38,10 @@ pub trait Reconciler: Send + Sync + 'static {
     fn begin_term(&self) -> impl Future<Output = ()> + Send {
         async {}
     }
+
+    /// Takes the place of a pass over a key that another installation serves. It is the place to end what
+    /// earlier passes have left running.
+    fn unserved(&self, _key: &Key) {}
 }
 
 impl<R: Reconciler> Reconciler for Arc<R> {
@@ -52,6 +56,10 @@ impl<R: Reconciler> Reconciler for Arc<R> {
     fn begin_term(&self) -> impl Future<Output = ()> + Send {
         R::begin_term(self)
     }
+
+    fn unserved(&self, key: &Key) {
+        R::unserved(self, key);
+    }
 }
 
 /// What wakes a [`Reconciler`], and how it is run. Hand both to
@@ -63,6 +71,7 @@ pub struct Loop {
     trigger: Trigger,
     concurrency: usize,
     per_namespace: usize,
+    is_scoped: bool,
     backoff: Backoff,
     timeout: Option<Duration>,
     observer: Option<Observer>,
@@ -82,6 +91,7 @@ impl Loop {
             })),
             concurrency: 16,
             per_namespace: usize::MAX,
+            is_scoped: true,
             backoff: Backoff::default(),
             timeout: None,
             observer: None,
@@ -133,6 +143,14 @@ impl Loop {
         let trigger = self.trigger();
         self.replays.push(Box::new(move || trigger.wake(key.clone())));
         self
+    }
+
+    /// For what is the installation's own, such as its key: passes are made whoever serves the key's namespace.
+    pub fn unscoped(self) -> Self {
+        Self {
+            is_scoped: false,
+            ..self
+        }
     }
 
     /// Runs at most this many passes at once.

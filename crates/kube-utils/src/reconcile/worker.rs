@@ -13,7 +13,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{Loop, Queue, Reconciler};
-use crate::{Failure, GoDuration, Key, Next, metrics::Metrics};
+use crate::{
+    Failure, GoDuration, Key, Next,
+    metrics::Metrics,
+    scope::Scope,
+    trace::{Tracer, current},
+};
 
 type Outcome = Result<Next, Failure>;
 
@@ -28,6 +33,8 @@ pub(crate) struct Worker {
     spec: Loop,
     reconciler: Box<dyn AnyReconciler>,
     metrics: Arc<Metrics>,
+    scope: Scope,
+    tracer: Option<Arc<dyn Tracer>>,
 }
 
 /// What came of a pass, and the kind of its object.
@@ -52,6 +59,7 @@ trait AnyReconciler: Send + Sync {
     fn reconcile<'a>(&'a self, key: &'a Key) -> BoxFuture<'a, Outcome>;
     fn undecodable<'a>(&'a self, key: &'a Key, failure: &'a Failure) -> BoxFuture<'a, Result<(), Failure>>;
     fn begin_term(&self) -> BoxFuture<'_, ()>;
+    fn unserved(&self, key: &Key);
 }
 
 impl<R: Reconciler> AnyReconciler for R {
@@ -66,6 +74,10 @@ impl<R: Reconciler> AnyReconciler for R {
     fn begin_term(&self) -> BoxFuture<'_, ()> {
         Reconciler::begin_term(self).boxed()
     }
+
+    fn unserved(&self, key: &Key) {
+        Reconciler::unserved(self, key);
+    }
 }
 
 impl Worker {
@@ -77,7 +89,18 @@ impl Worker {
             spec,
             reconciler: Box::new(reconciler),
             metrics,
+            scope: Scope::default(),
+            tracer: None,
         }
+    }
+
+    pub(crate) fn within(self, scope: &Scope, tracer: Option<Arc<dyn Tracer>>) -> Self {
+        let scope = if self.spec.is_scoped {
+            scope.clone()
+        } else {
+            Scope::default()
+        };
+        Self { scope, tracer, ..self }
     }
 
     /// The same loop, which gives its keys to `due` and does nothing else.
@@ -100,15 +123,25 @@ impl Worker {
             () = stop.cancelled() => {}
         }
         let _open = self.open(self.spec.per_namespace);
+        let mut scope_changes = self.scope.changes();
+        let mut unserved = BTreeSet::new();
         while !stop.is_cancelled() {
             while passes.len() < self.spec.concurrency
                 && let Some(key) = self.next()
             {
-                passes.spawn(Arc::clone(&self).pass(key));
+                if self.scope.serves(&key) {
+                    passes.spawn(Arc::clone(&self).pass(key));
+                } else {
+                    self.set_aside(key, &mut unserved);
+                }
             }
             tokio::select! {
                 () = stop.cancelled() => {}
                 () = shared.wake.notified() => {}
+                Ok(()) = scope_changes.changed() => {
+                    let regained = unserved.extract_if(.., |key| self.scope.serves(key));
+                    regained.for_each(|key| self.spec.trigger.wake(key));
+                }
                 Some(key) = timers.next() => self.spec.trigger.wake(key),
                 Some(Ok((key, outcome))) = passes.join_next() => {
                     if let Some(delay) = self.conclude(&key, outcome) {
@@ -124,12 +157,25 @@ impl Worker {
         }
     }
 
+    /// Keeps a key for the day that its namespace is served again, unless its object is gone.
+    fn set_aside(&self, key: Key, unserved: &mut BTreeSet<Key>) {
+        self.reconciler.unserved(&key);
+        self.spec.trigger.0.queue.lock().finish(&key, None);
+        if self.spec.primary.is_some() && self.reference(&key).is_none() {
+            unserved.remove(&key);
+        } else {
+            unserved.insert(key);
+        }
+    }
+
     /// Makes one pass over every key.
     /// A dry run goes one key at a time, so that the result is always the same, and reports nothing.
     pub(crate) async fn once(self: &Arc<Self>, dry_run: bool) -> Vec<Passed> {
         self.reconciler.begin_term().await;
         let _open = self.open(usize::MAX);
-        let keys: BTreeSet<Key> = std::iter::from_fn(|| self.next()).collect();
+        let keys: BTreeSet<Key> = std::iter::from_fn(|| self.next())
+            .filter(|key| self.scope.serves(key))
+            .collect();
         let passes = futures::stream::iter(keys).map(|key| Arc::clone(self).pass(key));
         let mut passes = passes.buffer_unordered(if dry_run { 1 } else { self.spec.concurrency });
         let mut outcomes = Vec::new();
@@ -199,7 +245,17 @@ impl Worker {
         let span = tracing::info_span!("reconcile", controller = self.name(), object = %key);
         let pass = AssertUnwindSafe(self.reconciler.reconcile(&key).instrument(span)).catch_unwind();
         let limit = self.spec.timeout.unwrap_or(LONGEST_WAIT);
-        let outcome = match timeout(limit, pass).await {
+        let traced = self
+            .tracer
+            .as_deref()
+            .map(|tracer| current::start(tracer, self.name(), &key));
+        let ended = tokio::select! {
+            biased;
+            ended = timeout(limit, current::within(traced.clone(), pass)) => ended,
+            // Another installation has begun. The next pass is the one that is set aside.
+            () = self.scope.loses(&key) => Ok(Ok(Ok(Next::After(Duration::ZERO)))),
+        };
+        let outcome = match ended {
             Ok(Ok(outcome)) => outcome,
             // The panic hook has logged the details; they may quote anything, so they go no further.
             Ok(Err(_)) => Err(Failure::cut_short("the reconciler panicked".into())),
@@ -208,6 +264,10 @@ impl Worker {
                 GoDuration::from(limit)
             ))),
         };
+        if let Some(span) = traced {
+            let failure = outcome.as_ref().err();
+            span.attribute("sextet.result", failure.map_or("Succeeded", Failure::condition_reason));
+        }
         let seconds = self.metrics.pass_seconds.with_label_values(&[self.name()]);
         seconds.observe(started.elapsed().as_secs_f64());
         if let Some(observer) = &self.spec.observer {

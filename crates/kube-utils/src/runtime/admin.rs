@@ -4,8 +4,9 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Router,
-    extract::{ConnectInfo, Request, State},
+    extract::{ConnectInfo, Request},
     http::{StatusCode, header::CONTENT_TYPE},
+    middleware::{Next, from_fn},
     response::{IntoResponse, Response},
     routing::get,
 };
@@ -83,29 +84,19 @@ impl Overview {
         Ok(overview)
     }
 
-    pub(super) fn router(self: &Arc<Self>, registry: Registry, debug_from_anywhere: bool) -> Router {
-        let debug = move |State(overview): State<Arc<Self>>, request: Request| async move {
-            let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
-            if debug_from_anywhere || peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback()) {
-                (
-                    [(CONTENT_TYPE, "application/json")],
-                    format!("{:#}\n", overview.debug_state()),
-                )
-                    .into_response()
-            } else {
-                (
-                    StatusCode::FORBIDDEN,
-                    "only for loopback peers; try kubectl port-forward\n",
-                )
-                    .into_response()
-            }
+    pub(super) fn router(self: &Arc<Self>, debug_from_anywhere: bool) -> Router {
+        let overview = Arc::clone(self);
+        let state = move || async move {
+            let text = format!("{:#}\n", overview.debug_state());
+            ([(CONTENT_TYPE, "application/json")], text)
         };
-        let debug = Router::new()
-            .route("/debug/state", get(debug))
-            .with_state(Arc::clone(self));
-        debug
-            .merge(Readiness(Arc::clone(self)).routes())
-            .merge(metrics_routes(registry))
+        let debug = Router::new().route("/debug/state", get(state));
+        let debug = if debug_from_anywhere {
+            debug
+        } else {
+            for_loopback(debug)
+        };
+        debug.merge(Readiness(Arc::clone(self)).routes())
     }
 
     fn caches(&self) -> Vec<crate::cache::Report> {
@@ -132,6 +123,7 @@ impl Overview {
         json!({
             "lease": lease,
             "watches": self.caches(),
+            "scope": self.shared.scope.report(),
             "rewinds": self.shared.rewinds.count(),
             "queues": self.queues(),
             "tasks": tasks,
@@ -194,6 +186,20 @@ impl Readiness {
             (StatusCode::SERVICE_UNAVAILABLE, missing.join("\n") + "\n")
         }
     }
+}
+
+pub(super) fn for_loopback(routes: Router) -> Router {
+    routes.route_layer(from_fn(async |request: Request, next: Next| {
+        let peer = request.extensions().get::<ConnectInfo<SocketAddr>>();
+        if peer.is_some_and(|peer| peer.ip().to_canonical().is_loopback()) {
+            return next.run(request).await;
+        }
+        (
+            StatusCode::FORBIDDEN,
+            "only for loopback peers; try kubectl port-forward\n",
+        )
+            .into_response()
+    }))
 }
 
 pub(super) fn metrics_routes(registry: Registry) -> Router {

@@ -20,6 +20,7 @@ use crate::{
     OnLoss,
     events::EventSender,
     lease::{Elector, Trust},
+    scope::Claims,
     writer::Shared,
 };
 
@@ -40,6 +41,7 @@ pub(super) struct Leadership {
     /// How many loops still wait for their caches in this term.
     pub(super) idle_loops: AtomicUsize,
     pub(super) release_checks: Vec<Box<dyn Fn() -> bool + Send + Sync>>,
+    pub(super) claims: Option<Arc<Claims>>,
     pub(super) events: EventSender,
 }
 
@@ -97,7 +99,8 @@ impl Leadership {
             && self.release_checks.iter().all(|check| check())
     }
 
-    /// Leads until `stop`, and starts over after each rewind. Gives up if the caches do not recover.
+    /// Leads until `stop`. It starts over after each rewind, and when the cluster passes to or from another
+    /// installation. Gives up if the caches do not recover.
     async fn terms(&mut self, stop: &CancellationToken) {
         let rewinds = self.shared.rewinds.clone();
         while let Some(Ok(count)) = stop
@@ -107,11 +110,29 @@ impl Leadership {
             tokio::select! {
                 biased;
                 () = rewinds.exceed(count) => {}
-                () = self.term(stop) => return,
+                is_over = self.claimed_term(stop) => if is_over { return },
             }
             // The term may have opened the fence just after the rewind was noticed.
             self.shared.fence.suspend();
         }
+    }
+
+    /// Says whether it was `stop` that ended the term.
+    async fn claimed_term(&mut self, stop: &CancellationToken) -> bool {
+        let Some(claims) = self.claims.clone() else {
+            self.term(stop).await;
+            return true;
+        };
+        if stop.run_until_cancelled(Box::pin(claims.settle())).await.is_none() {
+            return true;
+        }
+        tokio::select! {
+            biased;
+            () = Box::pin(claims.keep()) => return false,
+            () = self.term(stop) => {}
+        }
+        Box::pin(claims.leave()).await;
+        true
     }
 
     async fn term(&mut self, stop: &CancellationToken) {

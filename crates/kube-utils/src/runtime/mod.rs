@@ -3,6 +3,7 @@
 mod admin;
 mod error;
 mod groups;
+mod guard;
 mod lead;
 mod once;
 mod signal;
@@ -25,13 +26,16 @@ pub use self::{admin::Readiness, error::RuntimeError};
 use crate::{
     Cache, Client, Election, Events, Key, ListenAddr, Loop, Object, Passes, Plan, Reconciler, Watch, Writer,
     children::Children,
+    client::Kind,
     events::EventQueue,
     lease::{Elector, Fence},
     metrics::Metrics,
     reconcile::Worker,
     rewind::Rewinds,
+    scope::{self, Claims, Scope},
     server,
     status::Reported,
+    trace::Tracer,
     writer::{Repeats, Schemas, Shared},
 };
 
@@ -47,8 +51,10 @@ pub struct Runtime {
     leadership: Leadership,
     election: Option<Election>,
     listeners: Vec<(TcpListener, Router, Option<TlsAcceptor>)>,
-    /// Behind a lock only so that a runtime can be shared between threads.
     linger: Duration,
+    tracer: Option<Arc<dyn Tracer>>,
+    are_metrics_private: bool,
+    /// Behind a lock only so that a runtime can be shared between threads.
     tasks: Mutex<Vec<BoxFuture<'static, ()>>>,
 }
 
@@ -76,6 +82,7 @@ impl Runtime {
             client,
             fence,
             rewinds,
+            scope: Scope::default(),
             caches: RwLock::default(),
             plan,
             is_single_pass: false.into(),
@@ -90,11 +97,14 @@ impl Runtime {
                 groups: Groups::default(),
                 idle_loops: 0.into(),
                 release_checks: Vec::new(),
+                claims: None,
                 events,
             },
             election: None,
             listeners: Vec::new(),
             linger: Duration::ZERO,
+            tracer: None,
+            are_metrics_private: false,
             tasks: Mutex::default(),
         })
     }
@@ -150,14 +160,22 @@ impl Runtime {
     }
 
     fn shared_cache<K: Object>(&self, watch: Watch) -> Cache<K> {
-        let mut caches = self.shared().caches.write();
+        let Shared {
+            client,
+            scope,
+            rewinds,
+            caches,
+            ..
+        } = &**self.shared();
+        let watch = watch.among(scope.namespaces(), &Kind::of::<K>());
+        let mut caches = caches.write();
         let mut of_kind = caches
             .iter()
             .filter_map(|cache| (&**cache as &dyn Any).downcast_ref::<Cache<K>>());
         if let Some(cache) = of_kind.find(|cache| *cache.watch() == watch) {
             return cache.clone();
         }
-        let cache = Cache::new(self.client().clone(), watch, self.shared().rewinds.clone());
+        let cache = Cache::new(client.clone(), watch, scope.clone(), rewinds.clone());
         let event_queue = Arc::downgrade(&self.event_queue);
         cache.listen(move |change| {
             if let (Some(uid), Some(event_queue)) = (change.departed(), event_queue.upgrade()) {
@@ -172,6 +190,7 @@ impl Runtime {
     pub fn reconcile(&mut self, spec: Loop, reconciler: impl Reconciler) {
         self.overview.loops.write().push(spec.trigger());
         let worker = Worker::new(spec, reconciler, Arc::clone(&self.client().metrics));
+        let worker = worker.within(&self.shared().scope, self.tracer.clone());
         let groups = &mut self.leadership.groups;
         groups.workers.push((groups.current, Arc::new(worker)));
     }
@@ -202,6 +221,40 @@ impl Runtime {
     ) {
         let groups = &mut self.leadership.groups;
         groups.duties.push((groups.current, Box::new(move || Box::pin(duty()))));
+    }
+
+    /// Serves only these namespaces, or all if there are none. Call it before any controller is added.
+    ///
+    /// Each is listed and watched by itself, so Roles are enough. A [`Watch`] that names its namespace, or is of a
+    /// cluster-scoped kind, stays as it is; but of Namespaces only these are read, every ten seconds.
+    pub fn serve_only(&mut self, namespaces: impl IntoIterator<Item = String>) {
+        self.shared().scope.limit_to(namespaces.into_iter().collect());
+    }
+
+    /// The namespaces that are served. Empty stands for all.
+    pub fn namespaces(&self) -> Vec<String> {
+        self.shared().scope.namespaces()
+    }
+
+    /// Keeps out of the way of other installations of `controller`, by [claims](crate::scope). `installation` is
+    /// the same in all replicas of this one. Call it after [`serve_only`](Self::serve_only).
+    ///
+    /// Without `by_namespace`, the controller is one that cannot leave a namespace to another.
+    pub fn claim(&mut self, controller: &str, installation: &Key, by_namespace: bool) {
+        let watch = Watch::all().named(scope::claim_of_namespace(controller, "").name());
+        let cache = by_namespace.then(|| self.shared_cache(watch.dispensable()));
+        let (client, scope) = (self.client().unlimited(), self.shared().scope.clone());
+        self.leadership.claims = Some(Arc::new(Claims::new(client, scope, controller, installation, cache)));
+    }
+
+    /// Gives each pass of the loops that are added from now on a span, with one in it for each write.
+    pub fn trace(&mut self, tracer: Arc<dyn Tracer>) {
+        self.tracer = Some(tracer);
+    }
+
+    /// Ends that, for a controller that makes its own spans.
+    pub fn take_tracer(&mut self) -> Option<Arc<dyn Tracer>> {
+        self.tracer.take()
     }
 
     /// Limits requests, apart from watches and the Lease. A rate that is not above zero is no limit.
@@ -278,7 +331,7 @@ impl Runtime {
     /// Unless `debug_from_anywhere` is set, the last answers only peers that axum's `ConnectInfo`
     /// shows to be on loopback.
     pub fn admin_routes(&self, debug_from_anywhere: bool) -> Router {
-        self.overview.router(self.registry.clone(), debug_from_anywhere)
+        self.overview.router(debug_from_anywhere).merge(self.metrics_routes())
     }
 
     /// Only `/healthz` and `/readyz`.
@@ -288,7 +341,19 @@ impl Runtime {
 
     /// Only `/metrics`.
     pub fn metrics_routes(&self) -> Router {
-        admin::metrics_routes(self.registry.clone())
+        let routes = admin::metrics_routes(self.registry.clone());
+        if self.are_metrics_private {
+            admin::for_loopback(routes)
+        } else {
+            routes
+        }
+    }
+
+    /// `/metrics` for those whose bearer token the API server knows, and allows to `get` that path. Serve it over
+    /// TLS. The routes that are asked for after this answer `/metrics` only to loopback peers.
+    pub fn guarded_metrics_routes(&mut self) -> Router {
+        self.are_metrics_private = true;
+        guard::routes(self.client().unlimited(), admin::metrics_routes(self.registry.clone()))
     }
 
     /// A live view of what `/readyz` goes by.

@@ -5,7 +5,7 @@ use std::sync::{Arc, atomic::Ordering::Relaxed};
 use futures::future::try_join_all;
 
 use super::{Runtime, RuntimeError};
-use crate::{Failure, Key, Next, Plan, lease::Trust, plan::Weight, reconcile::Passed};
+use crate::{ApiError, Failure, Key, Next, Plan, lease::Trust, plan::Weight, reconcile::Passed};
 
 impl Runtime {
     /// Lists everything, and makes one pass over each object without taking the Lease.
@@ -77,12 +77,34 @@ impl Runtime {
 
     async fn pass_over_all(&self) -> Result<Vec<Passed>, RuntimeError> {
         self.list_afresh().await?;
+        if let Some(plan) = &self.shared().plan {
+            self.take_in_proposal()
+                .await
+                .map_err(|error| RuntimeError::List(error.with_remedy()))?;
+            for (namespace, owner) in self.leadership.claims.iter().flat_map(|claims| claims.foresee()) {
+                let text = format!("it is left out, since the installation {owner} serves it");
+                plan.lock()
+                    .add_note(Weight::Note, "Namespace", &Key::cluster(&namespace), &text);
+            }
+        }
         self.forget();
         let mut passes = Vec::new();
         for (_, worker) in &self.leadership.groups.workers {
             passes.extend(worker.once(self.is_dry_run()).await);
         }
         Ok(passes)
+    }
+
+    /// Puts the proposed objects into the caches, as if they had just been written.
+    async fn take_in_proposal(&self) -> Result<(), ApiError> {
+        for cache in self.leadership.caches() {
+            let kind = cache.kind();
+            for key in self.client().proposed_keys(&kind) {
+                let json = self.client().get_raw(&kind, &key).await?;
+                json.iter().for_each(|json| cache.written(json, &()));
+            }
+        }
+        Ok(())
     }
 
     fn forget(&self) {

@@ -20,8 +20,13 @@ pub trait App: clap::Args + Sized {
     const LEASE_LOSS_IS_SUCCESS: bool = false;
     /// The flags that are accepted and have no effect.
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags::NONE;
-    /// What the `rbac` command prints, beside the rules for the Lease.
+    /// What the `rbac` command prints, beside the rules that every controller has.
     const RBAC: &'static [RuleSet] = &[];
+
+    /// Whether an installation can serve some namespaces and leave the others. It then has `--watch-namespaces`.
+    const IS_NAMESPACED: bool = true;
+    /// The service's name in traces.
+    const TRACED_AS: &'static str = Self::NAME;
 
     /// What the `crds` command prints.
     fn crds() -> Vec<CustomResourceDefinition>;

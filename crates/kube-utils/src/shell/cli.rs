@@ -4,13 +4,13 @@ use std::{ffi::OsString, path::PathBuf};
 
 use clap::{Args, Command, FromArgMatches, ValueEnum};
 
-use super::{app::App, go_flags, logs::LogFlags};
-use crate::ListenAddr;
+use super::{app::App, go_flags, logs::LogFlags, manifests::ManifestFlags, telemetry::TelemetryFlags};
+use crate::{ListenAddr, names};
 
 /// What the command line asks for.
 pub(super) enum Invocation<A> {
     Run(CommonFlags, A),
-    Plan(CommonFlags, A, Output),
+    Plan(CommonFlags, A, PlanFlags),
     Crds(CrdFlags),
     Rbac,
 }
@@ -21,6 +21,12 @@ pub(super) struct CommonFlags {
     /// The kubeconfig to use; otherwise $KUBECONFIG, the Pod's service account, or ~/.kube/config
     #[arg(long, value_name = "FILE")]
     pub(super) kubeconfig: Option<PathBuf>,
+    /// The kubeconfig's context; otherwise its current one
+    #[arg(long, value_name = "NAME")]
+    pub(super) context: Option<String>,
+    /// The namespaces to serve, for which Roles are enough; otherwise all
+    #[arg(long, value_name = "NAMESPACE,...", value_parser = namespaces)]
+    pub(super) watch_namespaces: Option<Namespaces>,
     /// Reconcile only while holding a Lease, so that several replicas can run
     #[arg(long)]
     pub(super) leader_elect: Option<bool>,
@@ -38,9 +44,24 @@ pub(super) struct CommonFlags {
     pub(super) debug_from_anywhere: bool,
     #[command(flatten)]
     pub(super) logs: LogFlags,
+    #[command(flatten)]
+    pub(super) telemetry: TelemetryFlags,
     /// Those of the ignored flags that were given.
     #[arg(skip)]
     pub(super) ignored: Vec<String>,
+}
+
+/// One value, so that a later flag replaces an earlier one.
+#[derive(Clone, Debug)]
+pub(super) struct Namespaces(pub(super) Vec<String>);
+
+fn namespaces(text: &str) -> Result<Namespaces, &'static str> {
+    let names = text.split(',').map(str::trim).filter(|name| !name.is_empty());
+    let names: Vec<String> = names.map(str::to_owned).collect();
+    let are_valid = names.iter().all(|name| names::is_dns_label(name));
+    are_valid
+        .then_some(Namespaces(names))
+        .ok_or("want the names of namespaces, with commas between them")
 }
 
 #[derive(Debug, Args)]
@@ -51,10 +72,12 @@ pub(super) struct CrdFlags {
 }
 
 #[derive(Debug, Args)]
-struct PlanFlags {
+pub(super) struct PlanFlags {
     /// How to print the plan
     #[arg(long, short, default_value = "text")]
-    output: Output,
+    pub(super) output: Output,
+    #[command(flatten)]
+    pub(super) manifests: ManifestFlags,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
@@ -66,6 +89,7 @@ pub(super) enum Output {
 pub(super) fn parse<A: App>(args: impl IntoIterator<Item = OsString>) -> Result<Invocation<A>, clap::Error> {
     let with_flags = |command| {
         let command = A::customize(CommonFlags::augment_args(A::augment_args(command)));
+        let command = command.mut_arg("watch_namespaces", |flag| flag.hide(!A::IS_NAMESPACED));
         go_flags::adapt(A::IGNORED_FLAGS.accept(command))
     };
     let plan = with_flags(PlanFlags::augment_args(Command::new("plan")))
@@ -91,7 +115,7 @@ pub(super) fn parse<A: App>(args: impl IntoIterator<Item = OsString>) -> Result<
         Some(("plan", matches)) => Invocation::Plan(
             common(matches)?,
             A::from_arg_matches(matches)?,
-            PlanFlags::from_arg_matches(matches)?.output,
+            PlanFlags::from_arg_matches(matches)?,
         ),
         Some(("crds", matches)) => Invocation::Crds(CrdFlags::from_arg_matches(matches)?),
         Some(_) => Invocation::Rbac,

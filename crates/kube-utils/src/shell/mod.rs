@@ -10,7 +10,9 @@ mod go_flags;
 mod ignored;
 mod listener;
 mod logs;
+mod manifests;
 mod settings;
+mod telemetry;
 
 use std::{
     collections::BTreeMap,
@@ -22,17 +24,18 @@ use std::{
 
 use prometheus::Registry;
 
-use self::cli::{CommonFlags, CrdFlags, Invocation, Output};
+use self::cli::{CommonFlags, CrdFlags, Invocation, Output, PlanFlags};
 pub use self::{
     app::App,
     backends::Backend,
     ignored::IgnoredFlags,
     listener::{BindAddress, Listener},
     logs::{LogControl, LogFormat},
+    manifests::read_manifests,
     settings::{Fatal, Settings},
 };
 use crate::{
-    Election, Runtime, RuntimeError, client::uses_service_account, connect, crd, load_config, rbac,
+    Election, Key, Runtime, RuntimeError, client::uses_service_account, connect, crd, load_context, rbac,
     runtime::stop_on_signal,
 };
 
@@ -48,7 +51,7 @@ const WRITES_ARE_DUE: u8 = 2;
 pub fn main<A: App>() -> ExitCode {
     let outcome = match cli::parse::<A>(std::env::args_os()) {
         Ok(Invocation::Run(flags, mut app)) => app.load().and_then(|()| block_on(run(flags, app))),
-        Ok(Invocation::Plan(flags, mut app, output)) => app.load().and_then(|()| block_on(plan(flags, app, output))),
+        Ok(Invocation::Plan(flags, mut app, own)) => app.load().and_then(|()| block_on(plan(flags, app, own))),
         Ok(Invocation::Crds(flags)) => crds::<A>(&flags),
         Ok(Invocation::Rbac) => rules::<A>(),
         Err(usage) => {
@@ -93,6 +96,8 @@ async fn run<A: App>(flags: CommonFlags, app: A) -> Result<ExitCode, Fatal> {
         if let Some(outcome) = app.run_instead(runtime.client()).await {
             return outcome.map(|()| None);
         }
+        set_scope::<A>(&mut runtime, &settings);
+        flags.telemetry.install::<A>(&mut runtime, &settings).await?;
         app.install(&mut runtime, &settings).await?;
         if let Some(addr) = &settings.admin_addr {
             runtime
@@ -118,20 +123,23 @@ async fn run<A: App>(flags: CommonFlags, app: A) -> Result<ExitCode, Fatal> {
     Ok(ExitCode::SUCCESS)
 }
 
-async fn plan<A: App>(flags: CommonFlags, app: A, output: Output) -> Result<ExitCode, Fatal> {
+async fn plan<A: App>(flags: CommonFlags, app: A, own: PlanFlags) -> Result<ExitCode, Fatal> {
     let (client, settings) = prepare(
         &flags,
         &app,
         flags.logs.install(app.log_level(), app.log_format(), true),
     )
     .await?;
+    let proposal = own.manifests.read(client.default_namespace(), &A::crds())?;
     let mut runtime = Runtime::dry_run(client)?;
+    runtime.client().propose(proposal);
+    set_scope::<A>(&mut runtime, &settings);
     let backends = app.backends();
     app.install(&mut runtime, &settings).await?;
     let client = runtime.client().clone();
     let mut plan = runtime.plan().await?;
     backends::check(&client, &backends, &mut plan).await;
-    print(&match output {
+    print(&match own.output {
         Output::Text => plan.to_string(),
         Output::Json => serde_json::to_string_pretty(&plan)? + "\n",
     })?;
@@ -140,6 +148,14 @@ async fn plan<A: App>(flags: CommonFlags, app: A, output: Output) -> Result<Exit
         (true, true) if !plan.has_problems() => ExitCode::SUCCESS,
         _ => ExitCode::FAILURE,
     })
+}
+
+fn set_scope<A: App>(runtime: &mut Runtime, settings: &Settings) {
+    runtime.serve_only(settings.watch_namespaces.clone());
+    if settings.claims {
+        let installation = Key::new(&settings.election.namespace, &settings.election.name);
+        runtime.claim(A::NAME, &installation, A::IS_NAMESPACED);
+    }
 }
 
 fn crds<A: App>(flags: &CrdFlags) -> Result<ExitCode, Fatal> {
@@ -153,7 +169,7 @@ fn crds<A: App>(flags: &CrdFlags) -> Result<ExitCode, Fatal> {
 }
 
 fn rules<A: App>() -> Result<ExitCode, Fatal> {
-    let sets = A::RBAC.iter().chain([&rbac::ELECTION]);
+    let sets = A::RBAC.iter().chain(rbac::COMMON);
     let by_name: BTreeMap<&str, &[rbac::Rule]> = sets.map(|set| (set.name, set.rules)).collect();
     print(&serde_saphyr::to_string(&by_name)?)?;
     Ok(ExitCode::SUCCESS)
@@ -167,7 +183,7 @@ async fn prepare<A: App>(flags: &CommonFlags, app: &A, log: LogControl) -> Resul
             A::NAME
         );
     }
-    let mut config = load_config(flags.kubeconfig.as_deref()).await?;
+    let mut config = load_context(flags.kubeconfig.as_deref(), flags.context.as_deref()).await?;
     app.adjust_connection(&mut config);
     let namespace = std::env::var("POD_NAMESPACE")
         .ok()
@@ -177,11 +193,19 @@ async fn prepare<A: App>(flags: &CommonFlags, app: &A, log: LogControl) -> Resul
         namespace: namespace.unwrap_or_else(|| config.default_namespace.trim().to_owned()),
         leader_elect: true,
         election: Election::new("", A::NAME),
+        watch_namespaces: Vec::new(),
+        claims: true,
         admin_addr: None,
         log,
     };
     app.configure(&mut settings);
 
+    if let Some(given) = &flags.watch_namespaces {
+        if !A::IS_NAMESPACED {
+            return Err(format!("{} serves the whole cluster, and has no --watch-namespaces", A::NAME).into());
+        }
+        settings.watch_namespaces.clone_from(&given.0);
+    }
     let given = |flag: &Option<String>| flag.clone().filter(|value| !value.is_empty());
     let Settings {
         namespace,

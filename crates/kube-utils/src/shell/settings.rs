@@ -19,6 +19,10 @@ pub struct Settings {
     pub leader_elect: bool,
     /// The election. An empty namespace stands for the controller's own.
     pub election: Election,
+    /// The namespaces to serve. Empty, the default, stands for all.
+    pub watch_namespaces: Vec<String>,
+    /// Whether to keep out of the way of other installations, by [claims](crate::scope). On by default.
+    pub claims: bool,
     /// Where the admin server listens. Nowhere by default.
     pub admin_addr: Option<ListenAddr>,
     /// For changing the log level later.

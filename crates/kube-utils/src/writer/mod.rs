@@ -35,6 +35,7 @@ use crate::{
     lease::Fence,
     plan::Weight,
     rewind::Rewinds,
+    scope::Scope,
 };
 
 /// Sends [`Write`]s. Get one from [`Runtime::writer`](crate::Runtime::writer).
@@ -61,6 +62,7 @@ pub(crate) struct Shared {
     pub(crate) client: Client,
     pub(crate) fence: Fence,
     pub(crate) rewinds: Rewinds,
+    pub(crate) scope: Scope,
     pub(crate) repeats: Repeats,
     pub(crate) schemas: Schemas,
     pub(crate) caches: RwLock<Vec<Arc<dyn AnyCache>>>,
@@ -214,6 +216,7 @@ impl Writer {
         let deleted = write.current().filter(|_| effect.after.is_none());
         // It holds the object twice over, and many writes may be waiting.
         let secret = is_secret.then_some(effect);
+        let _span = crate::trace::current::write(write.verb(), &K::kind(&()), || write.key());
         let call = self.shared.client.call(write.request(&self.manager)?);
         let reply = if write.unfenced {
             call.await

@@ -4,10 +4,13 @@
 mod admin;
 mod cache;
 mod children;
+mod connect;
 mod election;
 mod events;
 mod pitfalls;
 mod pruning;
 mod rewind;
+mod scope;
 mod support;
+mod telemetry;
 mod writer;

@@ -3,7 +3,7 @@
 mod listeners;
 mod network;
 
-use std::{num::NonZero, path::PathBuf, sync::Arc, time::Duration};
+use std::{num::NonZero, path::PathBuf, time::Duration};
 
 use clap::value_parser;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
@@ -17,7 +17,6 @@ use tracing::level_filters::LevelFilter;
 use self::{listeners::ListenerFlags, network::NetworkFlags};
 use crate::{
     ClaimOptions, EventSink, Options, Part, PoolOptions, Profile, SandboxOptions, TemplateOptions, api, claims,
-    trace::otlp::Otlp,
 };
 
 const LEASE: &str = "a3317529.agent-sandbox.x-k8s.io";
@@ -56,9 +55,6 @@ struct SandboxPools {
     /// Watch only the Pods and Services that have our label
     #[arg(long)]
     cache_label_selectors: bool,
-    /// Export spans by OTLP over gRPC, as the `OTEL_EXPORTER_OTLP_*` variables say
-    #[arg(long)]
-    enable_tracing: bool,
     /// The most requests per second; no limit unless above 0
     #[arg(long, value_name = "RATE", default_value = "-1")]
     kube_api_qps: f64,
@@ -139,6 +135,7 @@ impl App for SandboxPools {
     const NAME: &str = "sandbox-pools";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     const RBAC: &[RuleSet] = crate::RBAC;
+    const TRACED_AS: &str = "agent-sandbox-controller";
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         switches: &[
             "separate-watch-connection",
@@ -195,8 +192,8 @@ impl App for SandboxPools {
         } else {
             options.parts = vec![Part::Sandbox];
         }
-        if self.enable_tracing && !runtime.is_dry_run() {
-            options.tracer = Arc::new(Otlp::from_env()?);
+        if let Some(tracer) = runtime.take_tracer() {
+            options.tracer = tracer;
         }
         runtime.limit_rate(self.kube_api_qps, self.kube_api_burst.get());
         self.listeners.open(runtime, settings).await?;

@@ -130,6 +130,7 @@ struct Loaded {
 impl App for SiteCidr {
     const NAME: &str = crate::options::NAME;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    const IS_NAMESPACED: bool = false;
     const LEASE_LOSS_IS_SUCCESS: bool = true;
     const RBAC: &[RuleSet] = crate::RBAC;
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {

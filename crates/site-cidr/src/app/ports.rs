@@ -6,17 +6,14 @@ use axum::Router;
 use jiff::Timestamp;
 use kube_utils::{
     Clock, Key, ListenAddr, Runtime,
+    certificate::{self, Registration, Served},
     pki::{Identity, Subject},
     shell::Fatal,
     tls,
 };
 
 use super::variable;
-use crate::{
-    certificate::{self, Registration, Served},
-    options::NAME,
-    stand_in, webhook,
-};
+use crate::{options::NAME, stand_in, webhook};
 
 const HEADING: &str = "A validating webhook of its own";
 

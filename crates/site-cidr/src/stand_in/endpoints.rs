@@ -8,11 +8,12 @@ use k8s_openapi::api::{
 };
 use kube_utils::{
     ApiError, Client, Failure, Key, Loop, Next, Object, Reconciler, Runtime, Write, Writer,
+    certificate::foreign_service,
     meta::{name, uid},
 };
 use serde_json::{Value, json};
 
-use crate::{certificate::foreign_service, loops::about, options::NAME};
+use crate::{loops::about, options::NAME};
 
 /// Upstream's role allows no watch.
 const INTERVAL: Duration = Duration::from_secs(10);

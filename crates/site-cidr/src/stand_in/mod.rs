@@ -7,13 +7,13 @@ mod front_proxy;
 
 use std::sync::Arc;
 
-use kube_utils::{Clock, Key, Runtime};
+use kube_utils::{
+    Clock, Key, Runtime,
+    certificate::{self, Registration, Served},
+};
 
 pub(crate) use self::aggregated::{not_served, routes};
-use crate::{
-    certificate::{self, Registration, Served},
-    options::NAME,
-};
+use crate::options::NAME;
 
 const SERVICE: &str = "unbounded-net-controller";
 

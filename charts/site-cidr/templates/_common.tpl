@@ -1,0 +1,543 @@
+{{/* Written by hack/generate. Edit charts/common instead. */}}
+
+{{/*
+The rules that every controller has, and then those in the chart's own alerts.yaml. In both, JOB
+stands for the label that this release's ServiceMonitor gives its series.
+*/}}
+{{- define "site-cidr.alerts" -}}
+{{- with .Values.prometheusRule }}
+{{- if .enabled }}
+{{- if not $.Values.serviceMonitor.enabled }}{{ fail "prometheusRule.enabled needs serviceMonitor.enabled" }}{{ end }}
+{{- $job := printf "job=%q" (printf "%s-metrics" (include "site-cidr.fullname" $)) }}
+{{- $rules := print (include "site-cidr.commonAlerts" $) "\n" ($.Files.Get "alerts.yaml") | replace "JOB" $job | fromYamlArray }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- merge (dict "labels" (.labels | default dict)) (include "site-cidr.metadata" $ | fromYaml) | toYaml | nindent 2 }}
+spec:
+  groups:
+    - name: {{ include "site-cidr.fullname" $ | quote }}
+      rules: {{ toJson $rules }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "site-cidr.commonAlerts" -}}
+{{- $release := printf "JOB, namespace=%q" .Release.Namespace -}}
+- alert: SextetNoLeader
+  expr: absent(sextet_leader{ {{- $release -}} } == 1)
+  for: 5m
+  labels: {severity: critical, job: "{{ include "site-cidr.fullname" . }}-metrics", namespace: {{ quote .Release.Namespace }}}
+  annotations:
+    summary: No replica of {{ .Chart.Name }} leads, so nothing is reconciled.
+# The longest pause between retries is ten minutes.
+- alert: SextetPassesFailing
+  expr: sum by (job, namespace, controller) (rate(sextet_reconcile_total{ {{- $release -}}, result="error"}[11m])) > 0
+  for: 30m
+  labels: {severity: warning}
+  annotations:
+    summary: Passes of {{ .Chart.Name }} keep failing. /debug/state on the leader says where and why.
+{{- end -}}
+
+{{/*
+Everything that one controller needs. Call it with the root context and the name of a template that
+renders what is particular to the controller, as YAML:
+
+  lease: the Lease's default name           rules: by name, the sets in rbac.yaml that it needs
+  args: its own flags                       hostNetwork: true if it has to
+  ports: [{name, port, servicePort}]        env, volumes, volumeMounts, tolerations: as in a Pod
+  otherPorts: [{port}], outside its Service certificates: the Secrets that it keeps serving certificates in
+  view, edit: by API group, the resources that are safe for those built-in roles
+*/}}
+{{- define "site-cidr.controller" -}}
+{{- $root := first . -}}
+{{- $own := include (last .) $root | fromYaml -}}
+{{- with $own.Error }}{{ fail . }}{{ end -}}
+{{- /* Releases that divide the namespaces between them may share one of their own. */ -}}
+{{- $fullname := include "site-cidr.fullname" $root -}}
+{{- $isOneOfSeveral := and (not (empty $root.Values.watchNamespaces)) (ne $fullname (include "site-cidr.program" $root)) -}}
+{{- $lease := $root.Values.leaderElection.id | default (ternary $fullname $own.lease $isOneOfSeveral) -}}
+{{- $context := dict "root" $root "own" $own "lease" $lease -}}
+{{ include "site-cidr.crds" $root }}
+{{ include "site-cidr.rbac" $context }}
+{{ include "site-cidr.deployment" $context }}
+{{ include "site-cidr.service" $context }}
+{{ include "site-cidr.networkPolicy" $context }}
+{{ include "site-cidr.monitoring" $root }}
+{{ include "site-cidr.alerts" $root }}
+{{- end -}}
+
+{{/* Helm never upgrades what is in a chart's crds folder, so these are rendered like any object. */}}
+{{- define "site-cidr.crds" -}}
+{{- if .Values.crds.install }}
+{{- range .Files.Get "crds.yaml" | splitList "\n---\n" | rest }}
+{{- $crd := fromYaml . }}
+{{- /* Deleting a CRD deletes every object of its kind. */}}
+{{- $kept := dict "annotations" (dict "helm.sh/resource-policy" "keep") }}
+---
+{{ merge $crd (dict "metadata" $kept) | toJson }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "site-cidr.service" -}}
+{{- $root := .root }}
+{{- with .own.ports }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "site-cidr.metadata" $root | nindent 2 }}
+spec:
+  selector:
+    {{- include "site-cidr.selectorLabels" $root | nindent 4 }}
+  ports:
+    {{- range . }}
+    - name: {{ .name }}
+      port: {{ .servicePort | default .port }}
+      targetPort: {{ .name }}
+    {{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "site-cidr.networkPolicy" -}}
+{{- $own := .own }}
+{{- with .root }}
+{{- if (.Values.networkPolicy).enabled }}
+{{- if $own.hostNetwork }}{{ fail "networkPolicy.enabled: no NetworkPolicy applies to these Pods, which are on the host network" }}{{ end }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "site-cidr.metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "site-cidr.selectorLabels" . | nindent 6 }}
+  policyTypes: [Ingress{{ if .Values.networkPolicy.egress }}, Egress{{ end }}]
+  ingress:
+    {{- /* No selector matches an API server, which calls the webhooks. */}}
+    {{- range concat ($own.ports | default list) ($own.otherPorts | default list) }}
+    - ports: [{port: {{ .port }}}]
+    {{- end }}
+    - ports: [{port: {{ include "site-cidr.metricsPort" . }}}]
+      from: {{ .Values.networkPolicy.metricsFrom | default (list (dict "namespaceSelector" (dict "matchLabels" (dict "metrics" "enabled")))) | toJson }}
+  {{- with .Values.networkPolicy.egress }}
+  egress: {{ toJson . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* The end of every chart's notes. */}}
+{{- define "site-cidr.notes" -}}
+{{- $where := printf "--namespace %s" .Release.Namespace -}}
+To see that it is up, and what it is doing:
+
+  kubectl {{ $where }} rollout status deployment/{{ include "site-cidr.fullname" . }}
+  kubectl sextet status --all-namespaces
+{{- if not .Values.crds.install }}
+
+This release installs no CRDs. Until you apply the output of `{{ include "site-cidr.program" . }} crds`, its Pods stay unready.
+{{- end }}
+{{- end -}}
+
+{{- define "site-cidr.deployment" -}}
+{{- $own := .own }}
+{{- $lease := .lease }}
+{{- with .root }}
+{{- $metrics := .Values.metrics | default dict }}
+{{- $args := list }}
+{{- $env := list }}
+{{- $volumes := $own.volumes | default list }}
+{{- $mounts := $own.volumeMounts | default list }}
+{{- $ports := concat (list (dict "name" "admin" "port" .Values.adminPort)) ($own.ports | default list) }}
+{{- with .Values.watchNamespaces }}
+{{- $args = append $args (printf "--watch-namespaces=%s" (join "," .)) }}
+{{- end }}
+{{- with (.Values.tracing).endpoint }}
+{{- $args = append $args "--enable-tracing" }}
+{{- $env = append $env (dict "name" "OTEL_EXPORTER_OTLP_ENDPOINT" "value" .) }}
+{{- end }}
+{{- if $metrics.secure }}
+{{- $ports = append $ports (dict "name" "metrics" "port" (include "site-cidr.metricsPort" .)) }}
+{{- $args = append $args (printf "--secure-metrics-addr=:%s" (include "site-cidr.metricsPort" .)) }}
+{{- if $metrics.secretName }}
+{{- $args = append $args "--secure-metrics-cert-dir=/run/metrics" }}
+{{- $volumes = append $volumes (dict "name" "metrics" "secret" (dict "secretName" $metrics.secretName)) }}
+{{- $mounts = append $mounts (dict "name" "metrics" "mountPath" "/run/metrics" "readOnly" true) }}
+{{- else }}
+{{- $args = append $args (printf "--secure-metrics-service=%s-metrics" (include "site-cidr.fullname" .)) }}
+{{- end }}
+{{- end }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "site-cidr.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate:
+      {{- /* On the host network a new Pod may need the old one's port. */}}
+      maxUnavailable: {{ if $own.hostNetwork }}1{{ else }}0{{ end }}
+      maxSurge: {{ if $own.hostNetwork }}0{{ else }}1{{ end }}
+  selector:
+    matchLabels:
+      {{- include "site-cidr.selectorLabels" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "site-cidr.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations: {{ toJson .Values.podAnnotations }}
+    spec:
+      serviceAccountName: {{ include "site-cidr.accountName" . | quote }}
+      {{- if $own.hostNetwork }}
+      hostNetwork: true
+      {{- end }}
+      enableServiceLinks: false
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
+      imagePullSecrets: {{ .Values.imagePullSecrets | default list | toJson }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      affinity: {{ toJson .Values.affinity }}
+      tolerations: {{ concat ($own.tolerations | default list) (.Values.tolerations | default list) | default list | toJson }}
+      topologySpreadConstraints:
+        {{- $selector := include "site-cidr.selectorLabels" . | fromYaml }}
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ merge (deepCopy .) (ternary dict (dict "labelSelector" (dict "matchLabels" $selector)) (hasKey . "labelSelector")) | toJson }}
+        {{- else }}
+        {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+        - topologyKey: {{ . }}
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{ toJson $selector }}
+          matchLabelKeys: [pod-template-hash]
+        {{- end }}
+        {{- end }}
+      securityContext: {{ toJson .Values.podSecurityContext }}
+      volumes: {{ concat $volumes (.Values.extraVolumes | default list) | default list | toJson }}
+      containers:
+        - name: {{ include "site-cidr.program" . }}
+          image: {{ include "site-cidr.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - --admin-addr=:{{ .Values.adminPort }}
+            - --leader-elect=true
+            - {{ printf "--leader-election-id=%s" $lease | quote }}
+            - {{ printf "--leader-election-namespace=%s" .Release.Namespace | quote }}
+            - --log-level={{ .Values.log.level }}
+            - --log-format={{ .Values.log.format }}
+            {{- range concat $args ($own.args | default list) (.Values.extraArgs | default list) }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_SERVICE_ACCOUNT
+              valueFrom: {fieldRef: {fieldPath: spec.serviceAccountName}}
+            {{- range concat $env ($own.env | default list) (.Values.extraEnv | default list) }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            {{- $taken := dict }}
+            {{- range $ports }}
+            {{- $port := int .port | toString }}
+            {{- if hasKey $taken $port }}{{ fail (printf "%sPort %s is taken by %s" (get $taken $port) $port .name) }}{{ end }}
+            {{- $_ := set $taken $port .name }}
+            - name: {{ .name }}
+              containerPort: {{ $port }}
+            {{- end }}
+          startupProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 1
+            failureThreshold: 120
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          {{- if $own.ports }}
+          # Keeps answering until every node has taken this Pod out of the Service.
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
+          resources: {{ toJson .Values.resources }}
+          volumeMounts: {{ concat $mounts (.Values.extraVolumeMounts | default list) | default list | toJson }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{ mergeOverwrite $confined (.Values.securityContext | default dict) | toJson }}
+{{- if .Values.podDisruptionBudget.enabled }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "site-cidr.metadata" . | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "site-cidr.selectorLabels" . | nindent 6 }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{- define "site-cidr.metricsPort" -}}
+{{ if (.Values.metrics).secure }}{{ .Values.metrics.port | default 8443 }}{{ else }}{{ .Values.adminPort }}{{ end }}
+{{- end -}}
+
+{{- define "site-cidr.monitoring" -}}
+{{- $isSecure := (.Values.metrics).secure | default false }}
+{{- $service := printf "%s-metrics" (include "site-cidr.fullname" .) }}
+{{- $port := ternary "metrics" "admin" $isSecure }}
+{{- if or $isSecure .Values.serviceMonitor.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ $service }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- merge (dict "app.kubernetes.io/component" "metrics") (include "site-cidr.labels" . | fromYaml) | toYaml | nindent 4 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "site-cidr.selectorLabels" . | nindent 4 }}
+  ports:
+    - name: {{ $port }}
+      port: {{ include "site-cidr.metricsPort" . }}
+      targetPort: {{ $port }}
+{{- end }}
+{{- if .Values.serviceMonitor.enabled }}
+---
+apiVersion: monitoring.coreos.com/v1
+kind: ServiceMonitor
+metadata:
+  {{- $labelled := dict "labels" (.Values.serviceMonitor.labels | default dict) }}
+  {{- merge $labelled (include "site-cidr.metadata" . | fromYaml) | toYaml | nindent 2 }}
+spec:
+  selector:
+    matchLabels:
+      {{- include "site-cidr.selectorLabels" . | nindent 6 }}
+      app.kubernetes.io/component: metrics
+  endpoints:
+    - port: {{ $port }}
+      interval: {{ .Values.serviceMonitor.interval }}
+      # Where a series names a namespace, it means the object's and not the controller's.
+      honorLabels: true
+      {{- if $isSecure }}
+      scheme: https
+      bearerTokenFile: /var/run/secrets/kubernetes.io/serviceaccount/token
+      tlsConfig:
+        serverName: {{ $service }}.{{ .Release.Namespace }}.svc
+        ca:
+          secret: {name: {{ .Values.metrics.secretName | default (printf "%s-tls" $service) | quote }}, key: ca.crt}
+      {{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* Values that are newer than a release are absent under --reuse-values, so they are read as (.Values.a).b. */}}
+
+{{/* The controller's name. .Chart.Name may be an alias. */}}
+{{- define "site-cidr.program" -}}site-cidr{{- end -}}
+
+{{/* The name of the release's namespaced objects. It leaves room for a suffix. */}}
+{{- define "site-cidr.fullname" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- .Values.fullnameOverride | default $name | trunc 52 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* The name of its objects outside its namespace, which releases elsewhere must not share. */}}
+{{- define "site-cidr.clusterName" -}}
+{{ include "site-cidr.fullname" . }}-{{ .Release.Namespace }}
+{{- end -}}
+
+{{- define "site-cidr.accountName" -}}
+{{- if eq (toString .Values.serviceAccount.create) "false" -}}
+{{ required "serviceAccount.create=false needs serviceAccount.name" .Values.serviceAccount.name }}
+{{- else -}}
+{{ .Values.serviceAccount.name | default (include "site-cidr.fullname" .) }}
+{{- end -}}
+{{- end -}}
+
+{{/* Not empty unless rbac.create is false. */}}
+{{- define "site-cidr.createsRBAC" -}}
+{{ if ne (toString (.Values.rbac).create) "false" }}true{{ end }}
+{{- end -}}
+
+{{/* The registry that all images come from, if there is one. */}}
+{{- define "site-cidr.registry" -}}
+{{ .Values.imageRegistry | default (.Values.global).imageRegistry | default "" | trimSuffix "/" }}
+{{- end -}}
+
+{{/* Takes the root context and an image or a repository, and puts that registry in place of its own. */}}
+{{- define "site-cidr.mirrored" -}}
+{{- with include "site-cidr.registry" (first .) -}}
+{{ . }}/{{ regexReplaceAll (printf "^(%s|localhost|[^/]*[.:][^/]*)/" (regexQuoteMeta .)) (last $) "" }}
+{{- else -}}
+{{ last . }}
+{{- end -}}
+{{- end -}}
+
+{{- define "site-cidr.image" -}}
+{{- with .Values.image -}}
+{{ include "site-cidr.mirrored" (list $ .repository) }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ if kindIs "float64" .tag }}{{ int64 .tag }}{{ else }}{{ .tag | default $.Chart.AppVersion }}{{ end }}{{ end }}
+{{- end -}}
+{{- end -}}
+
+{{- define "site-cidr.selectorLabels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "site-cidr.labels" -}}
+{{- $ours := dict "app.kubernetes.io/version" .Chart.AppVersion "app.kubernetes.io/part-of" "sextet" "app.kubernetes.io/managed-by" .Release.Service -}}
+{{- $fixed := merge (include "site-cidr.selectorLabels" . | fromYaml) (dict "sextet/controller" (include "site-cidr.program" .)) -}}
+{{ merge $fixed (.Values.commonLabels | default dict) $ours | toYaml }}
+{{- end -}}
+
+{{/* The metadata of a namespaced object with the release's name. */}}
+{{- define "site-cidr.metadata" -}}
+name: {{ include "site-cidr.fullname" . | quote }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "site-cidr.labels" . | nindent 2 }}
+{{- end -}}
+
+{{- define "site-cidr.rbac" -}}
+{{- $own := .own }}
+{{- $claim := printf "sextet-%s" (include "site-cidr.program" .root) }}
+{{- $sets := merge (dict "election" (list .lease) "claims" (list $claim (printf "%s-all" $claim))) $own.rules }}
+{{- with .root }}
+{{- $secrets := $own.certificates | default list }}
+{{- with (.Values.metrics).secure }}
+{{- $_ := set $sets "secureMetrics" true }}
+{{- if not $.root.Values.metrics.secretName }}{{ $secrets = append $secrets (printf "%s-metrics-tls" (include "site-cidr.fullname" $.root)) }}{{ end }}
+{{- end }}
+{{- $_ := set $sets "certificates" $secrets }}
+{{- if ne (toString .Values.serviceAccount.create) "false" }}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "site-cidr.accountName" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "site-cidr.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+{{- if include "site-cidr.createsRBAC" . }}
+{{- $rules := include "site-cidr.rules" (list . $sets) | fromYaml }}
+{{ include "site-cidr.role" (list . (include "site-cidr.fullname" .) .Release.Namespace $rules.own) }}
+{{ include "site-cidr.role" (list . (include "site-cidr.clusterName" .) "" $rules.cluster) }}
+{{- range .Values.watchNamespaces | default list | uniq }}
+{{ include "site-cidr.role" (list $.root (include "site-cidr.clusterName" $.root) . $rules.served) }}
+{{- end }}
+{{- if and (ne (toString (.Values.rbac).aggregate) "false") (not .Values.watchNamespaces) }}
+{{ include "site-cidr.aggregated" (list . "view" $own.view (list "get" "list" "watch")) }}
+{{ include "site-cidr.aggregated" (list . "edit" $own.edit (list "get" "list" "watch" "create" "update" "patch" "delete" "deletecollection")) }}
+{{- end }}
+{{- end }}
+{{- /* Without a duration, no other installation takes the namespace while this one is down. */}}
+{{- range .Values.watchNamespaces | default list | uniq }}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  name: {{ $claim }}
+  namespace: {{ quote . }}
+  labels:
+    {{- include "site-cidr.labels" $.root | nindent 4 }}
+spec:
+  holderIdentity: {{ printf "%s/%s" $.root.Release.Namespace $.lease | quote }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/*
+Rules from the chart's rbac.yaml, by where they belong: own, cluster and served. Takes the root context and the
+wanted sets. A set is wanted with true, or with the names that its rules are to be limited to.
+*/}}
+{{- define "site-cidr.rules" -}}
+{{- $all := (first .).Files.Get "rbac.yaml" | fromYaml }}
+{{- $isListed := (first .).Values.watchNamespaces }}
+{{- $rules := dict "own" list "cluster" list "served" list }}
+{{- range $name, $wanted := last . }}
+{{- if $wanted }}
+{{- range required (printf "rbac.yaml has no set %s" $name) (get $all $name) }}
+{{- if not (and $isListed .onlyForAllNamespaces) }}
+{{- $place := "cluster" }}
+{{- if .inOwnNamespace }}{{ $place = "own" }}{{ else if and $isListed (not .clusterScoped) }}{{ $place = "served" }}{{ end }}
+{{- $rule := pick . "apiGroups" "resources" "resourceNames" "verbs" }}
+{{- if .forGivenNames }}{{ $_ := set $rule "resourceNames" $wanted }}{{ end }}
+{{- $_ := set $rules $place (append (get $rules $place) $rule) }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+{{- toYaml $rules }}
+{{- end -}}
+
+{{/* A role and its binding. Takes the root context, a name, a namespace or "" for the cluster, and the rules. */}}
+{{- define "site-cidr.role" -}}
+{{- $kind := ternary "ClusterRole" "Role" (empty (index . 2)) }}
+{{- $metadata := dict "name" (index . 1) "labels" (include "site-cidr.labels" (first .) | fromYaml) }}
+{{- with index . 2 }}{{ $_ := set $metadata "namespace" . }}{{ end }}
+{{- if last . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+rules:
+  {{- toYaml (last .) | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- toYaml $metadata | nindent 2 }}
+{{ include "site-cidr.binding" (list (first .) $kind (index . 1)) }}
+{{- end }}
+{{- end -}}
+
+{{/* Takes the root context, and the role's kind and name. */}}
+{{- define "site-cidr.binding" -}}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ index . 1 }}
+  name: {{ index . 2 | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "site-cidr.accountName" (first .) | quote }}
+    namespace: {{ (first .).Release.Namespace | quote }}
+{{- end -}}
+
+{{/* Takes the root context, the built-in role, the resources by API group, and the verbs. */}}
+{{- define "site-cidr.aggregated" -}}
+{{- with index . 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ printf "%s-%s" (include "site-cidr.clusterName" (first $)) (index $ 1) | quote }}
+  labels:
+    {{- include "site-cidr.labels" (first $) | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ index $ 1 }}: "true"
+rules:
+  {{- range $group, $resources := . }}
+  - {{ dict "apiGroups" (list $group) "resources" $resources "verbs" (last $) | toJson }}
+  {{- end }}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,3 @@
+//! A kubectl plugin.
+
+fn main() {}

@@ -1,0 +1,398 @@
+# Written by hack/generate.
+---
+apiVersion: v1
+kind: Namespace
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  name: fiberd-system
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer
+  namespace: fiberd-system
+spec:
+  maxUnavailable: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: grant-issuer
+      app.kubernetes.io/name: grant-issuer
+  unhealthyPodEvictionPolicy: AlwaysAllow
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer
+  namespace: fiberd-system
+---
+{"apiVersion":"apiextensions.k8s.io/v1","kind":"CustomResourceDefinition","metadata":{"annotations":{"argocd.argoproj.io/sync-options":"Prune=false,Delete=false","kustomize.toolkit.fluxcd.io/prune":"disabled"},"name":"capacitygrants.fiberd.io"},"spec":{"group":"fiberd.io","names":{"kind":"CapacityGrant","plural":"capacitygrants","shortNames":["cg"],"singular":"capacitygrant"},"scope":"Namespaced","versions":[{"additionalPrinterColumns":[{"jsonPath":".status.podName","name":"Pod","type":"string"},{"jsonPath":".status.placed","name":"Placed","type":"boolean"},{"jsonPath":".status.ready","name":"Ready","type":"boolean"},{"jsonPath":".status.endpoint","name":"Endpoint","type":"string"},{"jsonPath":".status.expiresAt","name":"Expires","type":"string"},{"jsonPath":".status.message","name":"Message","priority":1,"type":"string"},{"jsonPath":".status.conditions[?(@.type==\"Ready\")].status","name":"Reconciled","type":"string"},{"jsonPath":".status.conditions[?(@.type==\"Ready\")].reason","name":"Reason","type":"string"},{"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"},{"jsonPath":".status.conditions[?(@.type==\"Ready\")].message","name":"Detail","priority":1,"type":"string"}],"name":"v1alpha1","schema":{"openAPIV3Schema":{"description":"Capacity for one fiberd agent. It yields a Pod and a Secret with a signed token, both named `<name>-grant`.","properties":{"spec":{"description":"The capacity to grant, and the Pod to hold it.","properties":{"deviceBudget":{"description":"How much device memory one fiber may use.","properties":{"bytes":{"description":"Whole bytes, with an optional suffix Ki, Mi, Gi, K, M or G.","type":"string","x-kubernetes-validations":[{"message":"write whole bytes, with Ki, Mi, Gi, K, M or G if you like, such as 48Mi","optionalOldSelf":true,"rule":"(self.matches('^\\\\s*([0-9]+\\\\s*([KMG]i?)?)?\\\\s*$')) || oldSelf.hasValue() && self == oldSelf.value()"}]},"class":{"description":"The class of device.","type":"string"}},"required":["bytes"],"type":"object"},"durability":{"description":"Whether the agent waits for its audit records to be stored. best-effort if absent.","enum":["best-effort","sync"],"type":"string"},"fibers":{"description":"How many fibers may run.","properties":{"max":{"description":"The most that may run at once. No limit if 0.","format":"int64","minimum":0,"type":"integer","x-kubernetes-validations":[{"message":"write a number from 0 to 4294967295","optionalOldSelf":true,"rule":"(self <= 4294967295) || oldSelf.hasValue() && self == oldSelf.value()"}]},"warm":{"description":"How many to keep ready.","format":"int64","minimum":0,"type":"integer","x-kubernetes-validations":[{"message":"write a number from 0 to 4294967295","optionalOldSelf":true,"rule":"(self <= 4294967295) || oldSelf.hasValue() && self == oldSelf.value()"}]}},"required":["max"],"type":"object"},"isolation":{"description":"Whether the fibers' code is trusted. Unless this is TRUSTED, `pod.runtime` must be gvisor or hyperlight.","enum":["UNTRUSTED","TRUSTED"],"type":"string"},"lease":{"description":"How long each token lasts, such as 90s or 1h30m. It is renewed at half that. 10m if absent.","type":"string","x-kubernetes-validations":[{"message":"write a duration of at least 2s, in h, m or s, such as 10m or 24h","optionalOldSelf":true,"rule":"(self == '' || self.matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self) >= duration('2s')) || oldSelf.hasValue() && self == oldSelf.value()"}]},"minTier":{"description":"The weakest way of starting a fiber that is acceptable. `FIBER_BASIC` if absent.","enum":["FIBER_BASIC","FIBER_WARM","FIBER_CHECKPOINT","FIBER_SNAPSHOT"],"type":"string"},"pod":{"description":"The agent's Pod. Labels and annotations are changed in place; the rest takes a new Pod.","properties":{"agent":{"description":"Which program is the agent: fiberd, the entry point of the released images, or fiberd-k8s under tini. If absent, the installation decides.","enum":["fiberd","fiberd-k8s"],"type":"string"},"annotations":{"additionalProperties":{"type":"string"},"description":"Annotations for the Pod. The installation must allow those that lift its confinement.","type":"object"},"args":{"description":"More flags for the agent. They come last, and so override the controller's.","items":{"type":"string"},"type":"array"},"devices":{"description":"The devices that the agent may hand to fibers.","items":{"type":"string"},"type":"array"},"endpointFamily":{"description":"The address family that fibers listen on. inet4 if absent.","enum":["inet4","inet6"],"type":"string"},"image":{"description":"An image that has the agent.","type":"string","x-kubernetes-validations":[{"message":"name an image that has the agent","optionalOldSelf":true,"rule":"(self.matches('^\\\\S+$')) || oldSelf.hasValue() && self == oldSelf.value()"}]},"labels":{"additionalProperties":{"type":"string"},"description":"More labels for the Pod.","type":"object"},"nodeName":{"description":"The node to run on, bypassing the scheduler. The installation must allow it.","type":"string"},"nodeSelector":{"additionalProperties":{"type":"string"},"description":"Labels that the Pod's node must have.","type":"object"},"privileged":{"description":"Whether the container is privileged. If absent, it is for every runtime but proc. Even when false it has `SYS_ADMIN`.","type":"boolean"},"resourceClaims":{"description":"The Pod's resource claims, as in a Pod. Name them in `resources.claims` too.","items":{"type":"object","x-kubernetes-preserve-unknown-fields":true},"type":"array"},"resources":{"description":"The container's resources, as in a Pod. The limits cap all fibers together.","properties":{"claims":{"items":{"type":"object","x-kubernetes-preserve-unknown-fields":true},"type":"array"},"limits":{"type":"object","x-kubernetes-preserve-unknown-fields":true},"requests":{"type":"object","x-kubernetes-preserve-unknown-fields":true}},"type":"object","x-kubernetes-preserve-unknown-fields":true,"x-kubernetes-validations":[{"message":"write only limits, requests and claims here, as in a container","optionalOldSelf":true,"rule":"(dyn(self).size() == (has(self.limits) ? 1 : 0) + (has(self.requests) ? 1 : 0) + (has(self.claims) ? 1 : 0)) || oldSelf.hasValue() && self == oldSelf.value()"}]},"runtime":{"description":"How the agent runs fibers. proc if absent.","enum":["proc","runc","gvisor","hyperlight"],"type":"string"},"serviceAccountName":{"description":"The Pod's ServiceAccount, which an administrator creates. fiberd-grant if absent; the installation must allow any other.","type":"string"},"unsafeAdmin":{"description":"Turns on the test controls of an agent that was built with them.","type":"boolean"}},"required":["image"],"type":"object"},"sessionClass":{"description":"A class for the agent's sessions, signed as given.","type":"string"},"template":{"description":"The key of the template that fibers start from. It is signed as given; tell the agent what it means with `-template` in `pod.args`.","type":"string"},"wBudget":{"description":"How much memory one fiber may dirty: whole bytes, with an optional suffix Ki, Mi, Gi, K, M or G. No limit if absent or 0.","type":"string","x-kubernetes-validations":[{"message":"write whole bytes, with Ki, Mi, Gi, K, M or G if you like, such as 48Mi","optionalOldSelf":true,"rule":"(self.matches('^\\\\s*([0-9]+\\\\s*([KMG]i?)?)?\\\\s*$')) || oldSelf.hasValue() && self == oldSelf.value()"}]}},"required":["fibers","pod","template"],"type":"object","x-kubernetes-validations":[{"message":"set pod.runtime to gvisor or hyperlight, or isolation to TRUSTED if the code is trusted","optionalOldSelf":true,"rule":"(self.?isolation.orValue('') == 'TRUSTED' || self.pod.?runtime.orValue('') in ['gvisor', 'hyperlight']) || oldSelf.hasValue() && (has(self.isolation) ? has(oldSelf.value().isolation) && self.isolation == oldSelf.value().isolation : !(has(oldSelf.value().isolation))) && (has(self.pod) && has(self.pod.runtime) ? has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime) && self.pod.runtime == oldSelf.value().pod.runtime : !(has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime)))"}]},"status":{"default":{"observedGeneration":-1},"description":"What the controller last saw.","properties":{"conditions":{"description":"Ready; and Reconciling, Stalled or Paused while they are true.","items":{"properties":{"lastTransitionTime":{"format":"date-time","type":"string"},"message":{"type":"string"},"observedGeneration":{"format":"int64","type":"integer"},"reason":{"type":"string"},"status":{"enum":["True","False","Unknown"],"type":"string"},"type":{"type":"string"}},"required":["lastTransitionTime","message","reason","status","type"],"type":"object"},"type":"array"},"endpoint":{"description":"The address and port of the agent's gRPC service.","type":"string"},"expiresAt":{"description":"When the stored token expires.","type":"string"},"grantUID":{"description":"The grant's uid in its tokens, which is the resource's.","type":"string"},"issuedAt":{"description":"When the stored token was issued.","type":"string"},"message":{"description":"What is wrong or pending. Absent when all is well.","type":"string"},"node":{"description":"The Pod's node.","type":"string"},"observedGeneration":{"description":"The generation that this status speaks of.","format":"int64","type":"integer"},"placed":{"description":"Whether the Pod has a node.","type":"boolean"},"podName":{"description":"The name of the agent's Pod, and of the Secret with the token.","type":"string"},"ready":{"description":"Whether the agent reports its template warm, and the token has not expired.","type":"boolean"}},"type":"object"}},"required":["spec"],"title":"CapacityGrant","type":"object","x-kubernetes-validations":[{"message":"choose a name of at most 57 characters, so that the Pod's fits in a host name","optionalOldSelf":true,"rule":"(self.metadata.name.size() <= 57) || oldSelf.hasValue() && (has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name)))"}]}},"served":true,"storage":true,"subresources":{"status":{}}}]}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+  name: fiberd-grant
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - pods/status
+  verbs:
+  - patch
+- apiGroups:
+  - resource.k8s.io
+  resources:
+  - resourceclaims
+  verbs:
+  - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer-fiberd-system
+rules:
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants/status
+  verbs:
+  - patch
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants/finalizers
+  verbs:
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - sextet-grant-issuer
+  - sextet-grant-issuer-all
+  resources:
+  - leases
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    sextet/controller: grant-issuer
+  name: grant-issuer-fiberd-system-view
+rules:
+- apiGroups:
+  - fiberd.io
+  resources:
+  - capacitygrants
+  verbs:
+  - get
+  - list
+  - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer-fiberd-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: grant-issuer-fiberd-system
+subjects:
+- kind: ServiceAccount
+  name: grant-issuer
+  namespace: fiberd-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer
+  namespace: fiberd-system
+rules:
+- apiGroups:
+  - coordination.k8s.io
+  resourceNames:
+  - grant-issuer
+  resources:
+  - leases
+  verbs:
+  - get
+  - update
+- apiGroups:
+  - coordination.k8s.io
+  resources:
+  - leases
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer
+  namespace: fiberd-system
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: grant-issuer
+subjects:
+- kind: ServiceAccount
+  name: grant-issuer
+  namespace: fiberd-system
+---
+apiVersion: v1
+kind: Service
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer
+  namespace: fiberd-system
+spec:
+  ports:
+  - name: http
+    port: 8080
+    targetPort: http
+  selector:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  labels:
+    app.kubernetes.io/instance: grant-issuer
+    app.kubernetes.io/name: grant-issuer
+    app.kubernetes.io/part-of: sextet
+    app.kubernetes.io/version: "0.1.0"
+    sextet/controller: grant-issuer
+  name: grant-issuer
+  namespace: fiberd-system
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/instance: grant-issuer
+      app.kubernetes.io/name: grant-issuer
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      annotations: {}
+      labels:
+        app.kubernetes.io/instance: grant-issuer
+        app.kubernetes.io/name: grant-issuer
+        app.kubernetes.io/part-of: sextet
+        app.kubernetes.io/version: "0.1.0"
+        sextet/controller: grant-issuer
+    spec:
+      affinity: {}
+      containers:
+      - args:
+        - --admin-addr=:8081
+        - --leader-elect=true
+        - --leader-election-id=grant-issuer
+        - --leader-election-namespace=fiberd-system
+        - --log-level=info
+        - --log-format=json
+        - --issuer=http://grant-issuer.fiberd-system.svc:8080
+        - --key-secret=grant-issuer-key
+        - --key-rotation=0
+        - --update-policy=OnDelete
+        - --agent=fiberd-k8s
+        - --tenant-claim=true
+        - --apparmor-unconfined=false
+        - --namespaced-audience=true
+        env:
+        - name: POD_NAME
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: POD_SERVICE_ACCOUNT
+          valueFrom:
+            fieldRef:
+              fieldPath: spec.serviceAccountName
+        image: localhost/sextet/grant-issuer:0.1.0
+        imagePullPolicy: IfNotPresent
+        lifecycle:
+          preStop:
+            sleep:
+              seconds: 5
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: admin
+          timeoutSeconds: 5
+        name: grant-issuer
+        ports:
+        - containerPort: 8081
+          name: admin
+        - containerPort: 8080
+          name: http
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: admin
+          periodSeconds: 2
+          timeoutSeconds: 5
+        resources:
+          limits:
+            memory: 256Mi
+          requests:
+            cpu: 10m
+            memory: 32Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 120
+          httpGet:
+            path: /healthz
+            port: admin
+          periodSeconds: 1
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts: []
+      enableServiceLinks: false
+      imagePullSecrets: []
+      nodeSelector: {}
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      serviceAccountName: grant-issuer
+      tolerations: []
+      topologySpreadConstraints:
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: grant-issuer
+            app.kubernetes.io/name: grant-issuer
+        matchLabelKeys:
+        - pod-template-hash
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/instance: grant-issuer
+            app.kubernetes.io/name: grant-issuer
+        matchLabelKeys:
+        - pod-template-hash
+        maxSkew: 1
+        topologyKey: topology.kubernetes.io/zone
+        whenUnsatisfiable: ScheduleAnyway
+      volumes: []

@@ -1,0 +1,5 @@
+# Written by hack/generate.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - grant-issuer.yaml
