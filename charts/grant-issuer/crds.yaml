@@ -68,7 +68,7 @@ spec:
                       optionalOldSelf: true
                       rule: >-
                         (self.matches('^\\s*([0-9]+\\s*([KMG]i?)?)?\\s*$')) || oldSelf.hasValue() &&
-                        self == oldSelf.value()
+                        (self == oldSelf.value())
                   class:
                     description: The class of device.
                     type: string
@@ -94,7 +94,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a number from 0 to 4294967295
                       optionalOldSelf: true
-                      rule: (self <= 4294967295) || oldSelf.hasValue() && self == oldSelf.value()
+                      rule: (self <= 4294967295) || oldSelf.hasValue() && (self == oldSelf.value())
                   warm:
                     description: How many to keep ready.
                     format: int64
@@ -103,7 +103,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a number from 0 to 4294967295
                       optionalOldSelf: true
-                      rule: (self <= 4294967295) || oldSelf.hasValue() && self == oldSelf.value()
+                      rule: (self <= 4294967295) || oldSelf.hasValue() && (self == oldSelf.value())
                 required:
                 - max
                 type: object
@@ -125,8 +125,8 @@ spec:
                   optionalOldSelf: true
                   rule: >-
                     (self == '' ||
-                    self.matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self) >= duration('2s')) || oldSelf.hasValue() && self ==
-                    oldSelf.value()
+                    self.matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self) >= duration('2s')) || oldSelf.hasValue() && (self
+                    == oldSelf.value())
               minTier:
                 description: The weakest way of starting a fiber that is acceptable. `FIBER_BASIC` if absent.
                 enum:
@@ -175,7 +175,7 @@ spec:
                     x-kubernetes-validations:
                     - message: name an image that has the agent
                       optionalOldSelf: true
-                      rule: (self.matches('^\\S+$')) || oldSelf.hasValue() && self == oldSelf.value()
+                      rule: (self.matches('^\\S+$')) || oldSelf.hasValue() && (self == oldSelf.value())
                   labels:
                     additionalProperties:
                       type: string
@@ -219,7 +219,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write only limits, requests and claims here, as in a container
                       optionalOldSelf: true
-                      rule: "(dyn(self).size() == (has(self.limits) ? 1 : 0) + (has(self.requests) ? 1 : 0) + (has(self.claims) ? 1 : 0)) || oldSelf.hasValue() && self == oldSelf.value()"
+                      rule: "(dyn(self).size() == (has(self.limits) ? 1 : 0) + (has(self.requests) ? 1 : 0) + (has(self.claims) ? 1 : 0)) || oldSelf.hasValue() && (dyn(self).size() == dyn(oldSelf.value()).size())"
                   runtime:
                     description: How the agent runs fibers. proc if absent.
                     enum:
@@ -255,7 +255,7 @@ spec:
                   optionalOldSelf: true
                   rule: >-
                     (self.matches('^\\s*([0-9]+\\s*([KMG]i?)?)?\\s*$')) || oldSelf.hasValue() &&
-                    self == oldSelf.value()
+                    (self == oldSelf.value())
             required:
             - fibers
             - pod
@@ -266,7 +266,7 @@ spec:
                 set pod.runtime to gvisor or hyperlight, or isolation to TRUSTED if the code is
                 trusted
               optionalOldSelf: true
-              rule: "(self.?isolation.orValue('') == 'TRUSTED' || self.pod.?runtime.orValue('') in ['gvisor', 'hyperlight']) || oldSelf.hasValue() && (has(self.isolation) ? has(oldSelf.value().isolation) && self.isolation == oldSelf.value().isolation : !(has(oldSelf.value().isolation))) && (has(self.pod) && has(self.pod.runtime) ? has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime) && self.pod.runtime == oldSelf.value().pod.runtime : !(has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime)))"
+              rule: "(self.?isolation.orValue('') == 'TRUSTED' || self.pod.?runtime.orValue('') in ['gvisor', 'hyperlight']) || oldSelf.hasValue() && ((has(self.isolation) ? has(oldSelf.value().isolation) && self.isolation == oldSelf.value().isolation : !(has(oldSelf.value().isolation))) && (has(self.pod) && has(self.pod.runtime) ? has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime) && self.pod.runtime == oldSelf.value().pod.runtime : !(has(oldSelf.value().pod) && has(oldSelf.value().pod.runtime))))"
           status:
             default:
               observedGeneration: -1
@@ -341,7 +341,7 @@ spec:
         x-kubernetes-validations:
         - message: choose a name of at most 57 characters, so that the Pod's fits in a host name
           optionalOldSelf: true
-          rule: "(self.metadata.name.size() <= 57) || oldSelf.hasValue() && (has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name)))"
+          rule: "(self.metadata.name.size() <= 57) || oldSelf.hasValue() && ((has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name))))"
     served: true
     storage: true
     subresources:

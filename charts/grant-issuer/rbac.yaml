@@ -102,6 +102,33 @@ election:
   verbs:
   - create
   inOwnNamespace: true
+key:
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
+  - patch
+  inOwnNamespace: true
+  forGivenNames: true
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  inOwnNamespace: true
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - create
+  - patch
+  inOwnNamespace: true
 secureMetrics:
 - apiGroups:
   - authentication.k8s.io

@@ -6,6 +6,7 @@ mod lifecycle;
 mod live;
 pub mod load;
 mod manual;
+mod plain;
 pub mod proxy;
 pub mod storage;
 mod table;

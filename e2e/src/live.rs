@@ -172,6 +172,7 @@ impl Drop for Live {
         if std::thread::panicking() {
             self.diagnosis.call_once(|| self.print_diagnosis());
         }
+        // With no name, kubectl deletes none.
         let _ = self
             .kubectl_command(&["delete", "namespace", "--timeout=90s"])
             .args(&self.namespaces)

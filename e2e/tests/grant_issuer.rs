@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use e2e::{Live, example_file};
+use e2e::{Live, Manual, Workload, example_file};
 use serde_json::{Value, json};
 use testkit::{Chart, documents, eventually_within, key_of, until};
 
@@ -11,6 +11,9 @@ const SYSTEM: &str = "e2e-grant-issuer";
 const GRANT: &str = "media/thumbnails";
 const AGENT: &str = "media/thumbnails-grant";
 const AGENT_IMAGE: &str = "localhost/sextet/stand-in-agent:1";
+/// What an uninstall keeps names its release, and would keep the next test's out.
+const FORGET: &str = "kubectl delete --ignore-not-found --namespace=kube-system \
+                      crd/capacitygrants.fiberd.io clusterrole/fiberd-grant lease/sextet-grant-issuer-all";
 
 /// Waits for the next renewal, and for the agent to log the new token.
 async fn renewal_reaches_the_agent(live: &Live) {
@@ -202,4 +205,67 @@ async fn the_image_answers_to_upstreams_command() {
     })
     .await;
     assert!(live.logs("e2e-grant-controller/it").await.starts_with("grant-issuer "));
+}
+
+#[tokio::test]
+async fn the_quick_start_works_as_printed() {
+    let live = Live::connect(&[]).await;
+    live.load_controller_image("grant-issuer").await;
+    live.load_controller_image("stand-in-agent").await;
+    let manual = Manual::open("grant-issuer.md");
+    manual.run(FORGET).await;
+    let cleanup = format!(
+        "helm uninstall grant-issuer -n fiberd-system --wait; kubectl delete namespace grants fiberd-system; {FORGET}"
+    );
+    let then = async || assert!(live.get("Secret", "grants/first-grant").await.is_some());
+    manual.quick_start(&cleanup, then).await;
+}
+
+#[tokio::test]
+#[ignore = "slow: one more installation"]
+async fn the_plain_manifest_installs_and_removes() {
+    Live::connect(&[]).await.assert_plain_manifest("grant-issuer").await;
+}
+
+struct Agents;
+
+impl Workload for Agents {
+    async fn start(&self, live: &Live) {
+        let program = |name| format!("{}=/usr/local/bin/{name}", env!("CARGO_BIN_EXE_stand-in-agent"));
+        live.load_new_image(&[AGENT_IMAGE, "", &program("tini"), &program("fiberd-k8s")])
+            .await;
+        live.apply_yaml(&example_file("grant-issuer", "tenant.yaml")).await;
+        let mut grant = documents(&example_file("grant-issuer", "trusted.yaml")).remove(0);
+        (grant["spec"]["pod"]["image"], grant["spec"]["pod"]["privileged"]) = (AGENT_IMAGE.into(), true.into());
+        live.apply(&grant).await;
+        live.wait_for("CapacityGrant", GRANT, |grant| grant["status"]["ready"] == true)
+            .await;
+    }
+
+    async fn exercise(&self, live: &Live, step: usize) {
+        let spec = json!({"spec": {"lease": format!("{step}h")}});
+        let before = live.patch("CapacityGrant", GRANT, spec).await["status"]["expiresAt"].take();
+        let is_renewed = |grant: &Value| grant["status"]["expiresAt"] != before && grant["status"]["ready"] == true;
+        let renewed = live.wait_for("CapacityGrant", GRANT, is_renewed).await;
+        let held = format!(
+            "holding a token until {}",
+            renewed["status"]["expiresAt"].as_str().unwrap()
+        );
+        until("the agent to take the token", async || {
+            live.logs(AGENT).await.contains(&held)
+        })
+        .await;
+    }
+
+    async fn pods(&self, _: &Live) -> Vec<String> {
+        vec![AGENT.to_owned()]
+    }
+}
+
+#[tokio::test]
+#[ignore = "slow: needs hack/tools releases"]
+async fn an_agent_runs_on_through_upgrade_rollback_and_uninstall() {
+    let live = Live::connect(&[SYSTEM, "media"]).await;
+    live.assert_lifecycle(&Chart::new("grant-issuer", SYSTEM), &Agents)
+        .await;
 }

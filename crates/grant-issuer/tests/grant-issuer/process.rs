@@ -194,6 +194,7 @@ async fn plan_names_the_writes_that_follow_and_makes_none() {
             &[
                 "fiberd.io capacitygrants get,list",
                 "core namespaces,pods,secrets get,list",
+                "coordination.k8s.io leases list",
             ],
         )
         .await;

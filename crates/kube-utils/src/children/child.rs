@@ -164,6 +164,14 @@ impl Child {
         }
     }
 
+    /// Undoes that, for what a user wrote that no schema has checked.
+    pub fn strict(self) -> Self {
+        Self {
+            is_lenient: false,
+            ..self
+        }
+    }
+
     /// Makes it outlive its owner: it gets no reference to the owner, and loses one that it has. Only
     /// [`adopting`](Self::adopting) then tells it from a namesake.
     pub fn retained(self) -> Self {

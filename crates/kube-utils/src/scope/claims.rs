@@ -50,6 +50,7 @@ struct Known {
     lease: Option<Lease>,
     rival: Option<String>,
     refused_at: Option<Instant>,
+    is_settled: bool,
 }
 
 impl Claims {
@@ -143,10 +144,16 @@ impl Claims {
             let key = |namespace: &str| claim_of_namespace(&self.controller, namespace);
             let keys: Vec<Key> = listed.iter().map(|namespace| key(namespace)).collect();
             let pursued = stream::iter(keys).map(|key| self.pursue(key));
-            let outcomes: Vec<Result<(), ApiError>> = pursued.buffer_unordered(WRITES_AT_ONCE).collect().await;
+            pursued.buffer_unordered(WRITES_AT_ONCE).count().await;
             let contested = |namespace: String| self.rival_for(&key(&namespace)).map(|rival| (namespace, rival));
-            rivals.served_by = listed.into_iter().filter_map(contested).collect();
-            outcomes.into_iter().collect()
+            rivals.served_by = listed.iter().cloned().filter_map(contested).collect();
+            self.publish(&rivals);
+            // One whose claim fails waits for the next review, and holds up no other.
+            for namespace in &listed {
+                let is_settled = self.known.lock().get(&key(namespace)).is_some_and(|it| it.is_settled);
+                self.scope.set_readable(namespace, "its claim".to_owned(), is_settled);
+            }
+            Ok(())
         };
         self.publish(&rivals);
         outcome
@@ -198,7 +205,7 @@ impl Claims {
         }
         let outcome = match self.advance(&key, &mut known).await {
             // Upstream's roles know nothing of claims, and a listed namespace need not exist.
-            Err(error) if error.is_forbidden() || error.is_not_found() => {
+            Err(error) if error.is_refusal() || error.is_not_found() => {
                 if known.refused_at.replace(Instant::now()).is_none() {
                     let error = error.to_string();
                     tracing::info!(lease = %key, error, "cannot claim; a second installation would not be kept out");
@@ -207,6 +214,7 @@ impl Claims {
             }
             outcome => outcome,
         };
+        known.is_settled |= outcome.is_ok();
         self.known.lock().insert(key, known);
         outcome
     }
