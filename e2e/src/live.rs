@@ -85,13 +85,13 @@ impl Live {
             namespace: chart.namespace().to_owned(),
         };
         let archives = Scratch::new();
-        self.helm(&chart.packaged(&archives).await, "install").await;
+        self.helm(&chart.packaged(&archives).await, &["install"]).await;
         release
     }
 
     /// Upgrades the release to `chart`, and waits until it is ready.
     pub async fn upgrade(&self, chart: &Chart) {
-        self.helm(chart, "upgrade").await;
+        self.helm(chart, &["upgrade", "--reset-values"]).await;
     }
 
     /// The Pods in a namespace that are not being deleted.
@@ -121,10 +121,10 @@ impl Live {
         .await;
     }
 
-    async fn helm(&self, chart: &Chart, verb: &str) {
+    async fn helm(&self, chart: &Chart, words: &[&str]) {
         Process::output(
             chart
-                .helm(&[verb, "--wait", "--timeout=150s"])
+                .helm(&[words, &["--wait", "--timeout=150s"]].concat())
                 .env("KUBECONFIG", &self.kubeconfig),
         )
         .await;
