@@ -69,6 +69,12 @@ spec:
                       clusterName:
                         description: The name of the cluster whose backups to look among. By default, this one's.
                         type: string
+                        x-kubernetes-validations:
+                        - message: write the name that the other EtcdCluster has or had
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$')) || oldSelf.hasValue()
+                            && (self == oldSelf.value())
                       from:
                         description: "`Backup` or `Empty`."
                         enum:
@@ -223,6 +229,13 @@ spec:
                                 type: string
                             type: object
                         type: object
+                        x-kubernetes-validations:
+                        - message: give s3 without minio or gcs
+                          optionalOldSelf: true
+                          rule: >-
+                            (!has(self.s3) || !has(self.minio) && !has(self.gcs)) || oldSelf.hasValue() &&
+                            (!(!has(oldSelf.value().s3) || !has(oldSelf.value().minio) &&
+                            !has(oldSelf.value().gcs)))
                       time:
                         description: No write after this time is restored.
                         format: date-time
@@ -231,6 +244,40 @@ spec:
                     required:
                     - from
                     type: object
+                    x-kubernetes-validations:
+                    - message: "write from: Backup, or leave out the other fields"
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.from != 'Empty' || !(self.?backupName.orValue('') != '' ||
+                        self.?path.orValue('') != '' || has(self.revision) || has(self.time) ||
+                        (self.?clusterName.orValue('') != '' || has(self.storage)))) || oldSelf.hasValue() &&
+                        (!(oldSelf.value().from != 'Empty' || !(oldSelf.value().?backupName.orValue('') != '' ||
+                        oldSelf.value().?path.orValue('') != '' || has(oldSelf.value().revision) ||
+                        has(oldSelf.value().time) || (oldSelf.value().?clusterName.orValue('') != '' ||
+                        has(oldSelf.value().storage)))))
+                    - message: leave out clusterName and storage, which a backupName gives by itself
+                      optionalOldSelf: true
+                      rule: >-
+                        (!(self.?backupName.orValue('') != '' && (self.?clusterName.orValue('') != ''
+                        || has(self.storage)))) || oldSelf.hasValue() &&
+                        (!(!(oldSelf.value().?backupName.orValue('') != '' && (oldSelf.value().?clusterName.orValue('') != '' ||
+                        has(oldSelf.value().storage)))))
+                    - message: give a backupName or a path, and not both
+                      optionalOldSelf: true
+                      rule: >-
+                        (!(self.?backupName.orValue('') != '' && has(self.path) && self.path.trim() !=
+                        '')) || oldSelf.hasValue() && (!(!(oldSelf.value().?backupName.orValue('') != ''
+                        && has(oldSelf.value().path) && oldSelf.value().path.trim() != '')))
+                    - message: give a revision or a time, and not both
+                      optionalOldSelf: true
+                      rule: >-
+                        (!(has(self.revision) && has(self.time))) || oldSelf.hasValue() &&
+                        (!(!(has(oldSelf.value().revision) && has(oldSelf.value().time))))
+                    - message: write a revision of at least 1
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.?revision.orValue(1) >= 1) || oldSelf.hasValue() &&
+                        (!(oldSelf.value().?revision.orValue(1) >= 1))
                   intervalInSeconds:
                     description: The time between successful backups. Zero or less means 900.
                     format: int64
@@ -238,6 +285,11 @@ spec:
                   maxAge:
                     description: How long to keep them, such as `30d`. The newest always stays.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a number with a unit (ms, s, m, h, d, w), such as 12h or 30d
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.trim().matches('^(0|[+]?([Pp].+|([0-9][0-9.,]*\\s*[wdhmsuµn][a-z]*,?\\s*)*([0-9]+:[0-9:.,]+)?))$') && !self.contains('mo')) || oldSelf.hasValue() && (self == oldSelf.value())
                   maxBackups:
                     description: >-
                       How many backups to keep. Zero means 96 unless there is a `maxAge`, and less
@@ -247,6 +299,12 @@ spec:
                   schedule:
                     description: When to take them instead, in cron syntax and UTC.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write five cron fields, in UTC, such as 0 3 * * *, or a word such as @daily
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.trim().matches('^(@\\w+|\\S+(\\s+\\S+){4})?$')) || oldSelf.hasValue() &&
+                        (self == oldSelf.value())
                   storage:
                     description: Where to store them.
                     properties:
@@ -387,13 +445,43 @@ spec:
                             description: By default, `us-east-1`.
                             type: string
                         type: object
+                        x-kubernetes-validations:
+                        - message: name a bucket
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.?bucket.orValue('') != '') || oldSelf.hasValue() &&
+                            (!(oldSelf.value().?bucket.orValue('') != ''))
                     type: object
+                    x-kubernetes-validations:
+                    - message: give s3 without minio or gcs
+                      optionalOldSelf: true
+                      rule: >-
+                        (!has(self.s3) || !has(self.minio) && !has(self.gcs)) || oldSelf.hasValue() &&
+                        (!(!has(oldSelf.value().s3) || !has(oldSelf.value().minio) &&
+                        !has(oldSelf.value().gcs)))
                   verifySchedule:
                     description: >-
                       When to restore the newest backup into a Pod of its own and compare it with the
                       cluster, in cron syntax and UTC. Empty means never.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write five cron fields, in UTC, such as 0 3 * * *, or a word such as @daily
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.trim().matches('^(@\\w+|\\S+(\\s+\\S+){4})?$')) || oldSelf.hasValue() &&
+                        (self == oldSelf.value())
                 type: object
+                x-kubernetes-validations:
+                - message: give a schedule or intervalInSeconds, and not both
+                  optionalOldSelf: true
+                  rule: >-
+                    (!has(self.schedule) || self.schedule.trim() == '' ||
+                    self.?intervalInSeconds.orValue(0) <= 0) || oldSelf.hasValue() && (!(!has(oldSelf.value().schedule) ||
+                    oldSelf.value().schedule.trim() == '' ||
+                    oldSelf.value().?intervalInSeconds.orValue(0) <= 0))
+                - message: give initialData a backupName, or name a store in storage or initialData.storage
+                  optionalOldSelf: true
+                  rule: "(self.?initialData.from.orValue('') != 'Backup' || self.initialData.?backupName.orValue('') != '' || (has(self.initialData.storage) ? self.initialData.?storage.minio.hasValue() || self.initialData.?storage.gcs.hasValue() || self.initialData.?storage.s3.hasValue() : self.?storage.minio.hasValue() || self.?storage.gcs.hasValue() || self.?storage.s3.hasValue())) || oldSelf.hasValue() && (!(oldSelf.value().?initialData.from.orValue('') != 'Backup' || oldSelf.value().initialData.?backupName.orValue('') != '' || (has(oldSelf.value().initialData.storage) ? oldSelf.value().initialData.?storage.minio.hasValue() || oldSelf.value().initialData.?storage.gcs.hasValue() || oldSelf.value().initialData.?storage.s3.hasValue() : oldSelf.value().?storage.minio.hasValue() || oldSelf.value().?storage.gcs.hasValue() || oldSelf.value().?storage.s3.hasValue())))"
               caRotation:
                 description: When and how the certificate authority is replaced.
                 properties:
@@ -405,6 +493,11 @@ spec:
                       How long clients have to reread their Secret before the old authority is no
                       longer trusted. By default, `90d`.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a number with a unit (ms, s, m, h, d, w), such as 12h or 30d
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.trim().matches('^(0|[+]?([Pp].+|([0-9][0-9.,]*\\s*[wdhmsuµn][a-z]*,?\\s*)*([0-9]+:[0-9:.,]+)?))$') && !self.contains('mo')) || oldSelf.hasValue() && (self == oldSelf.value())
                 type: object
               defragmentSchedule:
                 description: When to defragment every member, in cron syntax. Empty means never.
@@ -440,26 +533,74 @@ spec:
                   electionTimeout:
                     description: "How long they wait for that before an election: from five heartbeats to `50s`. By default, `1s`."
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a time such as 1s
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.trim().matches('^(0|[+]?([Pp].+|([0-9][0-9.,]*\\s*[wdhmsuµn][a-z]*,?\\s*)*([0-9]+:[0-9:.,]+)?))$') && !self.contains('mo')) || oldSelf.hasValue() && (self == oldSelf.value())
+                    - message: write at most 50s, and more than 0
+                      optionalOldSelf: true
+                      rule: >-
+                        (self != '0' && (!self.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') ||
+                        duration(self) <= duration('50s'))) || oldSelf.hasValue() && (self == oldSelf.value())
                   heartbeatInterval:
                     description: How often the leader calls the others. By default, `100ms`.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a time such as 100ms
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.trim().matches('^(0|[+]?([Pp].+|([0-9][0-9.,]*\\s*[wdhmsuµn][a-z]*,?\\s*)*([0-9]+:[0-9:.,]+)?))$') && !self.contains('mo')) || oldSelf.hasValue() && (self == oldSelf.value())
+                    - message: write at least 1ms
+                      optionalOldSelf: true
+                      rule: >-
+                        (self != '0' && (!self.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') ||
+                        duration(self) >= duration('1ms'))) || oldSelf.hasValue() && (self == oldSelf.value())
                   quotaBackendBytes:
                     description: >-
                       The size of the database past which writes are refused, from 16Mi to 32Gi. By
                       default, 2Gi.
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a size from 16Mi to 32Gi, such as 4Gi
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 16777216 && self <= 34359738368 : isQuantity(self.trim()) && !quantity(self.trim()).isLessThan(quantity('16Mi')) && !quantity(self.trim()).isGreaterThan(quantity('32Gi'))) || oldSelf.hasValue() && (self == oldSelf.value())"
                 type: object
+                x-kubernetes-validations:
+                - message: in the mode revision, write a number of revisions for autoCompactionRetention
+                  optionalOldSelf: true
+                  rule: "(!(self.?autoCompactionMode.orValue('') == 'revision') || has(self.autoCompactionRetention) && (type(self.autoCompactionRetention) == int ? self.autoCompactionRetention >= 0 : self.autoCompactionRetention.trim().matches('^[+]?[0-9]+$'))) || oldSelf.hasValue() && (!(!(oldSelf.value().?autoCompactionMode.orValue('') == 'revision') || has(oldSelf.value().autoCompactionRetention) && (type(oldSelf.value().autoCompactionRetention) == int ? oldSelf.value().autoCompactionRetention >= 0 : oldSelf.value().autoCompactionRetention.trim().matches('^[+]?[0-9]+$'))))"
+                - message: >-
+                    write a time such as 1h for autoCompactionRetention, or set autoCompactionMode
+                    to revision
+                  optionalOldSelf: true
+                  rule: "(self.?autoCompactionMode.orValue('') == 'revision' || !has(self.autoCompactionRetention) || (type(self.autoCompactionRetention) == int ? self.autoCompactionRetention == 0 : self.autoCompactionRetention.trim().matches('^(0|[+]?([Pp].+|([0-9][0-9.,]*\\\\s*[wdhmsuµn][a-z]*,?\\\\s*)*([0-9]+:[0-9:.,]+)?))$') && !self.autoCompactionRetention.contains('mo'))) || oldSelf.hasValue() && (!(oldSelf.value().?autoCompactionMode.orValue('') == 'revision' || !has(oldSelf.value().autoCompactionRetention) || (type(oldSelf.value().autoCompactionRetention) == int ? oldSelf.value().autoCompactionRetention == 0 : oldSelf.value().autoCompactionRetention.trim().matches('^(0|[+]?([Pp].+|([0-9][0-9.,]*\\\\s*[wdhmsuµn][a-z]*,?\\\\s*)*([0-9]+:[0-9:.,]+)?))$') && !oldSelf.value().autoCompactionRetention.contains('mo'))))"
+                - message: >-
+                    write an electionTimeout of at least five times heartbeatInterval; by default
+                    they are 1s and 100ms
+                  optionalOldSelf: true
+                  rule: "(has(self.heartbeatInterval) ? (has(self.electionTimeout) ? !self.heartbeatInterval.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || (!self.electionTimeout.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || duration(self.electionTimeout) >= duration(self.heartbeatInterval) + duration(self.heartbeatInterval) + duration(self.heartbeatInterval) + duration(self.heartbeatInterval) + duration(self.heartbeatInterval)) : (!self.heartbeatInterval.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || duration(self.heartbeatInterval) <= duration('200ms'))) : !has(self.electionTimeout) || (!self.electionTimeout.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || duration(self.electionTimeout) >= duration('500ms'))) || oldSelf.hasValue() && (!(has(oldSelf.value().heartbeatInterval) ? (has(oldSelf.value().electionTimeout) ? !oldSelf.value().heartbeatInterval.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || (!oldSelf.value().electionTimeout.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || duration(oldSelf.value().electionTimeout) >= duration(oldSelf.value().heartbeatInterval) + duration(oldSelf.value().heartbeatInterval) + duration(oldSelf.value().heartbeatInterval) + duration(oldSelf.value().heartbeatInterval) + duration(oldSelf.value().heartbeatInterval)) : (!oldSelf.value().heartbeatInterval.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || duration(oldSelf.value().heartbeatInterval) <= duration('200ms'))) : !has(oldSelf.value().electionTimeout) || (!oldSelf.value().electionTimeout.matches('^[0-9]{1,6}([.][0-9]+)?(ms|s|m|h)$') || duration(oldSelf.value().electionTimeout) >= duration('500ms'))))"
               imageRepository:
                 description: >-
                   The etcd image, without a tag. By default, the one that the operator has been
                   given.
                 type: string
+                x-kubernetes-validations:
+                - message: write an image without a tag or a digest; the tag is spec.version
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.trim().size() <= 255 &&
+                    self.trim().matches('^([-\\w./:\\[\\]]*/)?[-\\w.\\[\\]]*$')) || oldSelf.hasValue() && (self == oldSelf.value())
               members:
                 description: >-
                   The number of voting members. An even number tolerates no more failures than
                   one less.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: write a number from 1 to 99, such as 3
+                  optionalOldSelf: true
+                  rule: (self >= 1 && self <= 99) || oldSelf.hasValue() && (self == oldSelf.value())
               resources:
                 description: >-
                   The requests and limits of each member. Without it, each requests 100m of CPU
@@ -504,11 +645,26 @@ spec:
                           type: string
                         description: Annotations to add.
                         type: object
+                        x-kubernetes-validations:
+                        - message: write at most 1000 keys, each like team or example.com/team
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.size() <= 1000 && self.all(key,
+                            key.matches('(?i)^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                       labels:
                         additionalProperties:
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                        description: Labels to add.
+                        description: >-
+                          Labels to add. A value has at most 63 letters, digits, dashes, dots and
+                          underscores.
                         type: object
+                        x-kubernetes-validations:
+                        - message: write at most 1000 keys, each like team or example.com/team
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.size() <= 1000 && self.all(key,
+                            key.matches('^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
@@ -919,6 +1075,10 @@ spec:
                       priorityClassName:
                         description: Any class but Kubernetes' own.
                         type: string
+                        x-kubernetes-validations:
+                        - message: name a class that is not one of Kubernetes' own
+                          optionalOldSelf: true
+                          rule: (!self.startsWith('system-')) || oldSelf.hasValue() && (self == oldSelf.value())
                       securityContext:
                         description: >-
                           What to change in the operator's, within Pod Security `restricted`. With
@@ -999,6 +1159,40 @@ spec:
                                 type: string
                             type: object
                         type: object
+                        x-kubernetes-validations:
+                        - message: run as another user than root, since members stay within Pod Security restricted
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.?runAsUser.orValue(1) != 0 && self.?runAsNonRoot.orValue(true)) ||
+                            oldSelf.hasValue() && (!(oldSelf.value().?runAsUser.orValue(1) != 0 &&
+                            oldSelf.value().?runAsNonRoot.orValue(true)))
+                        - message: >-
+                            write RuntimeDefault or Localhost for Unconfined, since members stay within Pod
+                            Security restricted
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.?seccompProfile.type.orValue('') != 'Unconfined' &&
+                            self.?appArmorProfile.type.orValue('') != 'Unconfined') || oldSelf.hasValue() &&
+                            (!(oldSelf.value().?seccompProfile.type.orValue('') != 'Unconfined' &&
+                            oldSelf.value().?appArmorProfile.type.orValue('') != 'Unconfined'))
+                        - message: >-
+                            give seLinuxOptions only a level, since members stay within Pod Security
+                            restricted
+                          optionalOldSelf: true
+                          rule: >-
+                            (!has(self.seLinuxOptions) || !(has(self.seLinuxOptions.user) ||
+                            has(self.seLinuxOptions.role) || has(self.seLinuxOptions.type))) || oldSelf.hasValue() &&
+                            (!(!has(oldSelf.value().seLinuxOptions) || !(has(oldSelf.value().seLinuxOptions.user)
+                            || has(oldSelf.value().seLinuxOptions.role) ||
+                            has(oldSelf.value().seLinuxOptions.type))))
+                        - message: >-
+                            leave out sysctls and windowsOptions, since members stay within Pod Security
+                            restricted
+                          optionalOldSelf: true
+                          rule: >-
+                            ((!has(self.sysctls) || self.sysctls.size() == 0) && !has(self.windowsOptions))
+                            || oldSelf.hasValue() && (!((!has(oldSelf.value().sysctls) ||
+                            oldSelf.value().sysctls.size() == 0) && !has(oldSelf.value().windowsOptions)))
                       tolerations:
                         description: The taints to tolerate.
                         items:
@@ -1077,6 +1271,17 @@ spec:
                   time. Without it, a new cluster gets a maintained release, and an existing one
                   stays on what it runs.
                 type: string
+                x-kubernetes-validations:
+                - message: write the tag of an etcd image, such as v3.6.17
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.size() <= 63 &&
+                    self.matches('^(v[0-9]+[.][0-9]+[.][0-9]+(-[-\\w.]*[A-Za-z0-9])?)?$')) || oldSelf.hasValue() && (self == oldSelf.value())
+                - message: write v3.4.0 or later, since members join as learners
+                  optionalOldSelf: true
+                  rule: >-
+                    (!self.matches('^v([0-2]|3[.][0-3])[.]')) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
               volumeClaimTemplate:
                 description: >-
                   The PersistentVolumeClaim of each member. Without it, each gets four times
@@ -1090,11 +1295,26 @@ spec:
                           type: string
                         description: Annotations to add.
                         type: object
+                        x-kubernetes-validations:
+                        - message: write at most 1000 keys, each like team or example.com/team
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.size() <= 1000 && self.all(key,
+                            key.matches('(?i)^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                       labels:
                         additionalProperties:
+                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
-                        description: Labels to add.
+                        description: >-
+                          Labels to add. A value has at most 63 letters, digits, dashes, dots and
+                          underscores.
                         type: object
+                        x-kubernetes-validations:
+                        - message: write at most 1000 keys, each like team or example.com/team
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.size() <= 1000 && self.all(key,
+                            key.matches('^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   spec:
@@ -1174,9 +1394,28 @@ spec:
                         type: string
                     type: object
                 type: object
+                x-kubernetes-validations:
+                - message: give spec.accessModes, such as [ReadWriteOnce]
+                  optionalOldSelf: true
+                  rule: >-
+                    (has(self.spec) && has(self.spec.accessModes) && self.spec.accessModes.size() >
+                    0) || oldSelf.hasValue() && (!(has(oldSelf.value().spec) &&
+                    has(oldSelf.value().spec.accessModes) && oldSelf.value().spec.accessModes.size() > 0))
+                - message: give spec.resources.requests.storage, such as 8Gi
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.?spec.resources.requests.storage.hasValue()) || oldSelf.hasValue() &&
+                    (!(oldSelf.value().?spec.resources.requests.storage.hasValue()))
             required:
             - members
             type: object
+            x-kubernetes-validations:
+            - message: give emptyDir or a volumeClaimTemplate, and not both
+              optionalOldSelf: true
+              rule: >-
+                (!(self.?emptyDir.orValue(false) && has(self.volumeClaimTemplate))) ||
+                oldSelf.hasValue() && (!(!(oldSelf.value().?emptyDir.orValue(false) &&
+                has(oldSelf.value().volumeClaimTemplate))))
           status:
             default:
               observedGeneration: -1
@@ -1382,6 +1621,12 @@ spec:
             type: object
         title: EtcdCluster
         type: object
+        x-kubernetes-validations:
+        - message: >-
+            choose a name of at most 53 letters, digits and dashes that starts with a
+            letter, as its Services need
+          optionalOldSelf: true
+          rule: "(self.metadata.name.matches('^[a-z][-a-z0-9]{0,52}$')) || oldSelf.hasValue() && ((has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name))))"
     served: true
     storage: true
     subresources:
@@ -1456,6 +1701,11 @@ spec:
                 x-kubernetes-validations:
                 - message: it cannot be changed; create another resource
                   rule: self == oldSelf
+                - message: write the name of an EtcdCluster in this namespace, and nothing else
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.matches('^[a-z][-a-z0-9]{0,52}$')) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
             required:
             - clusterName
             type: object
@@ -1572,6 +1822,11 @@ spec:
                 x-kubernetes-validations:
                 - message: it cannot be changed; create another resource
                   rule: self == oldSelf
+                - message: write the name of an EtcdCluster in this namespace, and nothing else
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.matches('^[a-z][-a-z0-9]{0,52}$')) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
               discardData:
                 description: Go on without a backup of what the cluster has now.
                 type: boolean
@@ -1597,6 +1852,29 @@ spec:
                 x-kubernetes-validations:
                 - message: it cannot be changed; create another resource
                   rule: self == oldSelf
+                - message: give a backupName, a path, a revision or a time
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.?backupName.orValue('') != '' || self.?path.orValue('') != '' ||
+                    has(self.revision) || has(self.time)) || oldSelf.hasValue() &&
+                    (!(oldSelf.value().?backupName.orValue('') != '' || oldSelf.value().?path.orValue('') != '' ||
+                    has(oldSelf.value().revision) || has(oldSelf.value().time)))
+                - message: give a backupName or a path, and not both
+                  optionalOldSelf: true
+                  rule: >-
+                    (!(self.?backupName.orValue('') != '' && has(self.path) && self.path.trim() !=
+                    '')) || oldSelf.hasValue() && (!(!(oldSelf.value().?backupName.orValue('') != ''
+                    && has(oldSelf.value().path) && oldSelf.value().path.trim() != '')))
+                - message: give a revision or a time, and not both
+                  optionalOldSelf: true
+                  rule: >-
+                    (!(has(self.revision) && has(self.time))) || oldSelf.hasValue() &&
+                    (!(!(has(oldSelf.value().revision) && has(oldSelf.value().time))))
+                - message: write a revision of at least 1
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.?revision.orValue(1) >= 1) || oldSelf.hasValue() &&
+                    (!(oldSelf.value().?revision.orValue(1) >= 1))
             required:
             - clusterName
             - to

@@ -1,10 +1,10 @@
 # The domain that cluster DNS serves. It is in every member's name and certificate, so it cannot
 # change while clusters exist.
 clusterDomain: cluster.local
-# The etcd image, without a tag. Changing it restarts every member, one at a time.
+# The etcd image, without a tag. Changing it, or imageRegistry, restarts every member, one at a time.
 etcdImageRepository: gcr.io/etcd-development/etcd
 # The image that receives the snapshot in a restore. By default, the operator's own. It is pulled in
-# the cluster's namespace, without this chart's imagePullSecrets.
+# the cluster's namespace, without this chart's imagePullSecrets. imageRegistry applies to it too.
 helperImage: ""
 # The keys that a template's annotations may have although they lift the members' confinement.
 allowedAnnotations: []

@@ -128,7 +128,8 @@ async fn with_a_typo_and_a_member_down(site: &Site, etcd: &Etcd<'_>, writes: &Wr
     assert!(second["path"].as_str().unwrap().starts_with("etcd/"), "{second}");
     assert_eq!(etcd.status().await["phase"], "Degrading");
 
-    edit(json!({"version": &DEFAULT_VERSION[1..]})).await;
+    // The API server lets this through, and it never comes.
+    edit(json!({"backup": {"verifySchedule": "0 0 30 2 *"}})).await;
     etcd.says("Degraded", "InvalidSpec").await;
     // This makes a backup due.
     site.patch_status(

@@ -8,6 +8,7 @@ mod data_jobs;
 mod defaults;
 mod disks;
 mod faults;
+mod installation;
 #[path = "../../../crates/etcd-operator/tests/etcd-operator/leftovers.rs"]
 mod leftovers;
 mod member_jobs;

@@ -4,6 +4,7 @@ mod backup;
 mod keys;
 mod names;
 mod requests;
+mod rules;
 mod spec;
 mod status;
 mod storage;
@@ -31,21 +32,28 @@ pub use self::{
 /// The definitions of `EtcdCluster`, `EtcdBackup` and `EtcdRestore`.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        definition(),
-        crd::with_status(crd::of::<EtcdBackup>()),
-        crd::with_status(crd::of::<EtcdRestore>()),
+        crd::with_validations(definition(), rules::of_cluster()),
+        crd::with_validations(crd::with_status(crd::of::<EtcdBackup>()), rules::of_backup()),
+        crd::with_validations(crd::with_status(crd::of::<EtcdRestore>()), rules::of_restore()),
     ]
 }
 
 fn definition() -> CustomResourceDefinition {
     let mut definition = crd::with_status(crd::of::<EtcdCluster>());
-    // Upstream's definition admits an object without a spec.
     let schemas = definition
         .spec
         .versions
         .iter_mut()
         .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut());
-    schemas.for_each(|schema| schema.required = None);
+    for schema in schemas {
+        // Upstream's definition admits an object without a spec.
+        schema.required = None;
+        for path in rules::LABEL_VALUES {
+            if let Some(value) = crd::schema_at(schema, path) {
+                value.pattern = Some(rules::LABEL_VALUE.to_owned());
+            }
+        }
+    }
     // The API server refuses to drop a version that objects were once stored in.
     let retired = definition.spec.versions.first().cloned().map(|mut version| {
         "v1alpha1".clone_into(&mut version.name);

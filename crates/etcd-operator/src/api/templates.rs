@@ -65,7 +65,7 @@ pub struct PodSettings {
 #[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]
 #[non_exhaustive]
 pub struct TemplateMetadata {
-    /// Labels to add.
+    /// Labels to add. A value has at most 63 letters, digits, dashes, dots and underscores.
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
     /// Annotations to add.

@@ -128,6 +128,16 @@ impl ObjectReconciler for EtcdClusterReconciler {
         self.reporter.metrics.forget(key);
         Ok(Next::OnChange)
     }
+
+    /// Jobs, streams and their tunnels end with what is remembered. The other installation takes them up as a
+    /// new leader would.
+    fn unserved(&self, key: &Key) {
+        let clusters = &self.observer.caches.clusters;
+        if let Some(resource) = clusters.get(key) {
+            self.memory.edit(clusters, &*resource, |kept| *kept = Arc::default());
+        }
+        self.reporter.metrics.forget(key);
+    }
 }
 
 impl EtcdClusterReconciler {

@@ -153,6 +153,7 @@ async fn missing_and_drifted_children_are_put_right() {
 #[tokio::test]
 async fn an_invalid_spec_or_an_unsupported_upgrade_changes_no_child() {
     let shop = Shop::open().await;
+    shop.drop_rules(KIND).await;
     let running = shop.run().await;
     shop.settle(&json!({"defragmentSchedule": "@daily"})).await;
     let before = running.link.writes().len();
@@ -302,7 +303,7 @@ async fn a_name_too_long_for_a_cron_job_and_an_inherited_invalid_spec_are_explai
     let name = "x".repeat(37);
     long["metadata"]["name"] = json!(name);
     shop.apply(&long).await;
-    shop.apply(&resource(&json!({"version": "v3.3.27"}))).await;
+    shop.apply_unchecked(&resource(&json!({"version": "v3.3.27"}))).await;
     let inherited = json!({
         "ready": true, "clientEndpoint": "https://db-client.shop.svc.cluster.local:2379",
         "clientCertSecretName": "etcd-db-client-cert",

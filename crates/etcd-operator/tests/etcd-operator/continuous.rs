@@ -12,7 +12,7 @@ use crate::{
     support::{DB, KIND, Shop, condition},
 };
 
-async fn start_streaming(shop: &Shop, path: &str) -> Value {
+pub(crate) async fn start_streaming(shop: &Shop, path: &str) -> Value {
     store_key(shop, &shop.gcs.key.to_string()).await;
     let mut spec = to_gcs(path, 1);
     spec["backup"]["continuous"] = Value::Null;
@@ -27,7 +27,7 @@ async fn says(shop: &Shop, reason: &str) -> Value {
 }
 
 /// The last revision of each stored segment.
-fn segments(shop: &Shop) -> Vec<i64> {
+pub(crate) fn segments(shop: &Shop) -> Vec<i64> {
     let keys = shop.gcs.keys();
     let names = keys
         .iter()
@@ -37,7 +37,7 @@ fn segments(shop: &Shop) -> Vec<i64> {
         .collect()
 }
 
-async fn stores(shop: &Shop, expected: &[i64]) {
+pub(crate) async fn stores(shop: &Shop, expected: &[i64]) {
     until(&format!("the segments {expected:?}"), async || {
         segments(shop) == expected
     })

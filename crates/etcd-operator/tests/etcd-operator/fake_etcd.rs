@@ -37,6 +37,8 @@ pub(crate) struct State {
     pub(crate) writes: i64,
     pub(crate) compacted_at: i64,
     pub(crate) authentication: Option<u64>,
+    /// Each watch, and each snapshot that stalls, holds a clone until its caller lets go.
+    pub(crate) open_streams: Arc<()>,
 }
 
 struct Connection {
@@ -178,14 +180,17 @@ impl Etcd for Connection {
             (batch.events, batch.is_compacted) = (vec![event], from < etcd.state().compacted_at);
             Some((Ok(batch), (etcd, from + 1)))
         };
-        answer(stream::unfold((self.etcd.clone(), revision), next).boxed())
+        let open = Arc::clone(&self.etcd.state().open_streams);
+        let batches = stream::unfold((self.etcd.clone(), revision), next);
+        answer(batches.inspect(move |_| _ = Arc::strong_count(&open)).boxed())
     }
 
     fn snapshot(&self) -> Call<'_, Snapshot> {
         let mut state = self.etcd.state();
         if state.stalls > 0 {
             state.stalls -= 1;
-            return answer(stream::pending().boxed());
+            let open = Arc::clone(&state.open_streams);
+            return answer(stream::pending().inspect(move |_| _ = Arc::strong_count(&open)).boxed());
         }
         let mut bytes = state.snapshot();
         bytes.truncate(bytes.len() - usize::from(state.truncates_snapshots));

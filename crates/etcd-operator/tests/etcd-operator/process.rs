@@ -47,6 +47,7 @@ async fn it_runs_with_the_charts_flags_and_reports_on_each_cluster() {
     assert!(program.metric(expiry).await.unwrap() > jiff::Timestamp::now().as_second().unsigned_abs());
     let interval = r#"etcd_operator_backup_interval_seconds{name="db",namespace="shop"}"#;
     assert_eq!(program.metric(interval).await, Some(900));
+    cluster.drop_rules("EtcdCluster").await;
     cluster
         .patch("EtcdCluster", "shop/db", json!({"spec": {"version": "latest"}}))
         .await;
@@ -151,7 +152,7 @@ async fn a_plan_fails_if_etcd_cannot_be_read_or_the_spec_is_refused() {
     let (code, text) = plan().await;
     assert!(code == 1 && text.contains("cannot reach db-1"), "{code}: {text}");
 
-    shop.apply(&resource(&json!({"version": "3.5.33"}))).await;
+    shop.apply_unchecked(&resource(&json!({"version": "3.5.33"}))).await;
     shop.degraded("InvalidSpec").await;
     let (code, text) = plan().await;
     assert!(code == 1 && text.contains("spec.version"), "{code}: {text}");

@@ -72,6 +72,7 @@ async fn a_restored_resource_waits_for_its_data_and_takes_back_all_that_was_its_
     let before = shop.settle(&spec).await;
     shop.wait_for("CronJob", "shop/etcd-db-defragment", |_| true).await;
     // An edit that is refused leaves the last valid spec in effect, after a restore too.
+    shop.drop_rules(KIND).await;
     shop.patch(KIND, DB, json!({"spec": {"members": 0}})).await;
     let saved = back_up(&shop).await;
     let running = lose(&shop, running, &saved).await;

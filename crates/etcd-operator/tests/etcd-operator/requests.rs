@@ -47,11 +47,18 @@ async fn a_backup_passes_a_wait_and_a_request_that_cannot_be_met_fails_it() {
     let stray = request("EtcdBackup", "stray", &json!({"clusterName": "dv"}));
     let early = request("EtcdBackup", "early", &json!({}));
     let vague = request("EtcdRestore", "vague", &json!({"to": {}}));
+    shop.apply_unchecked(&vague).await;
+    says(
+        &shop,
+        "EtcdRestore",
+        "vague",
+        "Stalled InvalidSpec: spec.to: give a backupName",
+    )
+    .await;
     let hasty = request("EtcdRestore", "hasty", &json!({"to": {"backupName": "none"}}));
     tokio::join!(
         assert_fails_wait(&shop, &stray, "the EtcdCluster dv does not exist"),
         assert_fails_wait(&shop, &early, "names no store"),
-        assert_fails_wait(&shop, &vague, "spec.to: give a backupName"),
         assert_fails_wait(&shop, &hasty, "the EtcdBackup none does not exist"),
     );
     store_key(&shop, &shop.gcs.key.to_string()).await;

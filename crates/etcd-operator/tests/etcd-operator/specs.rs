@@ -95,6 +95,7 @@ async fn the_same_holds_without_a_record() {
 
 async fn assert_goes_on(has_record: bool, ending: &str) {
     let shop = Shop::open().await;
+    shop.drop_rules(KIND).await;
     let running = shop.run().await;
     store_key(&shop, &shop.gcs.key.to_string()).await;
     let mut spec = to_gcs("", 0);

@@ -47,6 +47,7 @@ async fn a_broken_cluster_fails_a_wait_and_names_its_cause() {
 #[tokio::test]
 async fn a_cluster_with_a_quorum_is_not_ready_while_its_spec_is_refused_or_not_yet_in_effect() {
     let shop = Shop::open().await;
+    shop.drop_rules("EtcdCluster").await;
     let _running = shop.run().await;
     let mut spec = json!({"members": 3, "volumeClaimTemplate": claim_template()});
     shop.apply(&resource(&spec)).await;
