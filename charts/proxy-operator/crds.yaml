@@ -77,8 +77,15 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) &&
+                        it.values.size() > 0))) || oldSelf.hasValue() && (self == oldSelf.value())
                   matchLabels:
                     additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that must all be there.
                     type: object
@@ -164,6 +171,12 @@ spec:
                 description: How many dashboard Pods to run. 0 means 3.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: write a count of Pods, from 0
+                  optionalOldSelf: true
+                  rule: >-
+                    (self >= 0 && self <= 2147483647) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
               dataStore:
                 description: Where the installation keeps its state.
                 properties:
@@ -276,6 +289,12 @@ spec:
                           The tag of the etcd image. If absent, a new datastore gets a maintained
                           release, and an existing one stays on its version.
                         type: string
+                        x-kubernetes-validations:
+                        - message: write a tag of the etcd image, such as v3.6.17
+                          optionalOldSelf: true
+                          rule: >-
+                            (self.matches('^(v[0-9]+[.][0-9]+[.][0-9]+(-[-A-Za-z0-9_.]*[A-Za-z0-9])?)?$'))
+                            || oldSelf.hasValue() && (self == oldSelf.value())
                     type: object
                 type: object
               development:
@@ -284,10 +303,19 @@ spec:
               domain:
                 description: The base DNS name. A Backend is served at `<name>.<layer>.<domain>`.
                 type: string
+                x-kubernetes-validations:
+                - message: write a DNS name, such as example.com
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.matches('(?i)^[\\s\\pZ]*([a-z0-9](-*[a-z0-9])*([.]|[\\s\\pZ]*$))+[\\s\\pZ]*$')) || oldSelf.hasValue() && (self == oldSelf.value())
               httpPort:
                 description: The plain HTTP port of the Service. None if absent.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: write a port from 1 to 65535
+                  optionalOldSelf: true
+                  rule: (self >= 0 && self <= 65535) || oldSelf.hasValue() && (self == oldSelf.value())
               identityProvider:
                 description: Where users log in.
                 properties:
@@ -321,6 +349,10 @@ spec:
                 required:
                 - provider
                 type: object
+                x-kubernetes-validations:
+                - message: give clientSecretRef the name of a Secret beside the Proxy, and a key
+                  optionalOldSelf: true
+                  rule: "(self.?clientSecretRef.?name.orValue('') != '' && self.?clientSecretRef.?key.orValue('') != '') || oldSelf.hasValue() && ((has(self.clientSecretRef) && has(self.clientSecretRef.name) ? has(oldSelf.value().clientSecretRef) && has(oldSelf.value().clientSecretRef.name) && self.clientSecretRef.name == oldSelf.value().clientSecretRef.name : !(has(oldSelf.value().clientSecretRef) && has(oldSelf.value().clientSecretRef.name))) && (has(self.clientSecretRef) && has(self.clientSecretRef.key) ? has(oldSelf.value().clientSecretRef) && has(oldSelf.value().clientSecretRef.key) && self.clientSecretRef.key == oldSelf.value().clientSecretRef.key : !(has(oldSelf.value().clientSecretRef) && has(oldSelf.value().clientSecretRef.key))))"
               issuerRef:
                 description: The cert-manager issuer of the public certificate.
                 properties:
@@ -358,6 +390,10 @@ spec:
                 description: The HTTPS port of the Service. 443 if absent.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: write a port from 1 to 65535
+                  optionalOldSelf: true
+                  rule: (self >= 0 && self <= 65535) || oldSelf.hasValue() && (self == oldSelf.value())
               proxyResources:
                 description: Replaces the requests and limits of the proxy's container.
                 properties:
@@ -477,6 +513,12 @@ spec:
                 description: How many proxy Pods to run. 0 means none.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: write a count of Pods, from 0
+                  optionalOldSelf: true
+                  rule: >-
+                    (self >= 0 && self <= 2147483647) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
               roleSelector:
                 description: The Roles to offer. None if absent.
                 properties:
@@ -506,8 +548,15 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) &&
+                        it.values.size() > 0))) || oldSelf.hasValue() && (self == oldSelf.value())
                   matchLabels:
                     additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that must all be there.
                     type: object
@@ -549,8 +598,15 @@ spec:
                       - operator
                       type: object
                     type: array
+                    x-kubernetes-validations:
+                    - message: give values with In and NotIn, and none with Exists and DoesNotExist
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) &&
+                        it.values.size() > 0))) || oldSelf.hasValue() && (self == oldSelf.value())
                   matchLabels:
                     additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that must all be there.
                     type: object
@@ -562,6 +618,12 @@ spec:
                 description: How many rpcserver Pods to run. 0 means 2.
                 format: int64
                 type: integer
+                x-kubernetes-validations:
+                - message: write a count of Pods, from 0
+                  optionalOldSelf: true
+                  rule: >-
+                    (self >= 0 && self <= 2147483647) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
               rpcServerResources:
                 description: Replaces the requests and limits of the rpcserver's container.
                 properties:
@@ -705,6 +767,10 @@ spec:
                 required:
                 - type
                 type: object
+                x-kubernetes-validations:
+                - message: set type to secure_cookie, or name a Secret in keySecretRef
+                  optionalOldSelf: true
+                  rule: "(self.type == 'secure_cookie' || self.?keySecretRef.?name.orValue('') != '') || oldSelf.hasValue() && ((has(self.type) ? has(oldSelf.value().type) && self.type == oldSelf.value().type : !(has(oldSelf.value().type))) && (has(self.keySecretRef) && has(self.keySecretRef.name) ? has(oldSelf.value().keySecretRef) && has(oldSelf.value().keySecretRef.name) && self.keySecretRef.name == oldSelf.value().keySecretRef.name : !(has(oldSelf.value().keySecretRef) && has(oldSelf.value().keySecretRef.name))))"
               version:
                 description: The tag of the three images. `latest` if absent.
                 type: string
@@ -796,17 +862,14 @@ spec:
             type: object
         title: Proxy
         type: object
+        x-kubernetes-validations:
+        - message: >-
+            choose a name of at most 43 characters and without a dot, so that those of its
+            Services are valid
+          optionalOldSelf: true
+          rule: "(self.metadata.name.size() <= 43 && !self.metadata.name.contains('.')) || oldSelf.hasValue() && ((has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name))))"
     served: true
     storage: true
-    subresources:
-      status: {}
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        type: object
-        x-kubernetes-preserve-unknown-fields: true
-    served: false
-    storage: false
     subresources:
       status: {}
 ---
@@ -859,6 +922,12 @@ spec:
               fqdn:
                 description: The whole host name, instead.
                 type: string
+                x-kubernetes-validations:
+                - message: write a DNS name without a wildcard, such as wiki.example.com
+                  optionalOldSelf: true
+                  rule: >-
+                    (self == '' ||
+                    self.matches('(?i)^[\\s\\pZ]*([a-z0-9](-*[a-z0-9])*([.]|[\\s\\pZ]*$))+[\\s\\pZ]*$')) || oldSelf.hasValue() && (self == oldSelf.value())
               http:
                 description: Where HTTP requests go, by path.
                 items:
@@ -871,7 +940,8 @@ spec:
                       description: Do not check the upstream's certificate.
                       type: boolean
                     path:
-                      description: "The prefix, which starts with a slash. It is cut off: under `/api`, `/api/users` arrives as `/users`."
+                      description: "The prefix, which starts with a slash and has no two in a row. It is cut off: under `/api`, `/api/users` arrives as `/users`."
+                      pattern: ^/?([^/]+/?)*$
                       type: string
                     serviceSelector:
                       description: A Service.
@@ -929,12 +999,29 @@ spec:
                   - path
                   type: object
                 type: array
+                x-kubernetes-validations:
+                - message: start each path with a slash, as in /api
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.all(it, it.path.startsWith('/'))) || oldSelf.hasValue() && (self ==
+                    oldSelf.value())
               layer:
                 description: "Goes between the name and the Proxy's domain: `<name>.<layer>.<domain>`."
                 type: string
+                x-kubernetes-validations:
+                - message: write a part of a DNS name, such as tools
+                  optionalOldSelf: true
+                  rule: >-
+                    (self == '' ||
+                    self.matches('(?i)^[\\s\\pZ]*([a-z0-9](-*[a-z0-9])*([.]|[\\s\\pZ]*$))+[\\s\\pZ]*$')) || oldSelf.hasValue() && (self == oldSelf.value())
               maxSessionDuration:
                 description: How old a login may be, such as `90m`.
                 type: string
+                x-kubernetes-validations:
+                - message: write a duration in h, m or s, such as 90m
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+))?$')) || oldSelf.hasValue() && (self == oldSelf.value())
               permissions:
                 description: What a RoleBinding can grant.
                 items:
@@ -1088,6 +1175,11 @@ spec:
                   timeout:
                     description: How long a tunnel may last, such as `1h`.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write a duration in h, m or s, such as 90m
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+))?$')) || oldSelf.hasValue() && (self == oldSelf.value())
                   upstream:
                     description: A URL such as `tcp://host:22`.
                     type: string
@@ -1172,15 +1264,6 @@ spec:
         type: object
     served: true
     storage: true
-    subresources:
-      status: {}
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        type: object
-        x-kubernetes-preserve-unknown-fields: true
-    served: false
-    storage: false
     subresources:
       status: {}
 ---
@@ -1284,15 +1367,6 @@ spec:
     storage: true
     subresources:
       status: {}
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        type: object
-        x-kubernetes-preserve-unknown-fields: true
-    served: false
-    storage: false
-    subresources:
-      status: {}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1346,17 +1420,21 @@ spec:
               - name
               type: object
             type: array
+            x-kubernetes-validations:
+            - message: >-
+                give each subject the kind Backend or RpcPermission; users get their Roles in
+                Heimdallr's dashboard
+              optionalOldSelf: true
+              rule: >-
+                (self.all(it, it.kind in ['Backend', 'RpcPermission'])) || oldSelf.hasValue()
+                && (self == oldSelf.value())
+            - message: list at most 5000 subjects, and put the rest into another object
+              optionalOldSelf: true
+              rule: (self.size() <= 5000) || oldSelf.hasValue() && (self == oldSelf.value())
         title: RoleBinding
         type: object
     served: true
     storage: true
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        type: object
-        x-kubernetes-preserve-unknown-fields: true
-    served: false
-    storage: false
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -1397,6 +1475,10 @@ spec:
                 items:
                   type: string
                 type: array
+                x-kubernetes-validations:
+                - message: list at most 5000 methods, and put the rest into another object
+                  optionalOldSelf: true
+                  rule: (self.size() <= 5000) || oldSelf.hasValue() && (self == oldSelf.value())
             required:
             - allow
             type: object
@@ -1444,14 +1526,5 @@ spec:
         type: object
     served: true
     storage: true
-    subresources:
-      status: {}
-  - name: v1alpha1
-    schema:
-      openAPIV3Schema:
-        type: object
-        x-kubernetes-preserve-unknown-fields: true
-    served: false
-    storage: false
     subresources:
       status: {}

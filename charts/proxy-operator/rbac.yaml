@@ -114,11 +114,19 @@ base:
   - cert-manager.io
   resources:
   - issuers
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - cert-manager.io
+  resources:
   - clusterissuers
   verbs:
   - get
   - list
   - watch
+  onlyForAllNamespaces: true
 - apiGroups:
   - monitoring.coreos.com
   resources:
@@ -138,6 +146,7 @@ base:
   - get
   - list
   - watch
+  onlyForAllNamespaces: true
 - apiGroups:
   - networking.k8s.io
   resources:
@@ -195,6 +204,54 @@ claims:
   - create
   - patch
   forGivenNames: true
+clusterScoped:
+- apiGroups:
+  - cert-manager.io
+  resources:
+  - clusterissuers
+  verbs:
+  - get
+  - list
+  - watch
+  clusterScoped: true
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingressclasses
+  verbs:
+  - get
+  - list
+  - watch
+  clusterScoped: true
+conversion:
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  resourceNames:
+  - backends.proxy.f110.dev
+  - proxies.proxy.f110.dev
+  - rolebindings.proxy.f110.dev
+  - roles.proxy.f110.dev
+  - rpcpermissions.proxy.f110.dev
+  verbs:
+  - get
+  - update
+  - patch
+  clusterScoped: true
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions/status
+  resourceNames:
+  - backends.proxy.f110.dev
+  - proxies.proxy.f110.dev
+  - rolebindings.proxy.f110.dev
+  - roles.proxy.f110.dev
+  - rpcpermissions.proxy.f110.dev
+  verbs:
+  - patch
+  clusterScoped: true
 election:
 - apiGroups:
   - coordination.k8s.io
@@ -217,6 +274,13 @@ gateway:
   - gateway.networking.k8s.io
   resources:
   - gatewayclasses
+  verbs:
+  - list
+  - watch
+  clusterScoped: true
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
   - gateways
   - referencegrants
   verbs:
@@ -234,6 +298,12 @@ gateway:
   - gateway.networking.k8s.io
   resources:
   - gatewayclasses/status
+  verbs:
+  - patch
+  onlyForAllNamespaces: true
+- apiGroups:
+  - gateway.networking.k8s.io
+  resources:
   - gateways/status
   - httproutes/status
   verbs:

@@ -11,13 +11,23 @@ gatewayAPI: false
 # How many passes each controller makes at once.
 workers: 4
 
-# Converts between v1alpha1 and v1alpha2, with a certificate that the chart makes for ten years.
+# With watchNamespaces, add a ClusterRole that reads IngressClasses and ClusterIssuers. Ingresses need it.
+readClusterScoped: false
+
+# Converts between v1alpha1 and v1alpha2. Without it, the CRDs have only v1alpha2.
 webhook:
-  enabled: true
+  # Unless this is true or false, it is on if serviceName or serveV1alpha1 is set.
+  enabled: null
   # Its Service; otherwise <release>-webhook. Heimdallr's own manifests call it webhook.
   serviceName: ""
   # Accept manifests at v1alpha1. Objects that are stored so are converted either way.
   serveV1alpha1: false
+  # A Secret with your own tls.crt and tls.key. Otherwise the controller makes and renews a certificate.
+  secretName: ""
+  # With that Secret: its authority in PEM, or annotations for the CRDs that have it injected, such as
+  # cert-manager.io/inject-ca-from.
+  caBundle: ""
+  annotations: {}
 
 # The rest is the same in every chart; docs/install.md explains it.
 watchNamespaces: []

@@ -1,23 +1,23 @@
-{{- if .Values.webhook.enabled }}
-{{- $service := .Values.webhook.serviceName | default (printf "%s-webhook" (include "proxy-operator.fullname" .)) }}
-{{- $secret := printf "%s-tls" (include "proxy-operator.fullname" .) }}
-{{- $host := printf "%s.%s.svc" $service .Release.Namespace }}
-{{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
-{{- if ne (get $data "host") (b64enc $host) }}
-{{- $ca := genCA "proxy-operator-ca" 3650 }}
-{{- $pair := genSignedCert $service nil (list $host) 3650 $ca }}
-{{- $data = dict "host" (b64enc $host) "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key) }}
+{{- /* The name of the webhook's Service. It is empty if there is no webhook. */}}
+{{- define "proxy-operator.webhookService" -}}
+{{- $webhook := .Values.webhook | default dict -}}
+{{- if ternary $webhook.enabled (or $webhook.serveV1alpha1 $webhook.serviceName) (kindIs "bool" $webhook.enabled) -}}
+{{ $webhook.serviceName | default (printf "%s-webhook" (include "proxy-operator.fullname" .)) }}
+{{- end -}}
+{{- end -}}
+
+{{- $service := include "proxy-operator.webhookService" . }}
+{{- $webhook := .Values.webhook | default dict }}
+{{- if $service }}
+{{- if .Values.watchNamespaces }}
+{{- fail "the webhook converts for the whole cluster; with watchNamespaces, set webhook.enabled=false" }}
 {{- end }}
-apiVersion: v1
-kind: Secret
-metadata:
-  name: {{ quote $secret }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "proxy-operator.labels" . | nindent 4 }}
-type: kubernetes.io/tls
-data: {{ toJson $data }}
----
+{{- $hasAuthority := or $webhook.caBundle $webhook.annotations }}
+{{- if and $hasAuthority (not $webhook.secretName) }}
+{{- fail "webhook.caBundle and webhook.annotations need webhook.secretName" }}
+{{- else if and $webhook.secretName .Values.crds.install (not $hasAuthority) }}
+{{- fail "webhook.secretName needs webhook.caBundle, or webhook.annotations that have one injected" }}
+{{- end }}
 apiVersion: v1
 kind: Service
 metadata:
@@ -32,14 +32,54 @@ spec:
     {{- include "proxy-operator.selectorLabels" . | nindent 4 }}
   ports:
     - {name: webhook, port: 443, targetPort: 8080}
-{{- $client := dict "caBundle" (get $data "ca.crt") "service" (dict "name" $service "namespace" .Release.Namespace "path" "/conversion") }}
+{{- /* Without a caBundle of its own, no apply of the chart clears the one that is injected. */}}
+{{- $client := dict "service" (dict "name" $service "namespace" .Release.Namespace "path" "/conversion") }}
+{{- with $webhook.caBundle }}{{ $_ := set $client "caBundle" (b64enc .) }}{{ end }}
+{{- $anything := dict "openAPIV3Schema" (dict "type" "object" "x-kubernetes-preserve-unknown-fields" true) }}
 {{- range include "proxy-operator.crds" . | splitList "\n---\n" | rest }}
 {{- $crd := fromJson . }}
+{{- $old := dict "name" "v1alpha1" "served" (not (empty $webhook.serveV1alpha1)) "storage" false "schema" $anything }}
+{{- $_ := set $crd.spec "versions" (append $crd.spec.versions (merge $old (pick (first $crd.spec.versions) "subresources"))) }}
 {{- $_ := set $crd.spec "conversion" (dict "strategy" "Webhook" "webhook" (dict "conversionReviewVersions" (list "v1") "clientConfig" $client)) }}
-{{- $_ := set (last $crd.spec.versions) "served" $.Values.webhook.serveV1alpha1 }}
+{{- $_ := merge $crd.metadata.annotations ($webhook.annotations | default dict) }}
 ---
 {{ toJson $crd }}
 {{- end }}
-{{- else if .Values.webhook.serveV1alpha1 }}
+---
+# The CRDs outlive the release, and must not go on calling its webhook.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ include "proxy-operator.fullname" . }}-retire
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "proxy-operator.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+spec:
+  backoffLimit: 2
+  template:
+    metadata:
+      {{- /* Not the release's own labels, by which the Service would select it. */}}
+      labels: {{ merge dict (.Values.commonLabels | default dict) (.Values.podLabels | default dict) | toJson }}
+    spec:
+      restartPolicy: Never
+      serviceAccountName: {{ include "proxy-operator.accountName" . | quote }}
+      enableServiceLinks: false
+      imagePullSecrets: {{ .Values.imagePullSecrets | default list | toJson }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ .Values.tolerations | default list | toJson }}
+      securityContext: {{ toJson .Values.podSecurityContext }}
+      containers:
+        - name: retire
+          image: {{ include "proxy-operator.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [--retire-v1alpha1, {{ printf "--webhook-service=%s/%s" .Release.Namespace $service | quote }}]
+          resources: {{ toJson .Values.resources }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          {{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{ mergeOverwrite $confined (.Values.securityContext | default dict) | toJson }}
+{{- else if $webhook.serveV1alpha1 }}
 {{- fail "webhook.serveV1alpha1 needs webhook.enabled" }}
 {{- end }}

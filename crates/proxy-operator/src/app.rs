@@ -2,14 +2,19 @@ use std::{path::PathBuf, time::Duration};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
-    ListenAddr, Runtime,
+    Client, Key, ListenAddr, Runtime,
     names::is_dns_label,
     rbac::RuleSet,
     shell::{App, Backend, BindAddress, Fatal, Listener, Settings},
+    tls,
 };
 use url::Url;
 
-use crate::{CrossNamespace, Options, Part, Probe, RBAC, api, controller, webhook_routes};
+use crate::{
+    CrossNamespace, Options, Part, Probe, RBAC, api, controller,
+    webhook::{certificate, retirement},
+    webhook_routes,
+};
 
 /// Runs the `proxy-operator` program.
 pub fn main() -> std::process::ExitCode {
@@ -18,6 +23,7 @@ pub fn main() -> std::process::ExitCode {
 
 /// Installs the Heimdallr identity-aware proxy, and compiles who may reach what.
 #[derive(Debug, clap::Args)]
+#[expect(clippy::struct_excessive_bools, reason = "they are flags")]
 struct ProxyOperator {
     /// What a reference to another namespace needs: grant for an annotation on its target, allow for nothing
     #[arg(long, value_name = "MODE", default_value = "grant")]
@@ -31,6 +37,12 @@ struct ProxyOperator {
     /// The base of GitHub's REST API, which is called only for Backends that ask for hooks
     #[arg(long, value_name = "URL", default_value = api::DEFAULT_GITHUB_API_URL, value_parser = web_url)]
     github_api_url: Url,
+    /// The registry that Heimdallr's images come from, in place of ghcr.io
+    #[arg(long, value_name = "HOST[/PATH]")]
+    image_registry: Option<String>,
+    /// With --watch-namespaces, read IngressClasses and ClusterIssuers all the same; without that, no Ingress is served
+    #[arg(long)]
+    read_cluster_scoped: bool,
     /// How many passes each controller makes at once
     #[arg(long, value_name = "COUNT", default_value_t = 1)]
     workers: usize,
@@ -46,6 +58,14 @@ struct ProxyOperator {
     /// Its private key
     #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
+    /// The Service that leads to the webhook. Without --cert, its certificate is made, kept in the Secret
+    /// NAME-serving-cert, and given to the CRDs
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = service)]
+    webhook_service: Option<Key>,
+    /// Store every object as v1alpha2, take the conversion webhook out of the CRDs, and exit. With --webhook-service,
+    /// only out of those that call it
+    #[arg(long)]
+    retire_v1alpha1: bool,
     /// Where to answer readiness probes, on any path; otherwise :6000, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
     probe_addr: Option<BindAddress>,
@@ -67,6 +87,15 @@ fn namespace(text: &str) -> Result<String, &'static str> {
     Some(text.trim().to_owned())
         .filter(|name| is_dns_label(name))
         .ok_or("want the names of namespaces")
+}
+
+fn service(text: &str) -> Result<Key, &'static str> {
+    let names = text
+        .split_once('/')
+        .filter(|(namespace, name)| is_dns_label(namespace) && is_dns_label(name));
+    names
+        .map(|(namespace, name)| Key::new(namespace, name))
+        .ok_or("want NAMESPACE/NAME")
 }
 
 fn web_url(text: &str) -> Result<Url, &'static str> {
@@ -111,12 +140,21 @@ impl App for ProxyOperator {
         }
     }
 
+    async fn run_instead(&self, client: &Client) -> Option<Result<(), Fatal>> {
+        if !self.retire_v1alpha1 {
+            return None;
+        }
+        Some(Box::pin(retirement::retire(&client.kube(), self.webhook_service.as_ref())).await)
+    }
+
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
         let mut options = Options {
             workers: self.workers,
             cross_namespace: self.cross_namespace,
             trusted_namespaces: self.trusted_namespaces,
             github_api_url: self.github_api_url,
+            image_registry: self.image_registry.unwrap_or_default(),
+            read_cluster_scoped: self.read_cluster_scoped,
             ..Options::default()
         };
         if let Some(domain) = self.cluster_domain.filter(|domain| !domain.is_empty()) {
@@ -132,9 +170,15 @@ impl App for ProxyOperator {
         ];
         if !self.disable_webhook {
             let webhook = Listener::at(self.webhook_bind_address, webhook_routes());
-            listeners.push(match self.cert.zip(self.key) {
-                Some((cert, key)) => webhook.tls_from_files(cert, key),
-                None => webhook.tls(|| Err("the webhook needs --cert and --key; or pass --disable-webhook".into())),
+            listeners.push(match (self.cert, self.key, self.webhook_service) {
+                (Some(cert), Some(key), _) => webhook.tls_from_files(cert, key),
+                (None, None, Some(service)) => {
+                    let served = certificate::install(runtime, service);
+                    webhook.tls(|| Ok(tls::server_config(served)?))
+                }
+                _ => webhook.tls(|| {
+                    Err("the webhook needs --cert and --key, or --webhook-service; or pass --disable-webhook".into())
+                }),
             });
         }
         // The webhook comes first, so that nothing is opened without its certificate.

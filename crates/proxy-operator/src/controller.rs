@@ -102,6 +102,10 @@ pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeErr
 }
 
 fn install_part(runtime: &mut Runtime, part: Part, options: &Options) -> Result<Option<Reporter>, RuntimeError> {
+    let options = &Options {
+        served_namespaces: runtime.namespaces(),
+        ..options.clone()
+    };
     runtime.controller(|runtime| {
         match part {
             Part::Proxy => return install_proxies(runtime, options).map(Some),

@@ -1,6 +1,6 @@
 use std::{fmt, sync::Arc, time::Duration};
 
-use kube_utils::{Cache, Clock, Loop, Passes, Runtime, status::Reported};
+use kube_utils::{Cache, Clock, Loop, Object, Passes, Runtime, Watch, status::Reported};
 use url::Url;
 
 use crate::{
@@ -69,6 +69,12 @@ pub struct Options {
     pub github_transport: Option<Arc<dyn Transport>>,
     /// Where the time comes from.
     pub clock: Clock,
+    /// The registry of Heimdallr's images, as in [`Installation`](crate::Installation::image_registry).
+    pub image_registry: String,
+    /// Whether to read IngressClasses and ClusterIssuers even if the runtime serves a list of namespaces.
+    pub read_cluster_scoped: bool,
+    /// That list, once the options have met a runtime.
+    pub(crate) served_namespaces: Vec<String>,
 }
 
 impl Default for Options {
@@ -84,6 +90,9 @@ impl Default for Options {
             github_api_url: Url::parse(DEFAULT_GITHUB_API_URL).expect("it is a URL"),
             github_transport: None,
             clock: Clock::default(),
+            image_registry: String::new(),
+            read_cluster_scoped: false,
+            served_namespaces: Vec::new(),
         }
     }
 }
@@ -104,7 +113,13 @@ impl Options {
             cross_namespace: self.cross_namespace,
             namespaces: self.trusted_namespaces.clone(),
             cluster_domain: self.cluster_domain.trim_matches('.').to_lowercase(),
+            served_namespaces: self.served_namespaces.clone(),
         }
+    }
+
+    /// The cache of a kind that no Role can allow, unless it is to be done without.
+    pub(crate) fn cluster_scoped<K: Object>(&self, runtime: &mut Runtime, watch: Watch) -> Option<Cache<K>> {
+        (self.served_namespaces.is_empty() || self.read_cluster_scoped).then(|| runtime.cache(watch))
     }
 }
 

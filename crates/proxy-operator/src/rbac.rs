@@ -1,14 +1,16 @@
 use kube_utils::rbac::{EVENTS, Rule, RuleSet};
 
-use crate::api::GROUP;
+use crate::api::{DEFINITIONS, GROUP};
 
 const GATEWAY: &str = "gateway.networking.k8s.io";
+const EXTENSIONS: &str = "apiextensions.k8s.io";
 const NETWORKING: &str = "networking.k8s.io";
 const READ: &[&str] = &["get", "list", "watch"];
 /// Some clusters demand `delete` of whoever changes the owner of an object that exists.
 const KEEP: &[&str] = &["list", "watch", "create", "patch", "delete"];
 
-/// What the controllers need to be allowed, apart from the Lease. The set `gateway` is for HTTPRoutes.
+/// What the controllers need to be allowed, apart from the Lease. The set `gateway` is for HTTPRoutes,
+/// `clusterScoped` for `Options::read_cluster_scoped`, and `conversion` for the program's webhook.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",
@@ -31,9 +33,10 @@ pub const RBAC: &[RuleSet] = &[
             Rule::new("policy", &["poddisruptionbudgets"], KEEP),
             Rule::new("etcd.f110.dev", &["etcdclusters"], KEEP),
             Rule::new("cert-manager.io", &["certificates"], KEEP),
-            Rule::new("cert-manager.io", &["issuers", "clusterissuers"], READ),
+            Rule::new("cert-manager.io", &["issuers"], READ),
+            Rule::new("cert-manager.io", &["clusterissuers"], READ).only_for_all_namespaces(),
             Rule::new("monitoring.coreos.com", &["servicemonitors", "podmonitors"], KEEP),
-            Rule::new(NETWORKING, &["ingressclasses"], READ),
+            Rule::new(NETWORKING, &["ingressclasses"], READ).only_for_all_namespaces(),
             Rule::new(NETWORKING, &["ingresses"], &["get", "list", "watch", "patch"]),
             Rule::new(NETWORKING, &["ingresses/status"], &["patch"]),
             Rule::new(NETWORKING, &["ingresses/finalizers"], &["update"]),
@@ -43,19 +46,31 @@ pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "gateway",
         rules: &[
-            Rule::new(
-                GATEWAY,
-                &["gatewayclasses", "gateways", "referencegrants"],
-                &["list", "watch"],
-            ),
+            Rule::new(GATEWAY, &["gatewayclasses"], &["list", "watch"]).cluster_scoped(),
+            Rule::new(GATEWAY, &["gateways", "referencegrants"], &["list", "watch"]),
             Rule::new(GATEWAY, &["httproutes"], READ),
-            Rule::new(
-                GATEWAY,
-                &["gatewayclasses/status", "gateways/status", "httproutes/status"],
-                &["patch"],
-            ),
+            Rule::new(GATEWAY, &["gatewayclasses/status"], &["patch"]).only_for_all_namespaces(),
+            Rule::new(GATEWAY, &["gateways/status", "httproutes/status"], &["patch"]),
             Rule::new(GATEWAY, &["httproutes/finalizers"], &["update"]),
             Rule::new("", &["namespaces"], READ),
+        ],
+    },
+    RuleSet {
+        name: "clusterScoped",
+        rules: &[
+            Rule::new("cert-manager.io", &["clusterissuers"], READ).cluster_scoped(),
+            Rule::new(NETWORKING, &["ingressclasses"], READ).cluster_scoped(),
+        ],
+    },
+    RuleSet {
+        name: "conversion",
+        rules: &[
+            Rule::new(EXTENSIONS, &["customresourcedefinitions"], &["get", "update", "patch"])
+                .named(DEFINITIONS)
+                .cluster_scoped(),
+            Rule::new(EXTENSIONS, &["customresourcedefinitions/status"], &["patch"])
+                .named(DEFINITIONS)
+                .cluster_scoped(),
         ],
     },
 ];

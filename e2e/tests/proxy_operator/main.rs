@@ -2,6 +2,7 @@
 //! programs, except in one test.
 #![cfg(test)]
 
+mod install;
 mod switch;
 
 use std::{env, fs, path::Path, process::Command, time::Duration};
@@ -13,7 +14,10 @@ use kube_utils::{
     pki::{Certificate, Identity, Subject},
 };
 use serde_json::{Value, json};
-use testkit::{Chart, Process, Task, documents, eventually, eventually_within, key_of, secret_entry, tool, until};
+use testkit::{
+    Chart, Process, Task, documents, eventually, eventually_within, key_of, secret_entry,
+    switch::assert_nothing_dangles, tool, until,
+};
 
 const SYSTEM: &str = "e2e-proxy-operator";
 /// That of etcd-operator's own tests, whose release Helm holds to own the kept definition.
@@ -51,29 +55,22 @@ async fn open(heimdallr: Option<&Path>) -> Site {
     site
 }
 
-/// Deletes the CRDs when dropped. After an uninstall they name a webhook that is gone, and other tests look for such.
-struct Definitions;
-
-impl Drop for Definitions {
-    fn drop(&mut self) {
-        let plurals = ["backends", "proxies", "rolebindings", "roles", "rpcpermissions"];
-        let _ = Command::new(tool("kubectl"))
-            .env("KUBECONFIG", env::var_os("SEXTET_E2E_KUBECONFIG").unwrap())
-            .args(["delete", "crd", "--timeout=60s"])
-            .args(plurals.map(|plural| format!("{plural}.proxy.f110.dev")))
-            .output();
-    }
+async fn install_etcd_operator(site: &Site) -> Release<'_> {
+    site.install(&Chart::new("etcd-operator", ETCD_SYSTEM).with(&json!({"replicas": 1})))
+        .await
 }
 
-async fn install_operators(site: &Site) -> (Release<'_>, Release<'_>, Definitions) {
-    let etcd_operator = site
-        .install(&Chart::new("etcd-operator", ETCD_SYSTEM).with(&json!({"replicas": 1})))
-        .await;
-    let values = json!({
-        "replicas": 1, "githubAPIURL": proxy::NO_GITHUB, "webhook": {"serveV1alpha1": true}, "trustedNamespaces": [EDGE],
-    });
-    let proxy_operator = site.install(&Chart::new("proxy-operator", SYSTEM).with(&values)).await;
-    (proxy_operator, etcd_operator, Definitions)
+fn chart() -> Chart {
+    Chart::new("proxy-operator", SYSTEM).with(&json!({"replicas": 1, "githubAPIURL": proxy::NO_GITHUB}))
+}
+
+fn converting_chart() -> Chart {
+    chart().with(&json!({"webhook": {"serveV1alpha1": true}, "trustedNamespaces": [EDGE]}))
+}
+
+async fn install_operators(site: &Site) -> (Release<'_>, Release<'_>) {
+    let etcd_operator = install_etcd_operator(site).await;
+    (site.install(&converting_chart()).await, etcd_operator)
 }
 
 /// Applies the example at its smallest, with `issuer` as its identity provider if there is one.
@@ -123,7 +120,7 @@ async fn issue_certificate(site: &Site, mut certificate: Value) {
 
 /// `issue` is called once the Certificate exists.
 async fn a_proxy_becomes_ready(site: &Site, issue: impl AsyncFnOnce(Value)) {
-    let _operators = install_operators(site).await;
+    let (release, _etcd_operator) = install_operators(site).await;
     apply_gate(site, None).await;
     issue(site.wait_for("Certificate", GATE, |_| true).await).await;
     gate_is_ready(site).await;
@@ -155,6 +152,23 @@ async fn a_proxy_becomes_ready(site: &Site, issue: impl AsyncFnOnce(Value)) {
             .contains("- path: /\n    upstream: http://old:80\n")
     };
     site.wait_for("ConfigMap", &format!("{GATE}-proxy"), has_route).await;
+
+    // Helm neither clears the bundle, nor finds a conflict with what an uninstall has done to the CRDs.
+    let bundle = async || {
+        let mut crd = site
+            .get("CustomResourceDefinition", "backends.proxy.f110.dev")
+            .await
+            .unwrap();
+        crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].take()
+    };
+    let injected = bundle().await;
+    site.upgrade(&converting_chart()).await;
+    assert!(injected.is_string() && bundle().await == injected);
+    drop(release);
+    assert_nothing_dangles(site).await;
+    let kept = site.get("Backend", &format!("{EDGE}/old")).await.unwrap();
+    assert_eq!(kept["spec"]["http"][0]["upstream"], "http://old:80");
+    let _release = site.install(&converting_chart()).await;
     site.delete("Backend", &format!("{EDGE}/old")).await;
 
     let datastore = site.etcd("gate-datastore");

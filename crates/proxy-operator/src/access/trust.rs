@@ -49,6 +49,8 @@ pub struct Trust {
     pub namespaces: Vec<String>,
     /// What follows `.svc.` in the full name of a Service.
     pub cluster_domain: String,
+    /// The only namespaces whose objects can be read. Empty stands for all.
+    pub served_namespaces: Vec<String>,
 }
 
 impl Default for Trust {
@@ -63,11 +65,24 @@ impl From<CrossNamespace> for Trust {
             cross_namespace,
             namespaces: Vec::new(),
             cluster_domain: "cluster.local".to_owned(),
+            served_namespaces: Vec::new(),
         }
     }
 }
 
 impl Trust {
+    /// Says why nothing in `namespace` can be referred to, if it is not served.
+    pub(crate) fn require_served(&self, namespace: &str) -> Result<(), String> {
+        let served = &self.served_namespaces;
+        if served.is_empty() || served.iter().any(|other| other == namespace) {
+            return Ok(());
+        }
+        Err(format!(
+            "namespace {} is not in the operator's --watch-namespaces",
+            excerpt(namespace)
+        ))
+    }
+
     pub(crate) fn trusts(&self, namespace: &str) -> bool {
         self.cross_namespace == CrossNamespace::Allow || self.namespaces.iter().any(|other| other == namespace)
     }

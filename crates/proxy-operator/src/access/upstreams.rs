@@ -21,6 +21,7 @@ impl<'a> Compiler<'a> {
     /// The Service that `selector` means, if a Backend in the namespace `from` may lead to it.
     pub(super) fn service(&self, from: &'a str, selector: &'a ServiceSelector) -> Result<&'a Service, Fault> {
         let target = or(selector.namespace.as_str(), from);
+        self.require_served(target)?;
         let found = self.services.find(selector, from);
         let name = found.as_ref().map_or(selector.name.as_str(), |service| name(*service));
         // The same words whether or not there is one, so that they tell nothing of the other namespace.
@@ -85,6 +86,7 @@ impl<'a> Compiler<'a> {
         let service = self.services.get(home, key.name());
         let is_open = from == home || service.is_some_and(|service| is_granted(from, service));
         if !(is_open || self.trust.trusts(from) || self.is_listed(from, &host)) {
+            self.require_served(home)?;
             return Err(Reason::RefNotPermitted.because(needs_grant(described, from)));
         }
         let Some(service) = service else { return Ok(()) };
@@ -98,6 +100,11 @@ impl<'a> Compiler<'a> {
             None if service.selects_pods() || self.trust.trusts(from) || self.is_listed(from, &host) => Ok(()),
             None => self.permit_host(home, &host, &format!("Service {key} has no selector")),
         }
+    }
+
+    fn require_served(&self, namespace: &str) -> Result<(), Fault> {
+        let served = self.trust.require_served(namespace);
+        served.map_err(|why| Reason::RefNotPermitted.because(why))
     }
 
     /// Whether the namespace `from` may send requests to `host`, which could be anywhere.

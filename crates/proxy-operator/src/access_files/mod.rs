@@ -46,6 +46,7 @@ pub(crate) fn install(runtime: &mut Runtime, compilations: &Compilations, option
 
 impl Reconciler for AccessFileReconciler {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
+        self.compilations.set_foreign(key, false);
         let Some(observed) = self.caches.observe(key) else {
             self.publish(key, None);
             return Ok(Next::OnChange);
@@ -71,6 +72,12 @@ impl Reconciler for AccessFileReconciler {
 
     async fn begin_term(&self) {
         self.compilations.clear();
+    }
+
+    fn unserved(&self, key: &Key) {
+        self.compilations
+            .set_foreign(key, self.caches.proxies.get(key).is_some());
+        self.publish(key, None);
     }
 }
 

@@ -66,7 +66,7 @@ pub struct BackendSpec {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HttpRoute {
-    /// The prefix, which starts with a slash. It is cut off: under `/api`, `/api/users` arrives as `/users`.
+    /// The prefix, which starts with a slash and has no two in a row. It is cut off: under `/api`, `/api/users` arrives as `/users`.
     #[serde(default)]
     #[schemars(!default)]
     pub path: String,

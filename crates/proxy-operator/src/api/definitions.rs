@@ -18,9 +18,12 @@ use kube_utils::crd;
 use schemars::{JsonSchema, generate::SchemaSettings, transform::AddNullable};
 use serde_json::{Map, Value};
 
-use super::{Backend, Proxy, Role, RoleBinding, RpcPermission};
+use super::{Backend, Proxy, Role, RoleBinding, RpcPermission, rules};
 
 /// The definitions of the five kinds.
+///
+/// They do not list `v1alpha1`. So the API server refuses them while an object may be stored at that version, which
+/// would otherwise be read without conversion, and lose fields.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     let all = [
         crd::of::<Defined<Proxy>>(),
@@ -29,7 +32,7 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
         crd::of::<Defined<RoleBinding>>(),
         crd::of::<Defined<RpcPermission>>(),
     ];
-    all.map(crd::with_status).into()
+    all.map(crd::with_status).map(rules::add).into()
 }
 
 fn proxy_columns() -> Vec<CustomResourceColumnDefinition> {
@@ -64,10 +67,10 @@ impl<K: k8s_openapi::Resource + JsonSchema> CustomResourceExt for Defined<K> {
     fn crd() -> CustomResourceDefinition {
         let schema = schema::<K>();
         let has_status = schema.properties.as_ref().is_some_and(|it| it.contains_key("status"));
-        let version = |name: &str, schema| CustomResourceDefinitionVersion {
-            name: name.into(),
-            served: name == K::VERSION,
-            storage: name == K::VERSION,
+        let version = CustomResourceDefinitionVersion {
+            name: K::VERSION.into(),
+            served: true,
+            storage: true,
             subresources: has_status.then(|| CustomResourceSubresources {
                 status: Some(CustomResourceSubresourceStatus(Value::Object(Map::new()))),
                 scale: None,
@@ -75,13 +78,7 @@ impl<K: k8s_openapi::Resource + JsonSchema> CustomResourceExt for Defined<K> {
             schema: Some(CustomResourceValidation {
                 open_api_v3_schema: Some(schema),
             }),
-            ..Default::default()
-        };
-        let mut current = version(K::VERSION, schema);
-        current.additional_printer_columns = (K::KIND == "Proxy").then(proxy_columns);
-        let anything = JSONSchemaProps {
-            type_: Some("object".into()),
-            x_kubernetes_preserve_unknown_fields: Some(true),
+            additional_printer_columns: (K::KIND == "Proxy").then(proxy_columns),
             ..Default::default()
         };
         CustomResourceDefinition {
@@ -98,8 +95,7 @@ impl<K: k8s_openapi::Resource + JsonSchema> CustomResourceExt for Defined<K> {
                     singular: Some(K::KIND.to_lowercase()),
                     ..Default::default()
                 },
-                // The API server refuses to drop a version that objects were once stored in.
-                versions: vec![current, version("v1alpha1", anything)],
+                versions: vec![version],
                 ..Default::default()
             },
             status: None,

@@ -6,6 +6,14 @@ pub const GROUP: &str = "proxy.f110.dev";
 pub const API_VERSION: &str = "proxy.f110.dev/v1alpha2";
 /// The `apiVersion` that [`convert`](crate::convert) also knows.
 pub(crate) const OLD_API_VERSION: &str = "proxy.f110.dev/v1alpha1";
+/// The names of the CRDs.
+pub(crate) const DEFINITIONS: &[&str] = &[
+    "backends.proxy.f110.dev",
+    "proxies.proxy.f110.dev",
+    "rolebindings.proxy.f110.dev",
+    "roles.proxy.f110.dev",
+    "rpcpermissions.proxy.f110.dev",
+];
 
 /// The image of the proxy, without a tag.
 pub const PROXY_IMAGE: &str = "ghcr.io/f110/heimdallr/proxy";

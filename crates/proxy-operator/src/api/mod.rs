@@ -12,6 +12,7 @@ mod keys;
 mod proxy;
 mod resource;
 mod roles;
+mod rules;
 mod selector;
 pub(crate) mod size;
 pub(crate) mod spec_error;

@@ -1,4 +1,7 @@
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use kube_utils::{Key, Loop, Object, Trigger};
 use parking_lot::Mutex;
@@ -10,6 +13,8 @@ use crate::api::Proxy;
 #[derive(Clone, Default)]
 pub(crate) struct Compilations {
     by_proxy: Arc<Mutex<HashMap<Key, Arc<Compilation>>>>,
+    /// The Proxies that another installation serves, and so are never compiled here.
+    foreign: Arc<Mutex<HashSet<Key>>>,
     /// By kind, the loop that reports on it.
     readers: Arc<Mutex<HashMap<String, Trigger>>>,
 }
@@ -50,7 +55,20 @@ impl Compilations {
         }
     }
 
+    pub(crate) fn set_foreign(&self, proxy: &Key, is_foreign: bool) {
+        if is_foreign {
+            self.foreign.lock().insert(proxy.clone());
+        } else {
+            self.foreign.lock().remove(proxy);
+        }
+    }
+
+    pub(super) fn is_foreign(&self, proxy: &Key) -> bool {
+        self.foreign.lock().contains(proxy)
+    }
+
     pub(crate) fn clear(&self) {
+        self.foreign.lock().clear();
         self.by_proxy.lock().clear();
     }
 }

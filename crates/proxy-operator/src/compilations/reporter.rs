@@ -65,7 +65,10 @@ impl Reporter {
                 .compilations
                 .get(proxy)
                 .is_some_and(|it| it.outcome(object).is_some());
-            !is_listed && !is_deleting(proxy) && takes(proxy, object, &self.trust)
+            !is_listed
+                && !is_deleting(proxy)
+                && takes(proxy, object, &self.trust)
+                && !self.compilations.is_foreign(&Key::of(proxy))
         };
         let is_awaited = self.proxies.each().any(|proxy| is_pending(&proxy));
         self.findings(object).filter(|_| !is_awaited).ok_or_else(|| {
@@ -86,10 +89,10 @@ impl Reporter {
         }
     }
 
-    /// Whether there is such a Proxy, and it is not being deleted.
+    /// Whether there is such a Proxy, and it is neither being deleted nor another installation's.
     pub(crate) fn has_proxy(&self, key: &Key) -> bool {
         match self.proxies.get(key) {
-            Some(proxy) => !is_deleting(&*proxy),
+            Some(proxy) => !is_deleting(&*proxy) && !self.compilations.is_foreign(key),
             None => self.proxies.undecodable(key).is_some(),
         }
     }

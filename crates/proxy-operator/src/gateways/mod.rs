@@ -34,12 +34,15 @@ struct GatewayReconciler {
 
 pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
     let caches = Caches::new(runtime);
-    let reconciler = GatewayClassReconciler {
-        classes: caches.classes.clone(),
-        writer: runtime.writer(GATEWAY_MANAGER),
-        clock: options.clock.clone(),
-    };
-    runtime.reconcile(options.worker_loop("gateway-classes").of(&caches.classes), reconciler);
+    // A class is the whole cluster's, and so is left to an installation that serves all of it.
+    if options.served_namespaces.is_empty() {
+        let reconciler = GatewayClassReconciler {
+            classes: caches.classes.clone(),
+            writer: runtime.writer(GATEWAY_MANAGER),
+            clock: options.clock.clone(),
+        };
+        runtime.reconcile(options.worker_loop("gateway-classes").of(&caches.classes), reconciler);
+    }
 
     let wakes = options
         .worker_loop("gateways")

@@ -71,6 +71,7 @@ impl Reconciler for HttpRouteReconciler {
             self.applier.adopt(&route, self.caches.backends_of(key)).await?;
         }
         let observed = observed?;
+        self.warn_of_unserved(&route, !observed.backends.is_empty());
         let desired = build::desired(&observed);
         let is_taken = |key: &Key| self.applier.is_taken(key);
         let decision = Decision::new(&desired.backends, &observed.backends, is_paused(&*route), is_taken);
@@ -85,6 +86,16 @@ impl Reconciler for HttpRouteReconciler {
 }
 
 impl HttpRouteReconciler {
+    /// A Gateway that cannot be read may be another controller's, so only a route that has Backends is told.
+    fn warn_of_unserved(&self, route: &HttpRoute, has_backends: bool) {
+        let unserved = |gateway: Key| {
+            let why = self.trust.require_served(gateway.namespace()?).err()?;
+            has_backends.then(|| format!("Gateway {gateway} does not serve it: {why}"))
+        };
+        let warnings = route.gateways().into_iter().filter_map(unserved);
+        self.applier.events.standing(route, "GatewayUnreadable", warnings);
+    }
+
     /// A plan does not show what a status says already.
     fn add_to_plan(&self, route: &Key, desired: &Desired<'_>, status: &RouteStatus) {
         let proxies = self.caches.proxies.list();

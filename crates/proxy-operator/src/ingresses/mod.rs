@@ -30,22 +30,24 @@ struct IngressReconciler {
 }
 
 pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
-    let caches = Caches::new(runtime);
+    let caches = Caches::new(runtime, options);
     let applier = Applier::new(runtime, &caches.ingresses, INGRESS_MANAGER);
     let by_class = caches
         .ingresses
         .index(|it| Vec::from_iter(class_name(it).map(str::to_owned)));
-    let wakes = options
+    let mut wakes = options
         .worker_loop(LOOP)
         .of(&caches.ingresses)
         .events(applier.events.clone())
-        .on(&caches.classes, move |change| by_class.keys(change.key().name()))
         .on(
             &caches.proxies,
             every(&caches.ingresses, |change| !change.is_status_only()),
         )
         .on(&caches.services, every(&caches.ingresses, Entrance::moves))
         .on(&caches.backends, routing::owners::<Ingress>);
+    if let Some(classes) = &caches.classes {
+        wakes = wakes.on(classes, move |change| by_class.keys(change.key().name()));
+    }
     let trust = options.trust();
     runtime.reconcile(wakes, IngressReconciler { caches, applier, trust });
 }
@@ -113,6 +115,9 @@ impl IngressReconciler {
         let stray = build::stray_challenge(ingress).filter(|_| is_stray);
         let unsupported = desired.unsupported.iter().cloned().chain(unmatched).chain(stray);
         events.standing(ingress, "Unsupported", unsupported);
+        let is_dropped = self.caches.classes.is_none() && observed.is_handled();
+        let why = "it is no longer served: with --watch-namespaces, reading its class needs --read-cluster-scoped";
+        events.standing(ingress, "ClassUnreadable", is_dropped.then(|| why.to_owned()));
         let pause = (is_paused(ingress) && observed.class.is_some())
             .then(|| format!("it has the annotation {PAUSED_ANNOTATION}, so only revocations are due"));
         match pause {

@@ -11,12 +11,13 @@ use crate::{
     access::Service,
     api::{Backend, INGRESS_CONTROLLER, INGRESS_FINALIZER, Proxy},
     kinds::limited,
+    options::Options,
     routing::{Entrance, source_of},
 };
 
 pub(super) struct Caches {
     pub(super) ingresses: Cache<Ingress>,
-    pub(super) classes: Cache<IngressClass>,
+    pub(super) classes: Option<Cache<IngressClass>>,
     pub(super) proxies: Cache<Proxy>,
     pub(super) backends: Cache<Backend>,
     pub(super) services: Cache<Service>,
@@ -42,11 +43,11 @@ impl Observed {
 }
 
 impl Caches {
-    pub(super) fn new(runtime: &mut Runtime) -> Self {
+    pub(super) fn new(runtime: &mut Runtime, options: &Options) -> Self {
         let backends: Cache<Backend> = runtime.cache(Watch::all());
         Self {
             ingresses: runtime.cache(Watch::all()),
-            classes: runtime.cache(Watch::all()),
+            classes: options.cluster_scoped(runtime, Watch::all()),
             proxies: runtime.cache(limited()),
             services: runtime.cache(Watch::all()),
             by_ingress: backends.index(|backend| source_of::<Ingress>(backend).iter().map(Key::to_string).collect()),
@@ -60,19 +61,19 @@ impl Caches {
 
     /// Whether the annotation that came before `ingressClassName` names a class of ours. That gets nothing served.
     pub(super) fn is_annotated_for_us(&self, ingress: &Ingress) -> bool {
-        let class =
-            annotation(ingress, "kubernetes.io/ingress.class").and_then(|it| self.classes.get(&Key::cluster(it)));
+        let class = annotation(ingress, "kubernetes.io/ingress.class")
+            .and_then(|it| self.classes.as_ref()?.get(&Key::cluster(it)));
         class.is_some_and(|class| controller_of(&class) == Some(INGRESS_CONTROLLER))
     }
 
     pub(super) async fn observe(&self, ingress: Arc<Ingress>) -> Result<Observed, ApiError> {
-        let class = match class_name(&ingress)
+        let key = class_name(&ingress)
             .filter(|_| !is_deleting(&*ingress))
-            .map(Key::cluster)
-        {
+            .map(Key::cluster);
+        let class = match self.classes.as_ref().zip(key) {
             // Backends are not given up on the word of a cache alone.
-            Some(key) if finalizer::has(&*ingress, INGRESS_FINALIZER) => self.classes.get_or_fetch(&key).await?,
-            Some(key) => self.classes.get(&key),
+            Some((classes, key)) if finalizer::has(&*ingress, INGRESS_FINALIZER) => classes.get_or_fetch(&key).await?,
+            Some((classes, key)) => classes.get(&key),
             None => None,
         };
         let proxies = self.proxies.list();

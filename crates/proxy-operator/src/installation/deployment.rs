@@ -89,7 +89,7 @@ impl Installation {
     fn container(&self, component: Component, mounts: &[Mount]) -> Container {
         let common = |image: &str, program: &str| Container {
             name: component.as_str().into(),
-            image: Some(format!("{image}:{}", self.version())),
+            image: Some(self.image(image)),
             command: Some(vec![format!("/usr/local/bin/{program}")]),
             args: Some(vec!["-c".into(), path("config/config.yaml")]),
             resources: Some(self.resources(component)),
@@ -120,6 +120,12 @@ impl Installation {
                 ..common(DASHBOARD_IMAGE, "heim-dashboard")
             },
         }
+    }
+
+    fn image(&self, repository: &str) -> String {
+        let (own, path) = repository.split_once('/').unwrap_or_default();
+        let registry = or(self.image_registry.trim_end_matches('/'), own);
+        format!("{registry}/{path}:{}", self.version())
     }
 
     fn rpc_probe(&self) -> Probe {

@@ -83,6 +83,8 @@ pub struct Installation {
     pub secret_digests: BTreeMap<String, String>,
     /// Whether its issuer is a self-signed or a CA issuer.
     pub has_private_issuer: bool,
+    /// What takes the place of the images' own registry, such as `mirror.example/all`, unless it is empty.
+    pub image_registry: String,
 }
 
 impl Installation {
@@ -94,6 +96,7 @@ impl Installation {
             datastore: None,
             secret_digests: BTreeMap::new(),
             has_private_issuer: false,
+            image_registry: String::new(),
         }
     }
 

@@ -21,7 +21,7 @@ use self::{
     observe::{Caches, Pods},
 };
 use crate::{
-    access::HostList,
+    access::{HostList, Trust},
     api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, PROXY_MANAGER, Proxy},
     compilations::{Compilation, Compilations, Revision},
     kinds::availability,
@@ -35,10 +35,11 @@ struct ProxyReconciler {
     client: Client,
     compilations: Compilations,
     events: Events,
+    trust: Trust,
 }
 
 pub(crate) fn install(runtime: &mut Runtime, compilations: &Compilations, options: &Options) {
-    let caches = Caches::new(runtime);
+    let caches = Caches::new(runtime, options);
     owners::versions(&caches).install(runtime, PROXY_MANAGER);
     let certificates = caches.certificates.clone();
     runtime.require("cert-manager", move || availability(&certificates, "cert-manager"));
@@ -52,6 +53,7 @@ pub(crate) fn install(runtime: &mut Runtime, compilations: &Compilations, option
         client: runtime.client().clone(),
         compilations,
         events,
+        trust: options.trust(),
     };
     runtime.reconcile(wakes, passes.by(reconciler));
 }
@@ -77,7 +79,8 @@ impl ObjectReconciler for ProxyReconciler {
         let progress = progress.and(adopted.map_err(Failure::from));
         let components = self.describe(pass, &compilation);
         status::conclude(&mut pass.status, progress, &compilation, &components)?;
-        pass.report(State::ready("Ready", "all Pods are ready"));
+        let message = status::readiness(pass.object(), &self.trust, self.caches.cluster_issuers.is_some());
+        pass.report(State::ready("Ready", message));
         Ok(self.caches.lacks_monitors(pass.object()).then_some(RECHECK).into())
     }
 
@@ -138,6 +141,10 @@ async fn record_holders(pass: &mut Pass<Proxy>, compilation: &Compilation) -> Re
 
 /// A pass with nothing to do only reads caches, so any change nearby may call for one.
 fn wakes(spec: Loop, caches: &Caches) -> Loop {
+    let spec = match &caches.cluster_issuers {
+        Some(issuers) => spec.on(issuers, nearby(caches)),
+        None => spec,
+    };
     spec.of(&caches.proxies)
         .on(&caches.secrets, nearby(caches))
         .on(&caches.config_maps, nearby(caches))
@@ -146,7 +153,6 @@ fn wakes(spec: Loop, caches: &Caches) -> Loop {
         .on(&caches.budgets, nearby(caches))
         .on(&caches.certificates, nearby(caches))
         .on(&caches.issuers, nearby(caches))
-        .on(&caches.cluster_issuers, nearby(caches))
         .on(&caches.datastores, nearby(caches))
         .on(&caches.service_monitors, nearby(caches))
         .on(&caches.pod_monitors, nearby(caches))

@@ -16,6 +16,7 @@ use crate::{
     kinds::{
         ClusterIssuer, ConfigMap, Deployment, Issuer, Rollout, SecretDigest, Trimmed, availability, bulky, limited,
     },
+    options::Options,
 };
 
 pub(super) struct Caches {
@@ -31,10 +32,11 @@ pub(super) struct Caches {
     pub(super) budgets: Cache<Trimmed<PodDisruptionBudget>>,
     pub(super) certificates: Cache<Trimmed<Certificate>>,
     pub(super) issuers: Cache<Issuer>,
-    pub(super) cluster_issuers: Cache<ClusterIssuer>,
+    pub(super) cluster_issuers: Option<Cache<ClusterIssuer>>,
     pub(super) datastores: Cache<EtcdCluster>,
     pub(super) service_monitors: Cache<Trimmed<ServiceMonitor>>,
     pub(super) pod_monitors: Cache<Trimmed<PodMonitor>>,
+    image_registry: String,
 }
 
 pub(super) struct Observed<'a> {
@@ -65,7 +67,7 @@ pub(super) struct Pods {
 }
 
 impl Caches {
-    pub(super) fn new(runtime: &mut Runtime) -> Self {
+    pub(super) fn new(runtime: &mut Runtime, options: &Options) -> Self {
         // Another project's kind may be missing, which the status is to say.
         let optional = || Watch::all().dispensable();
         Self {
@@ -81,10 +83,11 @@ impl Caches {
             budgets: runtime.cache(Watch::all()),
             certificates: runtime.cache(optional()),
             issuers: runtime.cache(optional()),
-            cluster_issuers: runtime.cache(optional()),
+            cluster_issuers: options.cluster_scoped(runtime, optional()),
             datastores: runtime.cache(limited().dispensable()),
             service_monitors: runtime.cache(optional()),
             pod_monitors: runtime.cache(optional()),
+            image_registry: options.image_registry.clone(),
         }
     }
 
@@ -95,6 +98,7 @@ impl Caches {
     ) -> Result<Observed<'a>, Failure> {
         let beside = |name: String| Key::of(&**proxy).sibling(&name);
         let mut installation = Installation::new(Arc::clone(proxy));
+        installation.image_registry.clone_from(&self.image_registry);
         installation.datastore = self.datastores.get(&beside(installation.datastore_name()));
         let secrets = self.secrets(&installation).await?;
         let digests = secrets
@@ -190,13 +194,13 @@ impl Caches {
 
     async fn is_issuer_private(&self, proxy: &Proxy) -> Result<bool, Failure> {
         let issuer = &proxy.spec.issuer_ref;
-        let found = match issuer.kind.as_str() {
-            "Issuer" => {
+        let found = match (issuer.kind.as_str(), &self.cluster_issuers) {
+            ("Issuer", _) => {
                 let found = self.issuers.get_or_fetch(&Key::of(proxy).sibling(&issuer.name)).await;
                 found.map(|found| Some(found?.is_private()))
             }
-            "ClusterIssuer" => {
-                let found = self.cluster_issuers.get_or_fetch(&Key::cluster(&issuer.name)).await;
+            ("ClusterIssuer", Some(cluster_issuers)) => {
+                let found = cluster_issuers.get_or_fetch(&Key::cluster(&issuer.name)).await;
                 found.map(|found| Some(found?.is_private()))
             }
             _ => return Ok(false),

@@ -8,6 +8,7 @@ use kube_utils::{
 
 use super::{decide::RECHECK, observe::Pods};
 use crate::{
+    access::Trust,
     api::{Backend, Proxy, ProxyStatus, RESOLVED_REFS, Role, RpcPermission},
     compilations::Compilation,
 };
@@ -128,6 +129,31 @@ fn refusals(proxy: &Proxy, compilation: &Compilation) -> Verdict {
     } else {
         Verdict::no("RefNotPermitted", refusals.join("; "))
     }
+}
+
+/// The message of a Proxy that is ready, with what it goes without under a list of namespaces.
+pub(super) fn readiness(proxy: &Proxy, trust: &Trust, reads_cluster_scoped: bool) -> String {
+    let spec = &proxy.spec;
+    let mut parts = vec!["all Pods are ready".to_owned()];
+    if !reads_cluster_scoped {
+        let is_unread = spec.issuer_ref.kind == "ClusterIssuer";
+        let issuer = if is_unread {
+            ", and its ClusterIssuer is not checked"
+        } else {
+            ""
+        };
+        parts.push(format!("without --read-cluster-scoped no Ingress is served{issuer}"));
+    }
+    for (field, selector) in [
+        ("backendSelector", &spec.backend_selector),
+        ("roleSelector", &spec.role_selector),
+        ("rpcPermissionSelector", &spec.rpc_permission_selector),
+    ] {
+        if let (false, Err(why)) = (selector.namespace.is_empty(), trust.require_served(&selector.namespace)) {
+            parts.push(format!("{field} finds nothing, since {why}"));
+        }
+    }
+    parts.join("; ")
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ const STAFF_READS: &str = "- backend: wiki\n";
 #[tokio::test]
 async fn a_revocation_waits_for_nothing() {
     let (edge, replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     let binding = example("access.yaml").pop().unwrap();
     let grant_and_revoke = async || {
         edge.apply(&binding).await;
@@ -97,6 +98,7 @@ async fn a_revocation_needs_no_list_of_another_projects_kind() {
 #[tokio::test]
 async fn statuses_follow_what_is_served() {
     let (edge, replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     let served = async |key, url: Value| {
         edge.wait_for("Backend", key, |backend| {
             backend["status"]["deployedBy"][0]["url"] == url
@@ -193,6 +195,7 @@ async fn statuses_follow_what_is_served() {
 #[tokio::test]
 async fn a_fault_is_reported_on_its_object_and_costs_no_other() {
     let (edge, _replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     let clean = edge.must_get("ConfigMap", "edge/gate-proxy").await["data"].take();
     let route = |route: Value| json!({"http": [route]});
     let faults = [

@@ -1,4 +1,4 @@
-use serde_json::{Value, json};
+use serde_json::json;
 use testkit::{Chart, Cluster, Process, Scratch};
 
 use crate::support::{BINARY, NO_GITHUB, chart};
@@ -36,31 +36,18 @@ async fn its_values_become_flags() {
 }
 
 #[tokio::test]
-async fn it_installs_without_cert_manager_and_keeps_its_certificate() {
+async fn it_installs_without_cert_manager_or_a_webhook() {
     let cluster = Cluster::private().await;
     let scratch = Scratch::new();
     cluster.ensure_namespace("system").await;
-    let helm = async |verb| -> (String, Value) {
-        let mut helm = Chart::new("proxy-operator", "system")
-            .with(&json!({"githubAPIURL": NO_GITHUB}))
-            .helm(&[verb]);
-        helm.env("KUBECONFIG", cluster.control_plane().kubeconfig())
-            .env("KUBECACHEDIR", scratch.join("cache"));
-        let notes = Process::output(&mut helm).await;
-        let secret = cluster.get("Secret", "system/proxy-operator-tls").await.unwrap();
-        let crd = cluster
-            .get("CustomResourceDefinition", "backends.proxy.f110.dev")
-            .await
-            .unwrap();
-        assert_eq!(
-            crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"],
-            secret["data"]["ca.crt"]
-        );
-        (notes, secret["data"].clone())
-    };
-    let (notes, certificate) = helm("install").await;
+    let mut helm = chart().helm(&["install"]);
+    helm.env("KUBECONFIG", cluster.control_plane().kubeconfig())
+        .env("KUBECACHEDIR", scratch.join("cache"));
+    let notes = Process::output(&mut helm).await;
     assert!(notes.contains("It needs cert-manager"), "{notes}");
-    assert_eq!(helm("upgrade").await.1, certificate);
+    for crd in cluster.list("CustomResourceDefinition").await {
+        assert_eq!(crd["spec"]["conversion"], json!({"strategy": "None"}));
+    }
 
     // The controller stays up, and says what it waits for.
     let probe = format!("127.0.0.1:{}", testkit::free_port());
@@ -87,4 +74,26 @@ async fn it_installs_without_cert_manager_and_keeps_its_certificate() {
             .code,
         503
     );
+}
+
+#[tokio::test]
+async fn a_certificate_of_the_users_own_comes_with_its_authority() {
+    let injected = json!({"cert-manager.io/inject-ca-from": "system/ours"});
+    let webhook = json!({"enabled": true, "secretName": "ours"});
+    let own = chart().with(&json!({"webhook": webhook}));
+    let (code, output) = testkit::run(&mut own.helm(&["template"])).await;
+    assert!(code == 1 && output.contains("needs webhook.caBundle"), "{output}");
+
+    let own = own.with(&json!({"webhook": {"annotations": injected}}));
+    assert!(own.args().await.contains(&"--cert=/run/identity/tls.crt".to_owned()));
+    let mut crds = own.render().await;
+    crds.retain(|it| it["kind"] == "CustomResourceDefinition");
+    assert_eq!(crds.len(), 5);
+    for crd in crds {
+        assert_eq!(
+            crd["metadata"]["annotations"]["cert-manager.io/inject-ca-from"],
+            "system/ours"
+        );
+        assert!(crd["spec"]["conversion"]["webhook"]["clientConfig"]["caBundle"].is_null());
+    }
 }

@@ -65,6 +65,7 @@ async fn it_outlives_the_proxy_and_serves_the_next() {
 async fn an_old_one_keeps_its_version_and_has_no_owner_even_under_an_invalid_proxy() {
     for was_owned in [true, false] {
         let edge = Edge::open().await;
+        edge.admit_anything().await;
         apply_gate(&edge).await;
         let proxy = edge.patch("Proxy", GATE, spec(json!({"replicas": -1}))).await;
         edge.apply(&old_datastore(was_owned.then_some(&proxy))).await;

@@ -214,6 +214,7 @@ async fn a_lost_secret_is_never_made_again_and_a_rotated_one_rolls_its_pods() {
 #[tokio::test]
 async fn an_invalid_domain_reaches_no_backends_url() {
     let (edge, replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     let url = |backend: &Value| backend["status"]["deployedBy"][0]["url"].clone();
     let before = url(&edge
         .wait_for("Backend", "edge/wiki", |backend| url(backend).is_string())
@@ -371,7 +372,7 @@ async fn drift_is_repaired_and_what_others_own_is_kept() {
     edge.wait_for(BINDING, "edge/gate-admin-dashboard", |_| true).await;
     edge.file_has("roles.yaml", "title: mine", true).await;
 
-    let claim = json!({"spec": {"storageClassName": "fast"}});
+    let claim = json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "8Gi"}}}});
     edge.patch(
         "EtcdCluster",
         "edge/gate-datastore",

@@ -24,6 +24,7 @@ impl Transport for Unplugged {
 #[tokio::test]
 async fn one_controller_makes_one_pass_over_one_object() {
     let edge = Edge::open().await;
+    edge.admit_anything().await;
     let mut options = only(&[]);
     options.github_transport = Some(Arc::new(Unplugged));
     let controller = Controller::new(edge.account.client.clone(), options);

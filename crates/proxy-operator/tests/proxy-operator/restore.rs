@@ -110,6 +110,7 @@ async fn a_proxy_that_comes_first_waits_for_what_cannot_be_made_again() {
 #[tokio::test]
 async fn a_proxy_that_is_refused_takes_back_its_own_and_nothing_else() {
     let (edge, replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     drop(replica);
     let mut gate = lose(&edge, "Proxy", GATE).await;
     let mut children = Vec::new();

@@ -44,6 +44,7 @@ fn gate(name: &str, change: &Value) -> Value {
 #[tokio::test]
 async fn helm_and_kubectl_wait_for_each_kind() {
     let (edge, _replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     let route = |service| spec(json!({"http": [{"path": "/", "serviceSelector": {"name": service, "port": "http"}}]}));
     let methods = |labels| json!({"metadata": {"labels": labels}, "spec": {"allow": ["a.b"]}});
     let selector = json!({"rpcPermissionSelector": {"matchLabels": {"proxy": "gate"}}});
@@ -129,6 +130,7 @@ async fn a_proxy_is_not_ready_during_a_rollout_and_names_what_it_is_stuck_on() {
 #[tokio::test]
 async fn only_what_has_to_be_edited_is_stalled() {
     let (edge, _replica) = Edge::running(&[]).await;
+    edge.admit_anything().await;
     let to = |path, selector| json!({"path": path, "serviceSelector": selector});
     let renamed = to("/", json!({"name": "wiki", "port": "web"}));
     let at = |pattern: &str| json!({"permissions": [{"name": "read", "locations": [{"get": pattern}]}]});

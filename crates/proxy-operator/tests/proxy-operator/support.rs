@@ -20,9 +20,8 @@ pub(crate) const CALM: Duration = Duration::from_millis(400);
 /// For runs without hooks, so that none is ever aimed at the real GitHub.
 pub(crate) const NO_GITHUB: &str = "http://127.0.0.1:1";
 
-/// Without the webhook, whose certificate would change the CRDs of a shared cluster in each test.
 pub(crate) fn chart() -> Chart {
-    let values = json!({"gatewayAPI": true, "githubAPIURL": NO_GITHUB, "webhook": {"enabled": false}});
+    let values = json!({"gatewayAPI": true, "githubAPIURL": NO_GITHUB});
     Chart::new("proxy-operator", "system").with(&values)
 }
 
@@ -264,6 +263,13 @@ impl Edge {
             .account_with(&format!("{namespace}/tenant"), &rules.each_ref().map(String::as_str))
             .await;
         Api::from_kubeconfig(&account.kubeconfig).await
+    }
+
+    /// Lets bad objects be stored, as upstream's CRDs do.
+    pub(crate) async fn admit_anything(&self) {
+        for kind in ["Proxy", "Backend", BINDING] {
+            self.drop_rules(kind).await;
+        }
     }
 
     pub(crate) async fn annotate(&self, kind: &str, key: &str, name: &str, value: impl Into<Value>) {

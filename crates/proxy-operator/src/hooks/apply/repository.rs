@@ -221,6 +221,8 @@ impl Repository<'_> {
     async fn load(&self, reference: &CredentialRef) -> Result<Credentials, HookError> {
         let key = reference.secret();
         let from = namespace(&**self.backend);
+        let served = self.context.trust.require_served(key.namespace().unwrap_or_default());
+        served.map_err(HookError::NotPermitted)?;
         // Whatever was typed ends up in a URL, unless it can be the name of a Secret.
         let is_plausible = key.namespace().is_some_and(is_dns_label) && is_subdomain(key.name());
         let secret = if is_plausible {

@@ -1,0 +1,118 @@
+//! What the API server refuses. The controller checks as much, for what was stored without.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube_utils::crd::{Validation, schema_at, with_validations};
+
+use super::size::ITEM_LIMIT;
+
+/// In any case, and with a final dot or spaces around it.
+const HOST: &str = r"self.matches('(?i)^[\\s\\pZ]*([a-z0-9](-*[a-z0-9])*([.]|[\\s\\pZ]*$))+[\\s\\pZ]*$')";
+const DURATION: &str = "self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+))?$')";
+const REQUIREMENTS: &str = "self.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && it.values.size() > 0))";
+const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
+const NO_EMPTY_SEGMENT: &str = "^/?([^/]+/?)*$";
+
+pub(super) fn add(definition: CustomResourceDefinition) -> CustomResourceDefinition {
+    let (rules, patterns) = match definition.spec.names.kind.as_str() {
+        "Proxy" => {
+            let labels = [
+                "spec.backendSelector.matchLabels.*",
+                "spec.roleSelector.matchLabels.*",
+                "spec.rpcPermissionSelector.matchLabels.*",
+            ];
+            (proxy(), labels.map(|path| (path, LABEL_VALUE)).into())
+        }
+        "Backend" => (backend(), vec![("spec.http.*.path", NO_EMPTY_SEGMENT)]),
+        "RoleBinding" => (role_binding(), Vec::new()),
+        "RpcPermission" => (vec![short("spec.allow", "methods")], Vec::new()),
+        _ => (Vec::new(), Vec::new()),
+    };
+    let mut definition = with_validations(definition, rules);
+    let versions = definition.spec.versions.iter_mut();
+    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        for (path, pattern) in &patterns {
+            if let Some(field) = schema_at(root, path) {
+                field.pattern = Some((*pattern).to_owned());
+            }
+        }
+    }
+    definition
+}
+
+fn proxy() -> Vec<Validation> {
+    let port = |path| Validation::of(path, "self >= 0 && self <= 65535", "write a port from 1 to 65535");
+    let count = |path| Validation::of(path, "self >= 0 && self <= 2147483647", "write a count of Pods, from 0");
+    let selector = |path| {
+        let message = "give values with In and NotIn, and none with Exists and DoesNotExist";
+        Validation::of(path, REQUIREMENTS, message)
+    };
+    vec![
+        Validation::of(
+            "",
+            "self.metadata.name.size() <= 43 && !self.metadata.name.contains('.')",
+            "choose a name of at most 43 characters and without a dot, so that those of its Services are valid",
+        )
+        .reading(&["metadata.name"]),
+        Validation::of("spec.domain", HOST, "write a DNS name, such as example.com"),
+        Validation::of(
+            "spec.identityProvider",
+            "self.?clientSecretRef.?name.orValue('') != '' && self.?clientSecretRef.?key.orValue('') != ''",
+            "give clientSecretRef the name of a Secret beside the Proxy, and a key",
+        )
+        .reading(&["clientSecretRef.name", "clientSecretRef.key"]),
+        Validation::of(
+            "spec.session",
+            "self.type == 'secure_cookie' || self.?keySecretRef.?name.orValue('') != ''",
+            "set type to secure_cookie, or name a Secret in keySecretRef",
+        )
+        .reading(&["type", "keySecretRef.name"]),
+        port("spec.port"),
+        port("spec.httpPort"),
+        count("spec.replicas"),
+        count("spec.rpcReplicas"),
+        count("spec.dashboardReplicas"),
+        Validation::of(
+            "spec.dataStore.etcd.version",
+            "self.matches('^(v[0-9]+[.][0-9]+[.][0-9]+(-[-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')",
+            "write a tag of the etcd image, such as v3.6.17",
+        ),
+        selector("spec.backendSelector.matchExpressions"),
+        selector("spec.roleSelector.matchExpressions"),
+        selector("spec.rpcPermissionSelector.matchExpressions"),
+    ]
+}
+
+fn backend() -> Vec<Validation> {
+    let host = |path, message: &str| Validation::of(path, format!("self == '' || {HOST}"), message);
+    let duration = |path| Validation::of(path, DURATION, "write a duration in h, m or s, such as 90m");
+    vec![
+        host(
+            "spec.fqdn",
+            "write a DNS name without a wildcard, such as wiki.example.com",
+        ),
+        host("spec.layer", "write a part of a DNS name, such as tools"),
+        duration("spec.maxSessionDuration"),
+        duration("spec.socket.timeout"),
+        Validation::of(
+            "spec.http",
+            "self.all(it, it.path.startsWith('/'))",
+            "start each path with a slash, as in /api",
+        ),
+    ]
+}
+
+fn role_binding() -> Vec<Validation> {
+    vec![
+        Validation::of(
+            "subjects",
+            "self.all(it, it.kind in ['Backend', 'RpcPermission'])",
+            "give each subject the kind Backend or RpcPermission; users get their Roles in Heimdallr's dashboard",
+        ),
+        short("subjects", "subjects"),
+    ]
+}
+
+fn short(path: &'static str, items: &str) -> Validation {
+    let message = format!("list at most {ITEM_LIMIT} {items}, and put the rest into another object");
+    Validation::of(path, format!("self.size() <= {ITEM_LIMIT}"), message)
+}
