@@ -79,7 +79,8 @@ pub(crate) async fn a_minimal_cluster(site: &Site, minio: &Minio) {
 
     let backup = with_a_typo_and_a_member_down(site, &etcd, &writes).await;
 
-    etcd.edit(json!({"version": null, "deletionPolicy": "Delete"})).await;
+    etcd.edit(json!({"backup": {"verifySchedule": null}, "deletionPolicy": "Delete"}))
+        .await;
     etcd.delete().await;
     for (kind, name) in [
         ("PersistentVolumeClaim", "plain-1"),

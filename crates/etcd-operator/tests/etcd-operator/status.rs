@@ -29,6 +29,7 @@ async fn a_good_cluster_passes_a_wait() {
 #[tokio::test]
 async fn a_broken_cluster_fails_a_wait_and_names_its_cause() {
     let shop = Shop::open().await;
+    shop.drop_rules(KIND).await;
     let _running = shop.run().await;
     shop.ensure_namespace("shop").await;
     let refused = named("refused", &json!({"members": 0}));
@@ -47,7 +48,7 @@ async fn a_broken_cluster_fails_a_wait_and_names_its_cause() {
 #[tokio::test]
 async fn a_cluster_with_a_quorum_is_not_ready_while_its_spec_is_refused_or_not_yet_in_effect() {
     let shop = Shop::open().await;
-    shop.drop_rules("EtcdCluster").await;
+    shop.drop_rules(KIND).await;
     let _running = shop.run().await;
     let mut spec = json!({"members": 3, "volumeClaimTemplate": claim_template()});
     shop.apply(&resource(&spec)).await;
