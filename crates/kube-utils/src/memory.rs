@@ -29,6 +29,13 @@ impl<T: Clone + Default + Send + 'static> Memory<T> {
         self.0.lock().get(uid(object)).cloned().unwrap_or_default()
     }
 
+    /// Forgets the object that has this key in `cache`, even if it does not decode.
+    pub fn forget<K: Object>(&self, cache: &Cache<K>, key: &Key) {
+        if let Some(uid) = cache.reference(key).and_then(|object| object.uid) {
+            self.0.lock().remove(&uid);
+        }
+    }
+
     /// Changes what is remembered of `object`, unless it has left `cache`.
     pub fn edit<K: Object>(&self, cache: &Cache<K>, object: &K, edit: impl FnOnce(&mut T)) {
         // Under the lock, so that a deletion either is seen here or removes the entry afterwards.

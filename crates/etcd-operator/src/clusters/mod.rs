@@ -132,10 +132,7 @@ impl ObjectReconciler for EtcdClusterReconciler {
     /// Jobs, streams and their tunnels end with what is remembered. The other installation takes them up as a
     /// new leader would.
     fn unserved(&self, key: &Key) {
-        let clusters = &self.observer.caches.clusters;
-        if let Some(resource) = clusters.get(key) {
-            self.memory.edit(clusters, &*resource, |kept| *kept = Arc::default());
-        }
+        self.memory.forget(&self.observer.caches.clusters, key);
         self.reporter.metrics.forget(key);
     }
 }

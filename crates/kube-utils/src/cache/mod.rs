@@ -234,6 +234,11 @@ impl<K: Object> Cache<K> {
         changes.iter().for_each(|pending| listener(&pending.change()));
     }
 
+    /// Those of undecodable objects too.
+    pub(crate) fn all_keys(&self) -> Vec<Key> {
+        self.0.store.read().entries.keys().cloned().collect()
+    }
+
     /// How an Event refers to the object, decodable or not.
     pub(crate) fn reference(&self, key: &Key) -> Option<ObjectReference> {
         Some(crate::object::reference::<K>(

@@ -44,8 +44,8 @@ impl Validation {
         self.spared_if(fields.iter().map(is_same).collect::<Vec<String>>().join(" && "))
     }
 
-    /// Says in CEL, of `self` and `oldSelf.value()`, when an update is spared. An object with fields that are not in
-    /// the schema needs this or [`reading`](Self::reading), since comparing two of them is an error.
+    /// Says in CEL, of `self` and `oldSelf.value()`, when an update is spared. An object with a `date-time`, or with
+    /// fields that are not in the schema, needs this or [`reading`](Self::reading): CEL fails to compare two of them.
     pub fn spared_if(self, unchanged: impl Into<String>) -> Self {
         Self {
             unchanged: unchanged.into(),

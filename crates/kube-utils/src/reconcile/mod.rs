@@ -252,6 +252,7 @@ impl Trigger {
 
 /// The cache of a loop's own objects, whatever their kind.
 trait Primary: Send + Sync {
+    fn keys(&self) -> Vec<Key>;
     fn reference(&self, key: &Key) -> Option<ObjectReference>;
     fn undecodable(&self, key: &Key) -> Option<ApiError>;
     /// What gives the key of a child's owner, if that is of this kind. It does not keep the cache alive.
@@ -259,6 +260,10 @@ trait Primary: Send + Sync {
 }
 
 impl<K: Object> Primary for Cache<K> {
+    fn keys(&self) -> Vec<Key> {
+        self.all_keys()
+    }
+
     fn reference(&self, key: &Key) -> Option<ObjectReference> {
         Cache::reference(self, key)
     }

@@ -138,10 +138,7 @@ impl Worker {
             tokio::select! {
                 () = stop.cancelled() => {}
                 () = shared.wake.notified() => {}
-                Ok(()) = scope_changes.changed() => {
-                    let regained = unserved.extract_if(.., |key| self.scope.serves(key));
-                    regained.for_each(|key| self.spec.trigger.wake(key));
-                }
+                Ok(()) = scope_changes.changed() => self.follow_scope(&mut unserved),
                 Some(key) = timers.next() => self.spec.trigger.wake(key),
                 Some(Ok((key, outcome))) = passes.join_next() => {
                     if let Some(delay) = self.conclude(&key, outcome) {
@@ -155,6 +152,14 @@ impl Worker {
         while let Some(Ok((key, outcome))) = passes.join_next().await {
             self.conclude(&key, outcome);
         }
+    }
+
+    /// Wakes the keys that have been regained, and those that have been lost, which are then set aside.
+    fn follow_scope(&self, unserved: &mut BTreeSet<Key>) {
+        let mut changed: Vec<Key> = self.spec.primary.iter().flat_map(|primary| primary.keys()).collect();
+        changed.retain(|key| !self.scope.serves(key) && !unserved.contains(key));
+        changed.extend(unserved.extract_if(.., |key| self.scope.serves(key)));
+        changed.into_iter().for_each(|key| self.spec.trigger.wake(key));
     }
 
     /// Keeps a key for the day that its namespace is served again, unless its object is gone.

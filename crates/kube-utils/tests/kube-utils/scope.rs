@@ -1,5 +1,5 @@
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace};
-use kube_utils::{Key, Loop, Next, Runtime, Watch};
+use kube_utils::{Failure, Key, Loop, Next, Reconciler, Runtime, Watch};
 use serde_json::{Value, json};
 use testkit::{Cluster, Link, rbac, until};
 
@@ -101,6 +101,34 @@ async fn each_namespace_has_one_installation() {
     running.task.join().await.unwrap();
     cluster.delete("Lease", "shop/sextet-menus").await;
     second_list.wait_for("shop=1").await;
+}
+
+struct Lost(Log);
+
+impl Reconciler for Lost {
+    async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
+        self.0.push(format!("pass {key}"));
+        Ok(Next::OnChange)
+    }
+
+    fn unserved(&self, key: &Key) {
+        self.0.push(format!("lost {key}"));
+    }
+}
+
+#[tokio::test]
+async fn a_reconciler_hears_at_once_of_an_object_that_is_lost() {
+    let (cluster, log) = (Cluster::start().await, Log::default());
+    cluster.apply(&menu("shop", "1")).await;
+    let link = Link::to(&cluster.client()).await;
+    let mut runtime = runtime(&link);
+    runtime.claim("menus", &Key::new("general", "lease"), true);
+    let maps = runtime.cache::<ConfigMap>(Watch::all().named("menu"));
+    runtime.reconcile(Loop::new("menus").of(&maps), Lost(log.clone()));
+    let _running = Running::start(runtime).await;
+    log.wait_for("pass shop/menu").await;
+    let _listed = installation(&cluster, "one", &["shop"]).await;
+    log.wait_for("lost shop/menu").await;
 }
 
 #[tokio::test]
