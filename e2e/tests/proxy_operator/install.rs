@@ -4,7 +4,7 @@ use e2e::{Live, Manual, Workload, etcd::Site, proxy};
 use serde_json::{Value, json};
 use testkit::key_of;
 
-use crate::{EDGE, GATE, apply_gate, chart, gate_is_ready, install_etcd_operator, issue_certificate, open};
+use crate::{EDGE, ETCD, GATE, apply_gate, chart, gate_is_ready, install_etcd_operator, issue_certificate, open};
 
 const DELETE_CRDS: &str =
     "kubectl delete --ignore-not-found crd {backends,proxies,rolebindings,roles,rpcpermissions}.proxy.f110.dev";
@@ -46,6 +46,9 @@ struct Gate<'a>(&'a Site);
 impl Workload for Gate<'_> {
     async fn start(&self, live: &Live) {
         apply_gate(self.0, None).await;
+        // The first release has another default.
+        let datastore = json!({"spec": {"dataStore": {"etcd": {"version": ETCD}}}});
+        live.patch("Proxy", GATE, datastore).await;
         issue_certificate(self.0, live.wait_for("Certificate", GATE, |_| true).await).await;
         gate_is_ready(self.0).await;
     }
