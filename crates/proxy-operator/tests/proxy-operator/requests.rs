@@ -326,7 +326,10 @@ async fn real_heimdallr_gives_a_tenant_only_what_is_allowed() {
     scene
         .expect(Holder("staff"), &[("wiki/", "wiki.edge/"), ("store/", "web.shop/")])
         .await;
-    assert!(scene.edge.files().await.concat().len() > 892 << 10);
+    testkit::until("the files to be full", async || {
+        scene.edge.files().await.concat().len() > 892 << 10
+    })
+    .await;
     scene.edge.delete(BINDING, "edge/staff").await;
     scene
         .edge
