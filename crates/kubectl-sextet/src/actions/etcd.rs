@@ -198,9 +198,12 @@ async fn await_result(
     if waiting.no_wait {
         return Ok(None);
     }
+    let mut has_begun = false;
     let judge = async |object: &Object| {
         let health = Health::of(kind, object);
-        if !BLOCKED.contains(&health.reason.as_str()) {
+        // Whoever pauses a cluster in the middle of a restore knows of it.
+        has_begun |= health.reason == "Restoring";
+        if has_begun || !BLOCKED.contains(&health.reason.as_str()) {
             return step(&health);
         }
         let fate = match cluster.delete(kind, request).await {

@@ -46,15 +46,17 @@ pub(crate) fn print_script(shell: Shell) -> Result<Outcome, Error> {
     let generate = |shell: clap_complete::Shell| {
         let mut script = Vec::new();
         clap_complete::generate(shell, &mut Cli::command(), "kubectl-sextet", &mut script);
-        script
+        String::from_utf8_lossy(&script).into_owned()
     };
-    io::stdout().write_all(&match shell {
-        Shell::Kubectl => format!("#!/bin/sh\nexec kubectl-sextet {REQUEST} \"$@\"\n").into_bytes(),
-        Shell::Bash => generate(clap_complete::Shell::Bash),
+    let script = match shell {
+        Shell::Kubectl => format!("#!/bin/sh\nexec kubectl-sextet {REQUEST} \"$@\"\n"),
+        // clap_complete spells a name with a dash in two ways, and its script then completes no subcommand's words.
+        Shell::Bash => generate(clap_complete::Shell::Bash).replace("kubectl__subcmd__sextet", "kubectl__sextet"),
         Shell::Zsh => generate(clap_complete::Shell::Zsh),
         Shell::Fish => generate(clap_complete::Shell::Fish),
         Shell::Powershell => generate(clap_complete::Shell::PowerShell),
-    })?;
+    };
+    io::stdout().write_all(script.as_bytes())?;
     Ok(Outcome::Fine)
 }
 

@@ -227,7 +227,7 @@ mod tests {
     use crate::fixtures::{condition, object};
 
     fn judge(metadata: Value, status: Value) -> String {
-        let mut grant = json!({"metadata": metadata, "status": status});
+        let mut grant = Value::from_iter([("metadata", metadata), ("status", status)]);
         grant["metadata"]["generation"] = 2.into();
         let health = Health::of(&Kind::of::<CapacityGrant>(), &object(&grant));
         format!("{:?} {}", health.state, health.reason).trim().to_owned()

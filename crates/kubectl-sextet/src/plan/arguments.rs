@@ -167,7 +167,7 @@ mod tests {
         overrides: &[&str],
         trusted: &[&str],
     ) -> Result<Invocation, Refusal> {
-        let pod = json!({"containers": [container], "volumes": [{"name": "config", "configMap": {"name": "net"}}]});
+        let pod = json!({"containers": Value::Array(vec![container]), "volumes": [{"name": "config", "configMap": {"name": "net"}}]});
         let maps = [(
             "net".to_owned(),
             [("config.yaml".to_owned(), "node: {mtu: 9000}".to_owned())].into(),

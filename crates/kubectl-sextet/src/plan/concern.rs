@@ -4,9 +4,14 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::core::{ApiResource, GroupVersionKind};
+use kube_utils::names::is_subdomain;
 use serde_json::Value;
 
-use crate::{controller::Controller, installations::Installation, kind::SERVED};
+use crate::{
+    controller::Controller,
+    installations::Installation,
+    kind::{Kind, SERVED, Served},
+};
 
 pub(super) struct Concern {
     pub(super) controller: &'static Controller,
@@ -22,24 +27,38 @@ pub(super) enum ManifestFault {
     Empty,
     #[error("manifest {0} lacks apiVersion, kind or metadata.name")]
     Incomplete(usize),
+    #[error("manifest {0} misspells the kind {kind} of the group {group}", kind = .1.name, group = .1.group)]
+    Misspelt(usize, &'static Kind),
+    #[error(
+        "manifest {0} has a name that the API server would refuse: want lower-case letters, digits, dashes and dots"
+    )]
+    InvalidName(usize),
 }
 
-/// What is no manifest would concern nobody, and so pass for a change that causes nothing.
+/// What kubectl would refuse must not pass for a change that causes nothing.
 pub(super) fn check(manifests: &[Value], were_asked_for: bool) -> Result<(), ManifestFault> {
-    let is_complete = |manifest: &Value| {
-        [
-            &manifest["apiVersion"],
-            &manifest["kind"],
-            &manifest["metadata"]["name"],
-        ]
-        .iter()
-        .all(|it| it.is_string())
-    };
-    match manifests.iter().position(|manifest| !is_complete(manifest)) {
-        Some(index) => Err(ManifestFault::Incomplete(index + 1)),
-        None if manifests.is_empty() && were_asked_for => Err(ManifestFault::Empty),
-        None => Ok(()),
+    if manifests.is_empty() && were_asked_for {
+        return Err(ManifestFault::Empty);
     }
+    for (number, manifest) in (1..).zip(manifests) {
+        let found = group_and_kind(manifest).zip(manifest["metadata"]["name"].as_str());
+        let ((group, kind), name) = found.ok_or(ManifestFault::Incomplete(number))?;
+        let Some(meant) = Served::called(&format!("{kind}.{group}")).filter(|_| !group.is_empty()) else {
+            continue;
+        };
+        if meant.kind.name != kind || meant.kind.group != group {
+            return Err(ManifestFault::Misspelt(number, &meant.kind));
+        }
+        if !is_subdomain(name) {
+            return Err(ManifestFault::InvalidName(number));
+        }
+    }
+    Ok(())
+}
+
+fn group_and_kind(manifest: &Value) -> Option<(&str, &str)> {
+    let (group, _) = manifest["apiVersion"].as_str()?.split_once('/').unwrap_or_default();
+    Some((group, manifest["kind"].as_str()?))
 }
 
 impl Concern {
@@ -54,18 +73,14 @@ impl Concern {
     /// `None` if the controller may read none of their kinds. `namespace` is for the manifests that name none.
     pub(super) fn of(controller: &'static Controller, manifests: &[Value], namespace: &str) -> Option<Self> {
         let rules: Vec<PolicyRule> = controller.rbac.iter().flat_map(|set| set.cluster_rules(&[])).collect();
-        let defined: BTreeSet<String> = (controller.crds)().into_iter().map(|it| it.spec.group).collect();
+        let definitions = (controller.crds)();
         let mut concern = Self {
             is_own: false,
             ..Self::everything(controller)
         };
         let (mut is_concerned, mut is_anywhere) = (false, false);
         for manifest in manifests {
-            let kind = manifest["kind"].as_str().unwrap_or_default();
-            let (group, _) = manifest["apiVersion"]
-                .as_str()
-                .and_then(|it| it.split_once('/'))
-                .unwrap_or_default();
+            let (group, kind) = group_and_kind(manifest)?;
             let served = SERVED
                 .iter()
                 .find(|served| served.kind.group == group && served.kind.name == kind);
@@ -73,18 +88,18 @@ impl Concern {
                 || ApiResource::from_gvk(&GroupVersionKind::gvk(group, "", kind)).plural,
                 |it| it.kind.plural.clone(),
             );
-            if !defined.contains(group) && !rules.iter().any(|rule| allows_reading(rule, group, &plural)) {
+            let is_own = definitions
+                .iter()
+                .any(|it| it.spec.group == group && it.spec.names.kind == kind);
+            if !is_own && !rules.iter().any(|rule| allows_reading(rule, group, &plural)) {
                 continue;
             }
             is_concerned = true;
-            concern.is_own |= defined.contains(group);
-            match manifest["metadata"]["namespace"].as_str().filter(|it| !it.is_empty()) {
-                Some(given) => concern.namespaces.insert(given.to_owned()),
-                None if served.is_some_and(|it| it.kind.is_namespaced) => {
-                    concern.namespaces.insert(namespace.to_owned())
-                }
-                None => std::mem::replace(&mut is_anywhere, true),
-            };
+            concern.is_own |= is_own;
+            let given = manifest["metadata"]["namespace"].as_str().filter(|it| !it.is_empty());
+            let place = given.or(served.filter(|it| it.kind.is_namespaced).map(|_| namespace));
+            is_anywhere |= place.is_none();
+            concern.namespaces.extend(place.map(str::to_owned));
         }
         concern.namespaces.retain(|_| !is_anywhere);
         is_concerned.then_some(concern)
@@ -143,5 +158,16 @@ mod tests {
     fn what_is_no_manifest_is_refused() {
         assert_eq!(check(&[], true), Err(ManifestFault::Empty));
         assert_eq!(check(&[json!("text")], true), Err(ManifestFault::Incomplete(1)));
+        let grant =
+            |kind, name| [json!({"apiVersion": "fiberd.io/v1alpha1", "kind": kind, "metadata": {"name": name}})];
+        assert_eq!(check(&grant("CapacityGrant", "a"), true), Ok(()));
+        assert_eq!(
+            check(&grant("CapacityGrant", "A b"), true),
+            Err(ManifestFault::InvalidName(1))
+        );
+        assert!(matches!(
+            check(&grant("capacitygrant", "a"), true),
+            Err(ManifestFault::Misspelt(1, _))
+        ));
     }
 }

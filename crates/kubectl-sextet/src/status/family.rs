@@ -1,6 +1,6 @@
 //! Which kinds each kind has as children, and what ties them to it. No I/O.
 
-use etcd_operator::{EtcdBackup, EtcdCluster, EtcdRestore, api::EtcdBackupSpec};
+use etcd_operator::{EtcdBackup, EtcdCluster, EtcdRestore, Names, api::EtcdBackupSpec};
 use grant_issuer::{CapacityGrant, api::GRANT_LABEL};
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment, ReplicaSet},
@@ -63,9 +63,16 @@ pub(super) fn ties(parent: &Kind) -> Vec<(Kind, Tie)> {
                 Kind::of::<rbac::Role>(),
                 Kind::of::<rbac::RoleBinding>(),
             ];
-            let kinds = [&[pod, volume, service, map, secret][..], &safeguards, &account].concat();
+            let kinds = [&[pod, volume, service, map][..], &safeguards, &account].concat();
             let requests = all(&[Kind::of::<EtcdBackup>(), Kind::of::<EtcdRestore>()], Tie::Request);
-            [all(&kinds, labelled(etcd_operator::api::NAME_LABEL)), requests].concat()
+            let secrets: [fn(&str) -> String; 4] = [
+                |cluster| etcd_names(cluster).ca_secret(),
+                |cluster| etcd_names(cluster).server_secret(),
+                |cluster| etcd_names(cluster).client_secret(),
+                |cluster| etcd_names(cluster).root_secret(),
+            ];
+            let secrets = secrets.map(|name| (secret.clone(), Tie::Name(name))).into();
+            [all(&kinds, labelled(etcd_operator::api::NAME_LABEL)), secrets, requests].concat()
         }
         () if parent.is::<Proxy>() => {
             let certificate = Kind::foreign("cert-manager.io", "Certificate", "certificates");
@@ -97,6 +104,11 @@ pub(super) fn ties(parent: &Kind) -> Vec<(Kind, Tie)> {
         () if parent.is::<ReplicaSet>() => vec![(pod, Tie::Owner(Some(proxy::INSTANCE_LABEL)))],
         () => Vec::new(),
     }
+}
+
+/// The names of Secrets depend on neither the namespace nor the domain.
+fn etcd_names(cluster: &str) -> Names {
+    Names::new("", cluster, "")
 }
 
 impl Tie {

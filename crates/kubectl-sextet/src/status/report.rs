@@ -1,5 +1,7 @@
 //! What `status` has found. Its fields are those of `--output json`.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use kube_utils::Key;
 use sandbox_pools::api::{SandboxWarmPoolSpec, SandboxWarmPoolStatus};
@@ -131,10 +133,12 @@ impl Entry {
         self.health.state < State::Ready || self.health.paused.is_some()
     }
 
-    /// The gravest child's own child at fault, or else that child.
+    /// Of the children in trouble, one that the message speaks of, or else the gravest; and so on downwards.
     fn culprit(&self) -> Option<&Self> {
+        let words: HashSet<&str> = self.health.message.split([' ', ':', ',', ';', '/', '"']).collect();
+        let is_unnamed = |child: &Self| [&child.id.name, &child.kind].map(|word| !words.contains(word.as_str()));
         let troubled = self.children.iter().filter(|child| child.health.state.is_trouble());
-        let gravest = troubled.min_by_key(|child| (child.health.state, child.created))?;
+        let gravest = troubled.min_by_key(|child| (is_unnamed(child), child.health.state, child.created))?;
         gravest.culprit().or(Some(gravest))
     }
 }
@@ -179,5 +183,38 @@ impl WarmPool {
             ready: count(status.ready_replicas.unwrap_or(0)),
             desired: count(chosen.unwrap_or(spec.replicas)),
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+    use serde_json::json;
+
+    use super::*;
+    use crate::fixtures::object;
+
+    #[test]
+    fn the_child_at_fault_is_the_one_that_the_parent_speaks_of_or_else_the_gravest() {
+        let entry = |kind: Kind, name: &str, phase: &str| {
+            Entry::of(
+                &kind,
+                &object(&json!({"metadata": {"name": name}, "status": {"phase": phase}})),
+            )
+        };
+        let at_fault = |message: &str| {
+            let mut parent = entry(Kind::of::<Pod>(), "parent", "Pending");
+            parent.health.message = message.into();
+            parent.children = vec![
+                entry(Kind::of::<Pod>(), "first", "Pending"),
+                entry(Kind::of::<Pod>(), "second", "Pending"),
+                entry(Kind::of::<PersistentVolumeClaim>(), "data", "Lost"),
+            ];
+            Finding::from(parent).child_at_fault.unwrap().id.name
+        };
+        assert_eq!(
+            ["", "a Pod is late", "Pod shop/second: no node"].map(at_fault),
+            ["data", "first", "second"]
+        );
     }
 }

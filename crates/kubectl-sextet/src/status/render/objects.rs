@@ -70,7 +70,7 @@ pub(super) fn findings(findings: &[Finding], now: Timestamp) -> Vec<Line> {
 
 pub(super) fn tree(root: &Entry, now: Timestamp) -> Vec<Line> {
     let mut branches = Vec::new();
-    walk(root, String::new(), String::new(), &mut branches);
+    walk(root, String::new(), "", &mut branches);
     let rows = branches.iter().map(|(entry, stem, _)| {
         let is_beside_root = !stem.is_empty() && entry.id.namespace == root.id.namespace;
         let name = if is_beside_root {
@@ -92,15 +92,15 @@ pub(super) fn tree(root: &Entry, now: Timestamp) -> Vec<Line> {
 }
 
 /// Each entry, with what comes before its own line and before those beneath it.
-fn walk<'a>(entry: &'a Entry, stem: String, trunk: String, branches: &mut Vec<(&'a Entry, String, String)>) {
-    branches.push((entry, stem, trunk.clone()));
+fn walk<'a>(entry: &'a Entry, stem: String, trunk: &str, branches: &mut Vec<(&'a Entry, String, String)>) {
+    branches.push((entry, stem, trunk.to_owned()));
     for (index, child) in entry.children.iter().enumerate() {
         let (fork, below) = if index + 1 == entry.children.len() {
             ("└─ ", "   ")
         } else {
             ("├─ ", "│  ")
         };
-        walk(child, format!("{trunk}{fork}"), format!("{trunk}{below}"), branches);
+        walk(child, format!("{trunk}{fork}"), &format!("{trunk}{below}"), branches);
     }
 }
 
