@@ -12,7 +12,8 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
         cluster.apply_yaml(&example_file("grant-issuer", file)).await;
     }
     let mut careless = documents(&example_file("grant-issuer", "trusted.yaml")).remove(0);
-    (careless["metadata"]["name"], careless["spec"]["isolation"]) = ("careless".into(), "UNTRUSTED".into());
+    careless["metadata"]["name"] = "careless".into();
+    careless["spec"]["pod"]["serviceAccountName"] = "admin".into();
     cluster.apply(&careless).await;
 
     let addr = format!("127.0.0.1:{}", free_port());
@@ -36,7 +37,7 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     println!();
 
     say("Running it, and checking each token against the keys that it publishes");
-    let controller = Program::start(&mut command(&[])).await;
+    let controller = Program::start(&mut command(&["--leader-elect"])).await;
     let mut rows = Vec::new();
     let mut outcomes = Vec::new();
     for name in ["thumbnails", "plugins", "careless"] {

@@ -4,6 +4,7 @@
 mod etcd_operator;
 mod grant_issuer;
 mod mesh_config;
+mod plugin;
 mod proxy_operator;
 mod sandbox_pools;
 mod site_cidr;
@@ -57,7 +58,6 @@ async fn main() -> ExitCode {
     let _kubelet = Kubelet::start(&cluster);
 
     let mut shown = Vec::new();
-    let mut is_right = true;
     for part in flags
         .name
         .map_or_else(|| Part::value_variants().to_vec(), |part| vec![part])
@@ -67,14 +67,14 @@ async fn main() -> ExitCode {
             Part::SandboxPools => sandbox_pools::show(&cluster).await,
             Part::SiteCidr => site_cidr::show(&cluster).await,
             Part::MeshConfig => mesh_config::show(&cluster).await,
-            Part::EtcdOperator => {
-                is_right &= etcd_operator::show(&cluster).await;
-                continue;
-            }
+            Part::EtcdOperator => etcd_operator::show(&cluster).await,
             Part::ProxyOperator => proxy_operator::show(&cluster).await,
         });
     }
-    is_right &= shown.iter().all(|part| part.is_right);
+    say("All of that at a glance, with the objects that were made to fail");
+    let status = plugin::show(&cluster.control_plane().kubeconfig(), "status --all-namespaces").await;
+    let running = status.lines().filter(|line| line.contains(" Running ")).count();
+    let is_right = running == shown.len() && shown.iter().all(|part| part.is_right);
     say(if is_right {
         "Every result is as it should be"
     } else {
@@ -87,7 +87,11 @@ async fn main() -> ExitCode {
             "\n  export KUBECONFIG={}",
             cluster.control_plane().kubeconfig().display()
         );
-        println!("  {} get pods --all-namespaces\n", tool("kubectl").display());
+        println!("  export PATH={}:$PATH", plugin::folder().display());
+        println!(
+            "  {} sextet status --all-namespaces --watch\n",
+            tool("kubectl").display()
+        );
         tokio::signal::ctrl_c().await.unwrap();
     }
     say("Cleaning up");

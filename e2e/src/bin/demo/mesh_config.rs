@@ -1,22 +1,18 @@
 use e2e::{controller, example_file, print_table};
 use serde_json::{Value, json};
-use testkit::{Chart, Cluster, Program, Scratch, documents, eventually, free_port, secret_entry};
+use testkit::{Chart, Cluster, Program, documents, eventually, free_port, key_of};
 
 use crate::{Shown, say};
 
 const SYSTEM: &str = "aether-system";
 
 pub(crate) async fn show(cluster: &Cluster) -> Shown {
-    say("mesh-config: installing its chart's CRD, RBAC, certificate and webhook");
+    say("mesh-config: installing its chart's CRD, RBAC and webhook");
     let chart = Chart::new("mesh-config", SYSTEM);
     let account = chart.grant_access(cluster).await;
     let objects = chart.render().await;
     let port = free_port();
     let one = |kind: &str| objects.iter().find(|object| object["kind"] == kind).unwrap().clone();
-    let certificates = Scratch::new();
-    for name in ["tls.crt", "tls.key"] {
-        certificates.write(name, secret_entry(&one("Secret"), name).unwrap());
-    }
     let mut command = controller("mesh-config");
     command
         .arg("--node-taint-guard=false")
@@ -25,7 +21,6 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     command
         .arg("--leader-election-id=mesh-config")
         .arg(format!("--webhook-bind-address=127.0.0.1:{port}"));
-    let controller = Program::start(command.arg("--webhook-cert-dir").arg(certificates.join(""))).await;
     // There are no Pods here, so the Service is another name for this machine.
     let mut service = one("Service");
     let mut webhook = one("ValidatingWebhookConfiguration");
@@ -33,6 +28,9 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     webhook["webhooks"][0]["clientConfig"]["service"]["port"] = port.into();
     cluster.apply(&service).await;
     cluster.apply(&webhook).await;
+    let name = key_of(&webhook);
+    command.args(["--webhook-service=mesh-config", "--webhook-config-name", &name]);
+    let controller = Program::start(&mut command).await;
 
     say("Applying mesh-wide settings, and a namespace that overrides two of them");
     for file in ["base.yaml", "override.yaml"] {
@@ -50,7 +48,8 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
 
     say("Asking to trace 150% of requests");
     let mut invalid = documents(&example_file("mesh-config", "override.yaml")).remove(0);
-    invalid["spec"]["proxy"]["traceSampleRate"] = 1.5.into();
+    // In quotes, it gets past the schema to the webhook.
+    invalid["spec"]["proxy"]["traceSampleRate"] = "1.5".into();
     invalid["metadata"]["namespace"] = "default".into();
     let refusal = eventually("a refusal", async || {
         if let Err(kube::Error::Api(status)) = cluster.try_apply(&invalid).await {
