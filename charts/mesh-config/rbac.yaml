@@ -78,6 +78,17 @@ filters:
   - httpfilters
   verbs:
   - list
+inheritance:
+- apiGroups:
+  - config.aether.io
+  resources:
+  - meshconfigs
+  resourceNames:
+  - default
+  verbs:
+  - get
+  - list
+  - watch
 injector:
 - apiGroups:
   - admissionregistration.k8s.io
@@ -87,6 +98,7 @@ injector:
   - get
   - update
   forGivenNames: true
+  clusterScoped: true
 mutatingInjector:
 - apiGroups:
   - admissionregistration.k8s.io
@@ -96,6 +108,7 @@ mutatingInjector:
   - get
   - update
   forGivenNames: true
+  clusterScoped: true
 secureMetrics:
 - apiGroups:
   - authentication.k8s.io
@@ -121,6 +134,7 @@ taintGuard:
   - list
   - watch
   - patch
+  onlyForAllNamespaces: true
 - apiGroups:
   - ""
   resources:
@@ -130,3 +144,4 @@ taintGuard:
   - list
   - watch
   inOwnNamespace: true
+  onlyForAllNamespaces: true

@@ -15,6 +15,7 @@ properties:
     type: object
     additionalProperties: false
     properties:
+      enabled: {type: [boolean, "null"]}
       failurePolicy: {enum: [Ignore, Fail]}
       timeoutSeconds: {type: integer, minimum: 1, maximum: 30}
       annotations: {$ref: '#/definitions/stringMap'}

@@ -8,17 +8,19 @@ meshDomain: aether.internal
 otlpEndpoint: ""
 
 # Also does the rest of the work of Aether's own controller, so that this can be stopped: adds Pods to the mesh,
-# validates the other kinds, and guards the node taint. The release must be in fallbackNamespace.
+# validates the other kinds, and guards the node taint. The release must be in fallbackNamespace, and serve all namespaces.
 replacement:
   enabled: false
   # Whether the label aether.io/managed on a namespace adds its Pods.
   namespaceInjection: true
   # Fail refuses a Pod of the mesh while no replica answers; Ignore lets it run outside the mesh.
   podFailurePolicy: Fail
-  # The image of Aether's agent, if that has /identity-ready. With it, Pods wait for their SVID.
+  # The image of Aether's agent, if that has /identity-ready. With it, Pods wait for their SVID. It follows imageRegistry.
   identityGateImage: ""
 
 webhook:
+  # Unless this is true or false, it is on without watchNamespaces. With them it needs a ClusterRole, and judges only those.
+  enabled: null
   # Ignore stores objects unchecked while no replica answers; Fail refuses them.
   failurePolicy: Ignore
   timeoutSeconds: 5
@@ -26,7 +28,7 @@ webhook:
   annotations: {}
 
 tls:
-  # generated: the chart makes a certificate for ten years, and keeps it across upgrades.
+  # generated: the controller makes a certificate, renews it, and injects its CA.
   # secret: your own, in secretName. spire: an SVID, whose trust bundle the controller injects.
   source: generated
   # For secret: a Secret with tls.crt and tls.key, and the PEM of its CA unless something injects that.

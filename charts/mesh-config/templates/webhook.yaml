@@ -1,3 +1,17 @@
+{{/* Where the webhook's certificate comes from. It is empty if there is no webhook. */}}
+{{- define "mesh-config.source" -}}
+{{- $enabled := .Values.webhook.enabled -}}
+{{ if ternary $enabled (empty .Values.watchNamespaces) (kindIs "bool" $enabled) }}{{ .Values.tls.source }}{{ end }}
+{{- end -}}
+
+{{/*
+A generated certificate has configurations of its own. Otherwise Helm and the controller would contend for the
+caBundle in an upgrade or a rollback to a release that sets it.
+*/}}
+{{- define "mesh-config.configurationName" -}}
+{{ include "mesh-config.clusterName" . }}{{ if eq .Values.tls.source "generated" }}-generated{{ end }}
+{{- end -}}
+
 {{/* Takes the root context, the path, and the CA bundle in base64. */}}
 {{- define "mesh-config.clientConfig" -}}
 clientConfig:
@@ -12,32 +26,14 @@ clientConfig:
 {{- end }}
 
 {{- $whole := (.Values.replacement).enabled }}
-{{- $service := include "mesh-config.fullname" . }}
-{{- $caBundle := ternary (b64enc .Values.tls.caBundle) "" (eq .Values.tls.source "secret") }}
-{{- if eq .Values.tls.source "generated" }}
-{{- $secret := include "mesh-config.secretName" . }}
-{{- $data := (lookup "v1" "Secret" .Release.Namespace $secret).data | default dict }}
-{{- if not (get $data "ca.crt") }}
-{{- $ca := genCA "mesh-config-ca" 3650 }}
-{{- $pair := genSignedCert $service nil (list (printf "%s.%s.svc" $service .Release.Namespace)) 3650 $ca }}
-{{- $data = dict "ca.crt" (b64enc $ca.Cert) "tls.crt" (b64enc $pair.Cert) "tls.key" (b64enc $pair.Key) }}
-{{- end }}
-{{- $caBundle = get $data "ca.crt" }}
-apiVersion: v1
-kind: Secret
-metadata:
-  name: {{ quote $secret }}
-  namespace: {{ quote .Release.Namespace }}
-  labels:
-    {{- include "mesh-config.labels" . | nindent 4 }}
-type: kubernetes.io/tls
-data: {{ toJson $data }}
-{{- end }}
+{{- $source := include "mesh-config.source" . }}
+{{- $caBundle := ternary (b64enc .Values.tls.caBundle) "" (eq $source "secret") }}
+{{- if $source }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
-  name: {{ include "mesh-config.clusterName" . | quote }}
+  name: {{ include "mesh-config.configurationName" . | quote }}
   labels:
     {{- include "mesh-config.labels" . | nindent 4 }}
   annotations: {{ toJson .Values.webhook.annotations }}
@@ -48,18 +44,24 @@ webhooks:
     failurePolicy: {{ .Values.webhook.failurePolicy }}
     timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
     {{- include "mesh-config.clientConfig" (list . "/validate" $caBundle) | nindent 4 }}
+    {{- with .Values.watchNamespaces }}
+    namespaceSelector:
+      matchExpressions:
+        - {key: kubernetes.io/metadata.name, operator: In, values: {{ uniq . | toJson }}}
+    {{- end }}
     rules:
       - apiGroups: [config.aether.io]
         apiVersions: [v1]
         resources: [meshconfigs{{ if $whole }}, edgeconfigs, endpointpolicies, httpfilters{{ end }}]
         operations: [CREATE, UPDATE]
         scope: Namespaced
+{{- end }}
 {{- if $whole }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
-  name: {{ include "mesh-config.clusterName" . | quote }}
+  name: {{ include "mesh-config.configurationName" . | quote }}
   labels:
     {{- include "mesh-config.labels" . | nindent 4 }}
   annotations: {{ toJson .Values.webhook.annotations }}

@@ -42,7 +42,8 @@ pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeErr
 
 /// A `namespace` is that of a single pass over a MeshConfig.
 fn wire(runtime: &mut Runtime, options: Options, namespace: Option<&str>) -> Result<(), RuntimeError> {
-    if options.taint_guard && namespace.is_none() {
+    // Nodes belong to no namespace, so they are left to an installation that serves all.
+    if options.taint_guard && namespace.is_none() && runtime.namespaces().is_empty() {
         runtime.controller(|runtime| taints::install(runtime, &options))?;
     }
     runtime.controller(|runtime| projections::install(runtime, options, namespace))

@@ -12,7 +12,8 @@ pub struct Options {
     pub fallback_namespace: String,
     /// The name of the ConfigMaps; by default [`CONFIG_MAP_NAME`].
     pub config_map: String,
-    /// Whether to taint a Node whose agent, in `fallback_namespace`, is not ready. By default it does not.
+    /// Whether to taint a Node whose agent, in `fallback_namespace`, is not ready. By default it does not,
+    /// and it never does in a runtime that serves a list of namespaces.
     pub taint_guard: bool,
     /// How long an agent may be unready before that; by default 30 s.
     pub taint_grace: Duration,

@@ -190,7 +190,7 @@ impl<'a, F: FnMut(&str, &'a str)> Visitor<'a> for Members<F> {
     }
 }
 
-fn snake_case(name: &str) -> impl Iterator<Item = char> {
+pub(crate) fn snake_case(name: &str) -> impl Iterator<Item = char> {
     let spell = |letter: char| {
         [
             letter.is_ascii_uppercase().then_some('_'),

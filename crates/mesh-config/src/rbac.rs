@@ -1,12 +1,14 @@
 use kube_utils::rbac::{Rule, RuleSet};
 
-use crate::api::{GROUP, PLURAL};
+use crate::api::{DEFAULT_NAME, GROUP, PLURAL};
 
 /// What the controller needs to be allowed, apart from the Lease.
 ///
-/// The name to give for `base` is that of the ConfigMaps. For `injector` and `mutatingInjector`, which only SPIRE
-/// needs, it is that of the webhook configuration. `taintGuard` wants the agents' namespace to be its own.
-/// `filters` is for the validator of `HTTPFilters`.
+/// The name to give for `base` is that of the ConfigMaps. For `injector` and `mutatingInjector`, which a certificate
+/// in files does not need, it is that of the webhook configuration.
+/// `taintGuard` wants the agents' namespace to be its own.
+/// `filters` is for the validator of `HTTPFilters`. `inheritance` is for the fallback namespace, if a list of
+/// namespaces is served that lacks it.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",
@@ -18,13 +20,18 @@ pub const RBAC: &[RuleSet] = &[
         ],
     },
     RuleSet {
+        name: "inheritance",
+        rules: &[Rule::new(GROUP, &[PLURAL], &["get", "list", "watch"]).named(&[DEFAULT_NAME])],
+    },
+    RuleSet {
         name: "injector",
         rules: &[Rule::new(
             "admissionregistration.k8s.io",
             &["validatingwebhookconfigurations"],
             &["get", "update"],
         )
-        .for_given_names()],
+        .for_given_names()
+        .cluster_scoped()],
     },
     RuleSet {
         name: "mutatingInjector",
@@ -33,13 +40,16 @@ pub const RBAC: &[RuleSet] = &[
             &["mutatingwebhookconfigurations"],
             &["get", "update"],
         )
-        .for_given_names()],
+        .for_given_names()
+        .cluster_scoped()],
     },
     RuleSet {
         name: "taintGuard",
         rules: &[
-            Rule::new("", &["nodes"], &["get", "list", "watch", "patch"]),
-            Rule::new("", &["pods"], &["get", "list", "watch"]).in_own_namespace(),
+            Rule::new("", &["nodes"], &["get", "list", "watch", "patch"]).only_for_all_namespaces(),
+            Rule::new("", &["pods"], &["get", "list", "watch"])
+                .in_own_namespace()
+                .only_for_all_namespaces(),
         ],
     },
     RuleSet {

@@ -8,7 +8,8 @@ use super::{Action, Change, Load, items, require};
 
 const SYSTEM: &str = "mesh-0";
 const MAP: &str = "aether-mesh-config";
-const INVALID_RATE: f64 = 1.5;
+/// In quotes, which the schema lets by.
+const INVALID_RATE: &str = "1.5";
 
 /// A base, and namespaces that each override one setting.
 pub(super) struct Namespaces;
@@ -60,7 +61,7 @@ impl Load for Namespaces {
         let number = rng.usize(1..30);
         match rng.u8(..16) {
             0 => Action::Apply(base(rng.u8(1..100))),
-            1..3 => Action::Apply(tracing(number, INVALID_RATE)),
+            1..3 => Action::Apply(config(number, &json!({"traceSampleRate": INVALID_RATE}))),
             3..5 => Action::Delete("MeshConfig", format!("mesh-{number}/default")),
             5..8 => Action::Delete("ConfigMap", format!("mesh-{number}/{MAP}")),
             _ => Action::Apply(tracing(number, f64::from(rng.u8(1..100)) / 100.0)),
@@ -89,7 +90,8 @@ impl Load for Namespaces {
     }
 
     fn invariant(&self, change: &Change<'_>) -> Result<(), String> {
-        require(settings(change.after)["traceSampleRate"] != INVALID_RATE, || {
+        let rate = settings(change.after)["traceSampleRate"].take();
+        require(rate.is_null() || rate.as_f64().is_some_and(|rate| rate <= 1.0), || {
             "it has an invalid setting".to_owned()
         })
     }

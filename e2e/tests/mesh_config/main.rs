@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod aether;
+mod install;
 mod same_answers;
 mod switch;
 
@@ -20,9 +21,17 @@ fn example(file: &str, namespace: &str) -> Value {
     object
 }
 
+/// A CRD that an earlier test has left names that test's release.
+async fn forget(live: &Live) {
+    let left = ["crd/meshconfigs.config.aether.io", "lease/sextet-mesh-config-all"];
+    live.kubectl(&[&["delete", "--ignore-not-found", "--namespace=kube-system"], &left[..]].concat())
+        .await;
+}
+
 async fn refusal(live: &Live) -> Result<(), String> {
     let mut invalid = example("override.yaml", TENANT);
-    invalid["spec"]["proxy"]["traceSampleRate"] = 1.5.into();
+    // In quotes, it gets past the schema to the webhook.
+    invalid["spec"]["proxy"]["traceSampleRate"] = "1.5".into();
     let objects = kube::Api::<mesh_config::MeshConfig>::namespaced(live.client(), TENANT);
     let params = kube::api::PatchParams::apply("test").force().dry_run();
     match objects
@@ -49,6 +58,7 @@ async fn base_reaches_the_tenant(live: &Live, percent: u32) {
 #[tokio::test]
 async fn admission_and_projection_go_on_through_an_upgrade() {
     let live = Live::connect(&[SYSTEM, TENANT]).await;
+    forget(&live).await;
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     live.patch("Namespace", SYSTEM, json!({"metadata": {"labels": labels}}))
         .await;

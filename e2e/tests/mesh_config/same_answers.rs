@@ -35,7 +35,7 @@ async fn ask(live: &Live, path: &str, kind: &str, operation: &str, object: &Valu
     }
     let review = json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "request": request});
     let post = async |service: &str| {
-        let url = format!("/api/v1/namespaces/{SYSTEM}/services/https:{service}:webhook/proxy{path}");
+        let url = format!("/api/v1/namespaces/{SYSTEM}/services/https:{service}:443/proxy{path}");
         let request = http::Request::post(url).header("content-type", "application/json");
         let request = request.body(review.to_string().into_bytes()).unwrap();
         live.client().request::<Value>(request).await.unwrap()["response"].take()
@@ -213,7 +213,7 @@ async fn real_aether_gives_the_same_verdicts_and_patches() {
     let aether = Aether::install(&live, &json!({"debug": false, "controller": {"resources": resources}})).await;
     aether
         .manual
-        .run("helm install mesh-config charts/mesh-config -n aether-system --wait --set replacement.enabled=true")
+        .run("helm install mesh-config charts/mesh-config -n aether-system --wait --set replacement.enabled=true,crds.install=false")
         .await;
     assert_nothing_dangles(&live).await;
     compare_pods(&live).await;

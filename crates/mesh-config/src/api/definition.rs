@@ -8,7 +8,10 @@ use k8s_openapi::{
 };
 use serde_json::json;
 
-use super::names::{GROUP, KIND, PLURAL, VERSION};
+use super::{
+    names::{GROUP, KIND, PLURAL, VERSION},
+    rules,
+};
 
 const DESCRIPTION: &str = "Proxy settings for the Aether mesh. The object named `default` is written to a ConfigMap in \
     its namespace, layered over the mesh-wide one in the control plane's namespace. Other names have no effect.";
@@ -48,10 +51,11 @@ fn crd() -> CustomResourceDefinition {
         properties: Some([("observedGeneration".to_owned(), generation)].into()),
         ..open(STATUS_DESCRIPTION)
     };
-    let properties = [
-        ("spec".to_owned(), open(SPEC_DESCRIPTION)),
-        ("status".to_owned(), status),
-    ];
+    let spec = JSONSchemaProps {
+        properties: Some([("proxy".to_owned(), rules::proxy())].into()),
+        ..open(SPEC_DESCRIPTION)
+    };
+    let properties = [("spec".to_owned(), spec), ("status".to_owned(), status)];
     let schema = JSONSchemaProps {
         properties: Some(properties.into()),
         ..object(DESCRIPTION)

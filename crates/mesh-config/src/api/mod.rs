@@ -1,10 +1,11 @@
 //! The `MeshConfig` resource, and the names that others rely on.
 //!
-//! The schema lets `spec` and `status` hold anything, and so do the types.
+//! A stored `spec` or `status` may hold anything, and so may the types.
 //! [`MeshConfig::decode`] turns a spec into one that can be trusted.
 
 mod definition;
 mod names;
 mod resource;
+mod rules;
 
 pub use self::{definition::crds, names::*, resource::MeshConfig};

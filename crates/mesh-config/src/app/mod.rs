@@ -1,3 +1,4 @@
+mod certificate;
 mod gate;
 mod probes;
 
@@ -5,10 +6,12 @@ use std::{path::PathBuf, sync::Arc};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
-    GoDuration, ListenAddr, Runtime,
+    GoDuration, Key, Runtime,
     admission::Dispatcher,
+    names::is_dns_label,
     rbac::RuleSet,
     shell::{App, Backend, BindAddress, Fatal, IgnoredFlags, Listener, Settings},
+    tls,
 };
 use rustls::ServerConfig;
 use tracing::level_filters::LevelFilter;
@@ -38,18 +41,28 @@ struct MeshConfigApp {
     /// The domain of the mesh's names, which decides the DNS option ndots of Pods
     #[arg(long, value_name = "DOMAIN", default_value = "aether.internal")]
     mesh_domain: String,
-    /// Whether to taint a Node whose agent is not ready
+    /// Whether to taint a Node whose agent is not ready; never with --watch-namespaces
     #[arg(long, default_value_t = true)]
     node_taint_guard: bool,
     /// How long an agent may be unready before that
     #[arg(long, value_name = "DURATION", default_value = "30s")]
     node_taint_grace: GoDuration,
-    /// Where to serve /validate and /mutate, over TLS
+    /// Where to serve /validate and /mutate, over TLS; 0 is nowhere, and needs no certificate
     #[arg(long, value_name = "HOST:PORT", default_value = ":9443")]
-    webhook_bind_address: ListenAddr,
+    webhook_bind_address: BindAddress,
     /// The folder with tls.crt and tls.key; otherwise k8s-webhook-server/serving-certs in $TMPDIR
     #[arg(long, value_name = "FOLDER")]
     webhook_cert_dir: Option<PathBuf>,
+    /// The Service that leads to the webhook, in our namespace. With it, a certificate is made, kept in the Secret
+    /// NAME-serving-cert, and injected
+    #[arg(long, value_name = "NAME", value_parser = service_name, conflicts_with = "webhook_cert_dir")]
+    webhook_service: Option<String>,
+    /// The validating webhook configuration to inject into, with --webhook-service or --spire-enabled
+    #[arg(long, value_name = "NAME")]
+    webhook_config_name: Option<String>,
+    /// The mutating webhook configuration to inject into
+    #[arg(long, value_name = "NAME")]
+    mutating_webhook_config_name: Option<String>,
     /// Where to serve /healthz and /readyz; otherwise :8082, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
     health_probe_bind_address: Option<BindAddress>,
@@ -75,12 +88,6 @@ struct MeshConfigApp {
     /// When the wait for a first SVID turns from INFO to WARN
     #[arg(long, value_name = "DURATION", default_value = "2m", help_heading = SPIRE)]
     spire_wait_warn_after: GoDuration,
-    /// The validating webhook configuration to inject into
-    #[arg(long, value_name = "NAME", help_heading = SPIRE)]
-    webhook_config_name: Option<String>,
-    /// The mutating webhook configuration to inject into
-    #[arg(long, value_name = "NAME", help_heading = SPIRE)]
-    mutating_webhook_config_name: Option<String>,
 
     #[command(flatten)]
     gate: GateFlags,
@@ -90,6 +97,12 @@ const SPIRE: &str = "SPIRE";
 /// With the wrong base, every namespace would lose what it inherits.
 const NO_BASE: &str = "outside a Pod, the namespace of the mesh-wide MeshConfig is unknown; \
                        pass --fallback-namespace, which is aether-system in the chart";
+
+fn service_name(text: &str) -> Result<String, &'static str> {
+    is_dns_label(text)
+        .then(|| text.to_owned())
+        .ok_or("want the name of a Service")
+}
 
 impl App for MeshConfigApp {
     const NAME: &str = "mesh-config";
@@ -133,28 +146,51 @@ impl App for MeshConfigApp {
             otlp::install(runtime, endpoint)?;
         }
 
-        let validate = validators(runtime.client().kube()).routes(api::VALIDATE_PATH, runtime.registry())?;
-        let mutate = Dispatcher::default()
-            .with("*", PodMutator::new(&self.mesh_domain, self.gate.gate()?))
-            .routes(api::MUTATE_PATH, runtime.registry())?;
-        let webhook = Listener::at(self.webhook_bind_address.clone(), validate.merge(mutate));
-        let webhook = if self.spire_enabled {
-            let config = self.tls_from_spire(runtime)?;
-            webhook.tls(|| Ok(config))
-        } else {
-            let default = || std::env::temp_dir().join("k8s-webhook-server/serving-certs");
-            let folder = self.webhook_cert_dir.unwrap_or_else(default);
-            webhook.tls_from_files(folder.join("tls.crt"), folder.join("tls.key"))
-        };
+        let webhook = self.webhook(runtime, &settings.namespace)?;
         let probes = probes::routes(runtime.readiness());
         let probes = Listener::unless_admin(settings, self.health_probe_bind_address, 8082, probes);
         let metrics = Listener::unless_admin(settings, self.metrics_bind_address, 8080, runtime.metrics_routes());
         let metrics = self.metrics_enabled.then_some(metrics);
-        Listener::open(runtime, [webhook, probes].into_iter().chain(metrics)).await
+        Listener::open(runtime, webhook.into_iter().chain([probes]).chain(metrics)).await
     }
 }
 
 impl MeshConfigApp {
+    fn webhook(&self, runtime: &mut Runtime, namespace: &str) -> Result<Option<Listener>, Fatal> {
+        let Some(addr) = self.webhook_bind_address.0.clone() else {
+            return Ok(None);
+        };
+        let validate = validators(runtime.client().kube()).routes(api::VALIDATE_PATH, runtime.registry())?;
+        let mutate = Dispatcher::default()
+            .with("*", PodMutator::new(&self.mesh_domain, self.gate.gate()?))
+            .routes(api::MUTATE_PATH, runtime.registry())?;
+        let webhook = Listener::at(addr, validate.merge(mutate));
+        Ok(Some(match (self.spire_enabled, &self.webhook_service) {
+            (true, Some(_)) => return Err("give only one of --spire-enabled and --webhook-service".into()),
+            (true, None) => {
+                let config = self.tls_from_spire(runtime)?;
+                webhook.tls(|| Ok(config))
+            }
+            (false, Some(service)) => {
+                let served = certificate::install(runtime, Key::new(namespace, service), self.targets());
+                webhook.tls(|| Ok(tls::server_config(served)?))
+            }
+            (false, None) => {
+                let default = || std::env::temp_dir().join("k8s-webhook-server/serving-certs");
+                let folder = self.webhook_cert_dir.clone().unwrap_or_else(default);
+                webhook.tls_from_files(folder.join("tls.crt"), folder.join("tls.key"))
+            }
+        }))
+    }
+
+    fn targets(&self) -> InjectorOptions {
+        InjectorOptions {
+            validating: self.webhook_config_name.clone().unwrap_or_default(),
+            mutating: self.mutating_webhook_config_name.clone().unwrap_or_default(),
+            ..InjectorOptions::default()
+        }
+    }
+
     fn tls_from_spire(&self, runtime: &mut Runtime) -> Result<ServerConfig, Fatal> {
         let warn_after = self.spire_wait_warn_after.positive().unwrap_or_default();
         let source = WorkloadApi::new(&self.spire_workload_socket, warn_after, runtime.registry())?;
@@ -163,12 +199,7 @@ impl MeshConfigApp {
         if !runtime.is_dry_run() {
             runtime.require("spire-svid", move || checked.check().map_err(|error| error.to_string()));
         }
-        let options = InjectorOptions {
-            validating: self.webhook_config_name.clone().unwrap_or_default(),
-            mutating: self.mutating_webhook_config_name.clone().unwrap_or_default(),
-            ..InjectorOptions::default()
-        };
-        Injector::new(source.clone(), options).install(runtime)?;
+        Injector::new(source.clone(), self.targets()).install(runtime)?;
         Ok(identity::server_config(source)?)
     }
 }

@@ -33,18 +33,18 @@ impl Kind for MutatingWebhookConfiguration {
 
 /// A `K` as the JSON that was read, so that writing it back loses no field that is new to us.
 #[derive(Clone)]
-pub(super) struct Configuration<K> {
+pub(crate) struct Configuration<K> {
     metadata: ObjectMeta,
     json: Value,
     kind: PhantomData<K>,
 }
 
 impl<K> Configuration<K> {
-    /// The whole object with `ca_bundle` in every webhook, unless it is there already.
-    pub(super) fn with_bundle(&self, ca_bundle: &str) -> Option<Value> {
+    /// The whole object with `ca_bundle` in each `clientConfig` that `is_due`, unless that changes nothing.
+    pub(crate) fn with_bundle(&self, ca_bundle: &str, is_due: impl Fn(&Value) -> bool) -> Option<Value> {
         let mut json = self.json.clone();
         for webhook in json.get_mut("webhooks")?.as_array_mut()? {
-            if let Some(Value::Object(client)) = webhook.get_mut("clientConfig") {
+            if let Some(Value::Object(client)) = webhook.get_mut("clientConfig").filter(|client| is_due(client)) {
                 client.insert("caBundle".to_owned(), ca_bundle.into());
             }
         }
@@ -112,7 +112,11 @@ mod tests {
             let webhooks = json!([{"clientConfig": {"caBundle": first, "novel": 1}}, {"clientConfig": second}]);
             json!({"metadata": {"name": "a", "novel": 2}, "webhooks": webhooks, "novel": 3})
         };
-        let inject = |json| Configuration::<()>::deserialize(json).unwrap().with_bundle("new");
+        let inject = |json| {
+            Configuration::<()>::deserialize(json)
+                .unwrap()
+                .with_bundle("new", |_| true)
+        };
         assert_eq!(inject(object("old", None)), Some(object("new", Some("new"))));
         assert_eq!(inject(object("new", Some("new"))), None);
         assert_eq!(inject(json!({"metadata": {}})), None);

@@ -99,7 +99,7 @@ impl<K: Kind> Target<K> {
                 .await?;
             let found = found.map_err(|error| Setback::Failed(GET, error.with_remedy()))?;
             let current = found.ok_or_else(|| Setback::Failed(GET, format!("{} not found", self.name)))?;
-            let Some(updated) = current.with_bundle(&ca_bundle) else {
+            let Some(updated) = current.with_bundle(&ca_bundle, |_| true) else {
                 return Ok(());
             };
             match self

@@ -33,7 +33,8 @@ pub(crate) fn install(runtime: &mut Runtime, options: Options, namespace: Option
     let caches = Caches::new(runtime, &options, namespace);
     let metrics = PassMetrics::new(runtime.registry(), LOOP_NAME)?;
     let wakes = Loop::new(LOOP_NAME)
-        .on(&caches.layers, caches.affected_by_layer())
+        .on(&caches.layers, observe::affected_by_layer)
+        .on(&caches.bases, caches.affected_by_base())
         .on(&caches.projections, observe::affected_by_projection)
         .backoff(BACKOFF)
         .observed_by(move |outcome, length| metrics.count(outcome, length));

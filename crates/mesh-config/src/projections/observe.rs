@@ -18,21 +18,19 @@ pub(super) struct Caches {
     pub(super) layers: Cache<Layer>,
     pub(super) projections: Cache<Projection>,
     pub(super) base: Key,
-    /// The cache that holds the base, which is `layers` unless that is limited to one namespace.
-    bases: Cache<Layer>,
+    /// The cache that holds the base, which is `layers` unless that is limited to some namespaces. Such a cache goes
+    /// on without a namespace that it may not read, and a base there would pass for absent.
+    pub(super) bases: Cache<Layer>,
 }
 
 impl Caches {
     pub(super) fn new(runtime: &mut Runtime, options: &Options, namespace: Option<&str>) -> Self {
         let base = Key::new(&options.fallback_namespace, DEFAULT_NAME);
         let scope = namespace.map_or_else(Watch::all, |namespace| Watch::all().within(namespace));
+        let is_limited = namespace.is_some() || !runtime.namespaces().is_empty();
         Self {
             layers: runtime.cache(scope.clone()),
-            bases: runtime.cache(if namespace.is_some() {
-                Watch::one(&base)
-            } else {
-                scope.clone()
-            }),
+            bases: runtime.cache(if is_limited { Watch::one(&base) } else { scope.clone() }),
             projections: runtime.cache(scope.named(&options.config_map)),
             base,
         }
@@ -43,22 +41,28 @@ impl Caches {
         self.bases.get(&self.base).filter(|_| *key != self.base)
     }
 
-    /// The objects to project again after a change to one of them. Status alone concerns none.
-    pub(super) fn affected_by_layer(&self) -> impl Fn(&Change<Layer>) -> Vec<Key> + use<> {
+    /// The objects to project again after a change in `bases`.
+    pub(super) fn affected_by_base(&self) -> impl Fn(&Change<Layer>) -> Vec<Key> + use<> {
         let layers = self.layers.clone();
         let base = self.base.clone();
         move |change| {
-            let input = |layer: &Arc<Layer>| (layer.metadata.generation, is_paused(&**layer));
-            if change.before().map(input) == change.after().map(input) && change.departed().is_none() {
+            if *change.key() != base || !alters_input(change) {
                 return Vec::new();
             }
-            let mut keys = vec![change.key().clone()];
-            if *change.key() == base {
-                keys.extend(layers.keys().into_iter().filter(|key| *key != base));
-            }
-            keys
+            layers.keys().into_iter().filter(|key| *key != base).collect()
         }
     }
+}
+
+/// The object to project again after a change to itself.
+pub(super) fn affected_by_layer(change: &Change<Layer>) -> Vec<Key> {
+    Vec::from_iter(alters_input(change).then(|| change.key().clone()))
+}
+
+/// Status alone does not.
+fn alters_input(change: &Change<Layer>) -> bool {
+    let input = |layer: &Arc<Layer>| (layer.metadata.generation, is_paused(&**layer));
+    change.before().map(input) != change.after().map(input) || change.departed().is_some()
 }
 
 /// The object to project again after a change to its ConfigMap. Others' entries do not concern it.

@@ -53,7 +53,7 @@ async fn last_words(mut stream: impl AsyncReadExt + Unpin) -> String {
 #[tokio::test]
 async fn the_api_server_is_answered_across_a_rotation() {
     let mesh = Mesh::open().await;
-    mesh.apply(&config("legacy", json!({"traceSampleRate": 7}))).await;
+    mesh.apply(&config("legacy", json!({"traceSampleRate": "7"}))).await;
     let replica = mesh.replica(&[]).await;
     let next = Authority::new("next");
     replica
@@ -83,7 +83,7 @@ async fn the_api_server_is_answered_across_a_rotation() {
     mesh.patch(KIND, "legacy/default", json!({"metadata": {"labels": {"seen": "yes"}}}))
         .await;
     assert!(
-        mesh.try_apply(&config("legacy", json!({"traceSampleRate": 8})))
+        mesh.try_apply(&config("legacy", json!({"traceSampleRate": "8"})))
             .await
             .is_err()
     );

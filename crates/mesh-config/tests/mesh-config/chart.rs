@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
-use testkit::{Cluster, Process, Scratch, run, secret_entry};
+use testkit::{Cluster, run};
 
 use crate::{
-    support::{BINARY, CONFIGURATION, MUTATING, Mesh, SYSTEM, VALIDATING, chart, config, replacing_chart, spire_chart},
+    support::{BINARY, CONFIGURATION, MUTATING, Mesh, VALIDATING, chart, config, replacing_chart, spire_chart},
     webhook::bundle,
 };
 
@@ -40,12 +40,12 @@ async fn its_flags_and_rbac_agree() {
 }
 
 #[tokio::test]
-async fn only_a_generated_certificate_is_in_the_chart() {
-    let objects = spire_chart().render().await;
-    assert_eq!(
-        (one(&objects, "Secret"), bundle(one(&objects, VALIDATING))),
-        (&Value::Null, String::new())
-    );
+async fn it_makes_no_certificate_and_sets_only_the_users_bundle() {
+    for chart in [chart(), spire_chart()] {
+        let objects = chart.render().await;
+        assert!(one(&objects, "Secret").is_null());
+        assert!(!json!(objects).to_string().contains("caBundle"));
+    }
     assert!(
         spire_chart()
             .args()
@@ -67,36 +67,33 @@ async fn only_a_generated_certificate_is_in_the_chart() {
 }
 
 #[tokio::test]
-async fn it_installs_beside_anothers_crd_and_keeps_its_certificate() {
-    let mesh = Cluster::start().await;
-    let scratch = Scratch::new();
-    mesh.ensure_namespace(SYSTEM).await;
-    mesh.install_crds([json!(mesh_config::api::crds()[0])]).await;
-    let helm = async |verb| {
-        let mut helm = chart().helm(&[verb]);
-        helm.env("KUBECONFIG", mesh.control_plane().kubeconfig())
-            .env("KUBECACHEDIR", scratch.join("cache"));
-        Process::output(&mut helm).await;
-        let secret = mesh.get("Secret", "aether-system/mesh-config-tls").await.unwrap();
-        let trusted = bundle(&mesh.get(VALIDATING, CONFIGURATION).await.unwrap());
-        assert_eq!(secret_entry(&secret, "ca.crt"), Some(trusted));
-        secret["data"].clone()
-    };
-    assert_eq!(helm("install").await, helm("upgrade").await);
-}
-
-#[tokio::test]
 async fn only_a_replacement_touches_pods_and_nodes() {
     let objects = chart().render().await;
     assert!(one(&objects, MUTATING).is_null());
     assert!(!one(&objects, "ClusterRole").to_string().contains("nodes"));
     assert!(chart().args().await.contains(&"--node-taint-guard=false".to_owned()));
 
-    let elsewhere = replacing_chart().with(&json!({"fallbackNamespace": "other"}));
-    let (code, output) = run(&mut elsewhere.helm(&["template"])).await;
+    for (values, text) in [
+        (
+            json!({"fallbackNamespace": "other"}),
+            "needs the release in fallbackNamespace",
+        ),
+        (json!({"watchNamespaces": ["shop"]}), "cannot go with watchNamespaces"),
+        (json!({"webhook": {"enabled": false}}), "needs webhook.enabled"),
+    ] {
+        let (code, output) = run(&mut replacing_chart().with(&values).helm(&["template"])).await;
+        assert!(code == 1 && output.contains(text), "{output}");
+    }
+}
+
+#[tokio::test]
+async fn the_gates_image_follows_the_registry() {
+    let values =
+        json!({"imageRegistry": "mirror.example/all", "replacement": {"identityGateImage": "ghcr.io/a/agent:2"}});
+    let args = replacing_chart().with(&values).args().await;
     assert!(
-        code == 1 && output.contains("needs the release in fallbackNamespace"),
-        "{output}"
+        args.contains(&"--identity-gate-image=mirror.example/all/a/agent:2".to_owned()),
+        "{args:?}"
     );
 }
 

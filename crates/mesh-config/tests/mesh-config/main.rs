@@ -3,11 +3,13 @@
 
 mod admission;
 mod authority;
+mod certificate;
 mod chart;
 mod checks;
 mod fake_agent;
 mod identity;
 mod injector;
+mod installations;
 mod library;
 mod other_kinds;
 mod otlp;
@@ -15,6 +17,7 @@ mod pods;
 mod process;
 mod projection;
 mod real_spire;
+mod rules;
 mod status;
 mod support;
 mod taints;

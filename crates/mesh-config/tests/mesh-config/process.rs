@@ -130,7 +130,7 @@ async fn a_plan_needs_no_certificate_and_writes_nothing() {
 #[tokio::test]
 async fn a_plan_fails_while_an_object_is_refused() {
     let mesh = Mesh::open().await;
-    mesh.apply(&config("shop", json!({"traceSampleRate": 2}))).await;
+    mesh.apply(&config("shop", json!({"traceSampleRate": "2"}))).await;
     let replica = mesh.replica(&[]).await;
     mesh.wait_for_reason("shop", "InvalidConfig").await;
     drop(replica);

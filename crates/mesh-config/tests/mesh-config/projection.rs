@@ -70,15 +70,15 @@ async fn a_bad_object_replaces_no_file_and_stops_no_other() {
     mesh.apply(&config("shop", json!({"emitStatsPod": true}))).await;
     let good = mesh.wait_for_file("shop", &file(&["emitStatsPod: true"])).await;
 
-    mesh.apply(&config("shop", json!({"traceSampleRate": 1.5}))).await;
+    mesh.apply(&config("shop", json!({"traceSampleRate": "1.5"}))).await;
     assert_eq!(
         mesh.wait_for_reason("shop", "InvalidConfig").await["message"],
         OUT_OF_RANGE
     );
-    mesh.apply(&config("shop", json!({"emitStatsPod": "yes"}))).await;
+    mesh.apply(&config("shop", json!({"traceSampleRate": true}))).await;
     assert_eq!(
         mesh.wait_for_reason("shop", "InvalidConfig").await["message"],
-        r#"MeshConfig spec is invalid: spec.proxy.emitStatsPod: want true or false, got "yes""#
+        "MeshConfig spec is invalid: spec.proxy.traceSampleRate: want a number from 0 to 1, got true"
     );
     mesh.apply(&config("other", json!({"traceSampleRate": 0.123_456_789_012_345_66})))
         .await;
@@ -263,7 +263,7 @@ async fn a_terminating_namespace_is_not_retried() {
 async fn a_library_reconciles_one_object_once() {
     let mesh = Mesh::open().await;
     mesh.apply(&config("base", json!({"tracingEnabled": true}))).await;
-    mesh.apply(&config("bad", json!({"traceSampleRate": 2}))).await;
+    mesh.apply(&config("bad", json!({"traceSampleRate": "2"}))).await;
     mesh.apply(&json!(MeshConfig::new("shop", &Spec::default()))).await;
     let link = mesh.link().await;
     let controller = Controller::new(link.client(), Options::new("base"));
@@ -333,16 +333,14 @@ async fn upstream_samples_have_their_outcomes() {
         };
         let objects = documents(&yaml);
         let namespace = objects.last().unwrap()["metadata"]["namespace"].as_str().unwrap();
+        let Some(file) = wanted else {
+            let refusal = mesh.try_apply(&objects[0]).await.unwrap_err().to_string();
+            assert!(refusal.contains("less than or equal to 1"), "{refusal}");
+            continue;
+        };
         mesh.apply_yaml(&yaml).await;
-        if let Some(file) = wanted {
-            mesh.wait_for_reason(namespace, "Projected").await;
-            mesh.wait_for_file(namespace, &file).await;
-        } else {
-            let object = mesh
-                .wait_for(KIND, &testkit::key_of(&objects[0]), |it| !condition(it).is_null())
-                .await;
-            assert_eq!(condition(&object)["message"], OUT_OF_RANGE);
-        }
+        mesh.wait_for_reason(namespace, "Projected").await;
+        mesh.wait_for_file(namespace, &file).await;
         for object in &objects {
             mesh.delete(KIND, &testkit::key_of(object)).await;
         }

@@ -11,7 +11,7 @@ async fn only_a_config_that_is_in_effect_passes_a_wait() {
     let mesh = Mesh::open().await;
     let _replica = mesh.replica(&[]).await;
     let good = config("shop", json!({}));
-    let invalid = config("other", json!({"traceSampleRate": 2}));
+    let invalid = config("other", json!({"traceSampleRate": "2"}));
     let mut misnamed = config("shop", json!({}));
     misnamed["metadata"]["name"] = "mine".into();
     tokio::join!(

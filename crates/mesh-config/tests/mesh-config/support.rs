@@ -13,8 +13,10 @@ pub(crate) const KIND: &str = "MeshConfig";
 pub(crate) const SYSTEM: &str = "aether-system";
 pub(crate) const VALIDATING: &str = "ValidatingWebhookConfiguration";
 pub(crate) const MUTATING: &str = "MutatingWebhookConfiguration";
-/// The name of the chart's webhook configuration.
+/// The name of the chart's webhook configurations, unless the certificate is generated.
 pub(crate) const CONFIGURATION: &str = "mesh-config-aether-system";
+pub(crate) const GENERATED: &str = "mesh-config-aether-system-generated";
+/// What we say to a rate such as `"2"`. The schema checks no range in quotes, so tests reach us with those.
 pub(crate) const OUT_OF_RANGE: &str = "MeshConfig spec failed validation: validation error: proxy.trace_sample_rate: \
                                        must be greater than or equal to 0 and less than or equal to 1";
 
@@ -80,6 +82,15 @@ impl Mesh {
         replica
     }
 
+    /// A replica of another release, with that chart's flags and role. It need not be ready yet.
+    pub(crate) async fn install(&self, chart: &Chart, prepare: impl FnOnce(&Link)) -> Replica {
+        let link = Link::to(&chart.grant_access(self).await.client).await;
+        prepare(&link);
+        let args = chart.args().await;
+        let args: Vec<&str> = args.iter().map(String::as_str).collect();
+        Replica::from_command(link.command(BINARY, chart.namespace()), link, &args)
+    }
+
     pub(crate) async fn config_map(&self, namespace: &str) -> Option<Value> {
         self.get("ConfigMap", &format!("{namespace}/aether-mesh-config")).await
     }
@@ -129,10 +140,11 @@ impl Replica {
         let webhook = Webhook(free_port());
         mount(&scratch.join("certs"), &authority.issue());
         command.arg("--leader-election-id=mesh-config");
-        command
-            .args(flags)
-            .arg(format!("--webhook-bind-address=127.0.0.1:{}", webhook.0));
-        let program = Program::spawn(command.arg("--webhook-cert-dir").arg(scratch.join("certs")));
+        command.arg(format!("--webhook-bind-address=127.0.0.1:{}", webhook.0));
+        if !flags.iter().any(|flag| flag.starts_with("--webhook-service")) {
+            command.arg("--webhook-cert-dir").arg(scratch.join("certs"));
+        }
+        let program = Program::spawn(command.args(flags));
         Self {
             program,
             link,

@@ -90,5 +90,7 @@ async fn under_upstreams_rbac_and_flags_it_only_adds_ready_until_there_is_a_chan
         .review("/mutate", json!({"object": {"metadata": {}, "spec": {}}}))
         .await;
     assert_eq!(pod["patchType"], "JSONPatch");
-    assert_eq!(replica.link.forbidden(), [""; 0]);
+    // That role knows nothing of claims.
+    let refused = replica.link.forbidden();
+    assert!(refused.iter().all(|request| request.contains(" leases")), "{refused:?}");
 }

@@ -31,7 +31,7 @@ impl Upgrade for MeshConfig {
     }
 
     async fn settle(&self, cluster: &Cluster) {
-        for (namespace, rate) in [(SYSTEM, json!(0.5)), ("shop", json!(null)), ("invalid", json!(2))] {
+        for (namespace, rate) in [(SYSTEM, json!(0.5)), ("shop", json!(null)), ("invalid", json!("2"))] {
             cluster
                 .apply(&config(namespace, json!({"traceSampleRate": rate})))
                 .await;

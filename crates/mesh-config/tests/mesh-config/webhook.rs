@@ -20,11 +20,11 @@ use rustls::{
     version::TLS13,
 };
 use serde_json::{Value, json};
-use testkit::{Api, Cluster, Scratch, Task, run, tool, until};
+use testkit::{Api, Cluster, Scratch, Task, eventually, run, secret_entry, tool, until};
 use tokio::net::TcpStream;
 use tokio_rustls::{TlsConnector, client::TlsStream};
 
-use crate::support::{CONFIGURATION, OUT_OF_RANGE, VALIDATING, chart, config};
+use crate::support::{CONFIGURATION, Mesh, OUT_OF_RANGE, Replica, VALIDATING, config, spire_chart};
 
 /// The webhook's port on loopback.
 #[derive(Clone, Copy)]
@@ -43,6 +43,16 @@ impl Webhook {
         version: &'static SupportedProtocolVersion,
         protocol: &str,
     ) -> Option<TlsStream<TcpStream>> {
+        self.connect_as("localhost", pem, version, protocol).await
+    }
+
+    async fn connect_as(
+        self,
+        host: &str,
+        pem: &str,
+        version: &'static SupportedProtocolVersion,
+        protocol: &str,
+    ) -> Option<TlsStream<TcpStream>> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
         let config = ClientConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into());
@@ -54,7 +64,10 @@ impl Webhook {
         config.alpn_protocols = vec![protocol.into()];
         let stream = TcpStream::connect(("127.0.0.1", self.0)).await.ok()?;
         let connector = TlsConnector::from(Arc::new(config));
-        connector.connect("localhost".try_into().unwrap(), stream).await.ok()
+        connector
+            .connect(host.to_owned().try_into().unwrap(), stream)
+            .await
+            .ok()
     }
 
     pub(crate) async fn wait_until_trusted_by(self, pem: &str) {
@@ -81,7 +94,7 @@ impl Webhook {
 
     /// Installs the chart's configuration, pointed at this port and failing closed.
     pub(crate) async fn register(self, api: &Api, pem: Option<&str>) {
-        let failing_closed = chart().with(&json!({"webhook": {"failurePolicy": "Fail", "timeoutSeconds": 30}}));
+        let failing_closed = spire_chart().with(&json!({"webhook": {"failurePolicy": "Fail", "timeoutSeconds": 30}}));
         let mut object = failing_closed
             .render()
             .await
@@ -111,9 +124,23 @@ pub(crate) fn bundle(configuration: &Value) -> String {
     }
 }
 
+/// Waits for the configuration of the release in `namespace` to trust the certificate that `replica` has generated.
+pub(crate) async fn assert_is_trusted(mesh: &Mesh, replica: &Replica, namespace: &str, kind: &str) {
+    let pem = eventually("a certificate", async || {
+        let key = format!("{namespace}/mesh-config-serving-cert");
+        secret_entry(&mesh.get("Secret", &key).await?, "ca.crt")
+    })
+    .await;
+    let name = format!("mesh-config-{namespace}-generated");
+    mesh.wait_for(kind, &name, |found| bundle(found) == pem).await;
+    replica.wait_until_ready(true).await;
+    let host = format!("mesh-config.{namespace}.svc");
+    assert!(replica.webhook.connect_as(&host, &pem, &TLS13, "h2").await.is_some());
+}
+
 /// Whether the API server gets the webhook's refusal for an invalid object. It stores nothing.
 async fn refusal(client: kube::Client) -> Result<(), String> {
-    let object: MeshConfig = serde_json::from_value(config("default", json!({"traceSampleRate": 2}))).unwrap();
+    let object: MeshConfig = serde_json::from_value(config("default", json!({"traceSampleRate": "2"}))).unwrap();
     let params = PostParams {
         dry_run: true,
         field_manager: None,
@@ -140,7 +167,7 @@ pub(crate) async fn assert_kubectl_is_answered(cluster: &Cluster) {
         let file = scratch.write("object.json", config("default", proxy).to_string());
         run(kubectl.args(["apply", "--validate=false", "-f"]).arg(file)).await
     };
-    let (code, output) = apply(json!({"traceSampleRate": 1.5})).await;
+    let (code, output) = apply(json!({"traceSampleRate": "1.5"})).await;
     assert!(
         code == 1
             && output
