@@ -3851,7 +3851,8 @@ spec:
                           description: The PVC's labels.
                           type: object
                         name:
-                          description: The name that containers mount.
+                          description: "The name that containers mount: at most 63 small letters, digits and `-`."
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                           type: string
                       type: object
                     spec:
@@ -3934,12 +3935,22 @@ spec:
                   - spec
                   type: object
                 type: array
+                x-kubernetes-validations:
+                - message: list at most 256 volumes
+                  optionalOldSelf: true
+                  rule: (self.size() <= 256) || oldSelf.hasValue() && (self == oldSelf.value())
+                - message: give each volume a metadata.name, which containers mount
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.all(volume, has(volume.metadata) && has(volume.metadata.name))) ||
+                    oldSelf.hasValue() && (self == oldSelf.value())
             required:
             - podTemplate
             type: object
             x-kubernetes-validations:
-            - message: volumeClaimTemplates is immutable
-              rule: "has(oldSelf.volumeClaimTemplates) ? has(self.volumeClaimTemplates) && self.volumeClaimTemplates == oldSelf.volumeClaimTemplates : !has(self.volumeClaimTemplates)"
+            - message: "volumeClaimTemplates is immutable: keep it as it was, or make another Sandbox"
+              optionalOldSelf: true
+              rule: "(!oldSelf.hasValue()) || oldSelf.hasValue() && ((has(self.volumeClaimTemplates) ? has(oldSelf.value().volumeClaimTemplates) && self.volumeClaimTemplates == oldSelf.value().volumeClaimTemplates : !(has(oldSelf.value().volumeClaimTemplates))))"
           status:
             default:
               observedGeneration: -1
@@ -4003,9 +4014,8 @@ spec:
         type: object
         x-kubernetes-validations:
         - message: a Sandbox with a Service needs a name of at most 63 characters
-          rule: >-
-            self.metadata.name.size() <= 63 || !(has(self.spec.service) &&
-            self.spec.service)
+          optionalOldSelf: true
+          rule: "(self.metadata.name.size() <= 63 || !(has(self.spec.service) && self.spec.service)) || oldSelf.hasValue() && ((has(self.spec) && has(self.spec.service) ? has(oldSelf.value().spec) && has(oldSelf.value().spec.service) && self.spec.service == oldSelf.value().spec.service : !(has(oldSelf.value().spec) && has(oldSelf.value().spec.service))))"
     served: true
     storage: true
     subresources:
@@ -7956,10 +7966,12 @@ spec:
                           description: The most of each. One that is absent cannot be raised.
                           properties:
                             cpu:
-                              description: CPU.
+                              description: CPU, such as `500m` or `2`.
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                             memory:
-                              description: Memory.
+                              description: Memory, such as `512Mi` or `2Gi`.
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                           type: object
                       required:
@@ -7988,7 +8000,8 @@ spec:
                           description: The PVC's labels.
                           type: object
                         name:
-                          description: The name that containers mount.
+                          description: "The name that containers mount: at most 63 small letters, digits and `-`."
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                           type: string
                       type: object
                     spec:
@@ -8071,6 +8084,15 @@ spec:
                   - spec
                   type: object
                 type: array
+                x-kubernetes-validations:
+                - message: list at most 256 volumes
+                  optionalOldSelf: true
+                  rule: (self.size() <= 256) || oldSelf.hasValue() && (self == oldSelf.value())
+                - message: give each volume a metadata.name, which containers mount
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.all(volume, has(volume.metadata) && has(volume.metadata.name))) ||
+                    oldSelf.hasValue() && (self == oldSelf.value())
               volumeClaimTemplatesPolicy:
                 default: Disallowed
                 description: Whether a claim may add volumes, or also replace them.
@@ -8082,6 +8104,10 @@ spec:
             required:
             - podTemplate
             type: object
+            x-kubernetes-validations:
+            - message: "no NetworkPolicy applies to a Pod with hostNetwork: remove that, or set networkPolicyManagement to Unmanaged"
+              optionalOldSelf: true
+              rule: "(!self.podTemplate.spec.?hostNetwork.orValue(false) || self.networkPolicyManagement == 'Unmanaged') || oldSelf.hasValue() && ((has(self.podTemplate) && has(self.podTemplate.spec) && has(self.podTemplate.spec.hostNetwork) ? has(oldSelf.value().podTemplate) && has(oldSelf.value().podTemplate.spec) && has(oldSelf.value().podTemplate.spec.hostNetwork) && self.podTemplate.spec.hostNetwork == oldSelf.value().podTemplate.spec.hostNetwork : !(has(oldSelf.value().podTemplate) && has(oldSelf.value().podTemplate.spec) && has(oldSelf.value().podTemplate.spec.hostNetwork))) && (has(self.networkPolicyManagement) ? has(oldSelf.value().networkPolicyManagement) && self.networkPolicyManagement == oldSelf.value().networkPolicyManagement : !(has(oldSelf.value().networkPolicyManagement))))"
         required:
         - spec
         title: SandboxTemplate
@@ -8146,6 +8172,12 @@ spec:
                   name:
                     description: Its name.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write the name of a SandboxTemplate in this namespace
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.size() <= 253 && self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')) ||
+                        oldSelf.hasValue() && (self == oldSelf.value())
                 required:
                 - name
                 type: object
@@ -8187,7 +8219,8 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: minReplicas must not exceed maxReplicas
-                      rule: "!has(self.minReplicas) || self.minReplicas <= self.maxReplicas"
+                      optionalOldSelf: true
+                      rule: "(!has(self.minReplicas) || self.minReplicas <= self.maxReplicas) || oldSelf.hasValue() && ((has(self.minReplicas) ? has(oldSelf.value().minReplicas) && self.minReplicas == oldSelf.value().minReplicas : !(has(oldSelf.value().minReplicas))) && (has(self.maxReplicas) ? has(oldSelf.value().maxReplicas) && self.maxReplicas == oldSelf.value().maxReplicas : !(has(oldSelf.value().maxReplicas))))"
                   claimLifetime:
                     description: Ends its claims after a time.
                     properties:
@@ -8211,7 +8244,8 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: defaultSeconds must not exceed maxSeconds
-                      rule: "!has(self.defaultSeconds) || !has(self.maxSeconds) || self.defaultSeconds <= self.maxSeconds"
+                      optionalOldSelf: true
+                      rule: "(!has(self.defaultSeconds) || !has(self.maxSeconds) || self.defaultSeconds <= self.maxSeconds) || oldSelf.hasValue() && ((has(self.defaultSeconds) ? has(oldSelf.value().defaultSeconds) && self.defaultSeconds == oldSelf.value().defaultSeconds : !(has(oldSelf.value().defaultSeconds))) && (has(self.maxSeconds) ? has(oldSelf.value().maxSeconds) && self.maxSeconds == oldSelf.value().maxSeconds : !(has(oldSelf.value().maxSeconds))))"
                   replaceOnDrain:
                     description: >-
                       Whether members on a cordoned or draining node are withheld from claims, and
@@ -8257,8 +8291,9 @@ spec:
             - sandboxTemplateRef
             type: object
             x-kubernetes-validations:
-            - message: sextet.rollingUpdate does not go with the updateStrategy Recreate
-              rule: "!has(self.sextet) || !has(self.sextet.rollingUpdate) || !has(self.updateStrategy) || self.updateStrategy.type != 'Recreate'"
+            - message: "sextet.rollingUpdate does not go with the updateStrategy Recreate: remove one"
+              optionalOldSelf: true
+              rule: "(!has(self.sextet) || !has(self.sextet.rollingUpdate) || !has(self.updateStrategy) || self.updateStrategy.type != 'Recreate') || oldSelf.hasValue() && ((has(self.sextet) && has(self.sextet.rollingUpdate) ? has(oldSelf.value().sextet) && has(oldSelf.value().sextet.rollingUpdate) && self.sextet.rollingUpdate == oldSelf.value().sextet.rollingUpdate : !(has(oldSelf.value().sextet) && has(oldSelf.value().sextet.rollingUpdate))) && (has(self.updateStrategy) ? has(oldSelf.value().updateStrategy) && self.updateStrategy == oldSelf.value().updateStrategy : !(has(oldSelf.value().updateStrategy))))"
           status:
             default:
               observedGeneration: -1
@@ -8391,11 +8426,38 @@ spec:
                       type: string
                     description: The annotations.
                     type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write each key as a name, with a domain and a slash before it if you like, such
+                        as example.com/note
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(key,
+                        key.matches('^([a-z0-9]([-a-z0-9.]*[a-z0-9])?/)?[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))) || oldSelf.hasValue() && (self ==
+                        oldSelf.value())
+                    - message: "use a domain of your own: kubernetes.io, k8s.io and agents.x-k8s.io are reserved"
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(key, key == 'cluster-autoscaler.kubernetes.io/safe-to-evict' ||
+                        !key.matches('(^|[.])(kubernetes|k8s|agents[.]x-k8s)[.]io/'))) || oldSelf.hasValue()
+                        && (self == oldSelf.value())
                   labels:
                     additionalProperties:
+                      description: >-
+                        At most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each
+                        end.
+                      pattern: ^([a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?)?$
                       type: string
                     description: The labels.
                     type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write each key as an allowed domain, a slash and a name, such as
+                        sandbox.users.io/user
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(key,
+                        key.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?/[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                 type: object
               env:
                 description: >-
@@ -8418,6 +8480,12 @@ spec:
                   - value
                   type: object
                 type: array
+                x-kubernetes-validations:
+                - message: list at most 1000 variables, each with a name
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.size() <= 1000 && self.all(variable, variable.name != '')) ||
+                    oldSelf.hasValue() && (self == oldSelf.value())
               lifecycle:
                 description: When the claim ends, and how.
                 properties:
@@ -8450,7 +8518,10 @@ spec:
                       description: One file.
                       properties:
                         name:
-                          description: Its name, of letters, digits, `-`, `_` and `.`.
+                          description: >-
+                            Its name, of letters, digits, `-`, `_` and `.`. It is not `.`, and does not
+                            start with `..`.
+                          pattern: ^\.?[-_a-zA-Z0-9][-_.a-zA-Z0-9]*$
                           type: string
                         secretKeyRef:
                           description: >-
@@ -8461,7 +8532,8 @@ spec:
                               description: The key.
                               type: string
                             name:
-                              description: The Secret.
+                              description: The Secret's name.
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
                           required:
                           - key
@@ -8473,11 +8545,14 @@ spec:
                       required:
                       - name
                       type: object
-                      x-kubernetes-validations:
-                      - message: set either value or secretKeyRef
-                        rule: has(self.value) != has(self.secretKeyRef)
                     maxItems: 256
                     type: array
+                    x-kubernetes-validations:
+                    - message: give each file either value or secretKeyRef
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.all(file, has(file.value) != has(file.secretKeyRef))) ||
+                        oldSelf.hasValue() && (self == oldSelf.value())
                   memberPolicy:
                     description: Which members a claim takes.
                     enum:
@@ -8499,20 +8574,24 @@ spec:
                           description: Its limits.
                           properties:
                             cpu:
-                              description: CPU.
+                              description: CPU, such as `500m` or `2`.
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                             memory:
-                              description: Memory.
+                              description: Memory, such as `512Mi` or `2Gi`.
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                           type: object
                         requests:
                           description: Its requests.
                           properties:
                             cpu:
-                              description: CPU.
+                              description: CPU, such as `500m` or `2`.
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                             memory:
-                              description: Memory.
+                              description: Memory, such as `512Mi` or `2Gi`.
+                              pattern: ^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?$
                               x-kubernetes-int-or-string: true
                           type: object
                       type: object
@@ -8537,7 +8616,8 @@ spec:
                           description: The PVC's labels.
                           type: object
                         name:
-                          description: The name that containers mount.
+                          description: "The name that containers mount: at most 63 small letters, digits and `-`."
+                          pattern: ^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$
                           type: string
                       type: object
                     spec:
@@ -8620,18 +8700,32 @@ spec:
                   - spec
                   type: object
                 type: array
+                x-kubernetes-validations:
+                - message: list at most 256 volumes
+                  optionalOldSelf: true
+                  rule: (self.size() <= 256) || oldSelf.hasValue() && (self == oldSelf.value())
               warmPoolRef:
                 description: The pool.
                 properties:
                   name:
                     description: Its name.
                     type: string
+                    x-kubernetes-validations:
+                    - message: write the name of a SandboxWarmPool in this namespace
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.size() <= 253 && self.matches('^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$')) ||
+                        oldSelf.hasValue() && (self == oldSelf.value())
                 required:
                 - name
                 type: object
             required:
             - warmPoolRef
             type: object
+            x-kubernetes-validations:
+            - message: "volumeClaimTemplates need a cold start: remove them, or set sextet.memberPolicy to ReadyOrCold"
+              optionalOldSelf: true
+              rule: "(!has(self.volumeClaimTemplates) || self.volumeClaimTemplates.size() == 0 || self.?sextet.?memberPolicy.orValue('') != 'ReadyOnly') || oldSelf.hasValue() && ((has(self.volumeClaimTemplates) ? has(oldSelf.value().volumeClaimTemplates) && self.volumeClaimTemplates == oldSelf.value().volumeClaimTemplates : !(has(oldSelf.value().volumeClaimTemplates))) && (has(self.sextet) && has(self.sextet.memberPolicy) ? has(oldSelf.value().sextet) && has(oldSelf.value().sextet.memberPolicy) && self.sextet.memberPolicy == oldSelf.value().sextet.memberPolicy : !(has(oldSelf.value().sextet) && has(oldSelf.value().sextet.memberPolicy))))"
           status:
             default:
               observedGeneration: -1

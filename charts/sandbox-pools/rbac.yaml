@@ -184,6 +184,7 @@ extensions:
   verbs:
   - list
   - watch
+  onlyForAllNamespaces: true
 - apiGroups:
   - autoscaling
   resources:

@@ -5,12 +5,15 @@ upstreamProfile: v1.0
 clusterDomain: cluster.local
 # The namespace whose sandbox-router the default NetworkPolicy lets in. By default, this release's.
 routerNamespace: ""
-# The default NetworkPolicy, for templates without rules of their own. It lets out the public internet.
+# Two separate things.
 networkPolicy:
-  # These three are for the controller's own Pods, as in every chart. The rest is for Sandboxes, whatever they say.
+  # 1. A policy for the controller's own Pods, as in every chart. These three never affect a Sandbox.
   enabled: false
   metricsFrom: []
   egress: []
+
+  # 2. The default policy of Sandboxes, for templates without rules of their own. It lets out the public
+  # internet, and applies whether or not `enabled` is set.
   # Public ranges to block too, such as those of the cluster's nodes, Pods and Services.
   blockedCIDRs: []
   # Ranges to let out although they are blocked.

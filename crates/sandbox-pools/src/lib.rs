@@ -6,6 +6,7 @@ pub mod api;
 mod blueprint;
 #[cfg(test)]
 mod fixtures;
+mod limits;
 mod member;
 mod rbac;
 
@@ -23,8 +24,6 @@ mod app;
 mod claims;
 #[cfg(feature = "controller")]
 mod controller;
-#[cfg(feature = "controller")]
-mod limits;
 #[cfg(feature = "controller")]
 mod metrics;
 #[cfg(feature = "controller")]

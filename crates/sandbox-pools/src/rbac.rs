@@ -54,7 +54,7 @@ pub const RBAC: &[RuleSet] = &[
                 &["list", "watch", "create", "patch", "delete"],
             ),
             // Optional: which nodes are draining, and which pools have an autoscaler already.
-            Rule::new("", &["nodes"], &["list", "watch"]),
+            Rule::new("", &["nodes"], &["list", "watch"]).only_for_all_namespaces(),
             Rule::new("autoscaling", &["horizontalpodautoscalers"], &["list", "watch"]),
         ],
     },

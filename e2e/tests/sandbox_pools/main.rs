@@ -1,6 +1,7 @@
 //! sandbox-pools' chart and image, with real Pods.
 #![cfg(test)]
 
+mod install;
 mod switch;
 
 use e2e::{Live, example_file};

@@ -6,6 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
+use super::rules::DNS_LABEL;
+
 /// A part of a core resource that passes through whole. It is held as compact text, which takes a
 /// fraction of the memory of a parsed tree.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -139,7 +141,8 @@ pub struct VolumeClaimTemplate {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct VolumeMetadata {
-    /// The name that containers mount.
+    /// The name that containers mount: at most 63 small letters, digits and `-`.
+    #[schemars(pattern(DNS_LABEL))]
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub name: String,
     /// The PVC's labels.

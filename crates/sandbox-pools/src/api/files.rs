@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::rules::{FILE_NAME, OBJECT_NAME};
+
 /// Where a claim's files appear, and what they may come from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -78,12 +80,9 @@ pub struct SandboxFiles {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "has(self.value) != has(self.secretKeyRef)",
-    "message": "set either value or secretKeyRef",
-}]))]
 pub struct File {
-    /// Its name, of letters, digits, `-`, `_` and `.`.
+    /// Its name, of letters, digits, `-`, `_` and `.`. It is not `.`, and does not start with `..`.
+    #[schemars(pattern(FILE_NAME))]
     pub name: String,
     /// What it holds. Whoever can read the claim sees this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -98,7 +97,8 @@ pub struct File {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SecretKeyRef {
-    /// The Secret.
+    /// The Secret's name.
+    #[schemars(pattern(OBJECT_NAME))]
     pub name: String,
     /// The key.
     pub key: String,

@@ -53,7 +53,7 @@ pub const CLIENT_REQUESTED_AT: &str = "agents.x-k8s.io/client-first-requested-at
 /// Annotation that lets the cluster autoscaler evict an unclaimed member's Pod.
 pub const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 /// Annotation with the W3C trace headers, as a JSON object.
-pub const TRACE_CONTEXT: &str = "opentelemetry.io/trace-context";
+pub const TRACE_CONTEXT: &str = kube_utils::trace::CONTEXT_ANNOTATION;
 /// Annotation on a Sandbox or its claim: when it was last used, in RFC 3339. A router or a client writes it.
 pub const LAST_ACTIVITY: &str = "sextet/last-activity";
 /// Annotation on a member that a claim has taken and not shown yet: by when its resize has to succeed.

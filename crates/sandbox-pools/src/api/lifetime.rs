@@ -10,10 +10,6 @@ use super::claim::ClaimShutdownPolicy;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "!has(self.defaultSeconds) || !has(self.maxSeconds) || self.defaultSeconds <= self.maxSeconds",
-    "message": "defaultSeconds must not exceed maxSeconds",
-}]))]
 pub struct ClaimLifetime {
     /// For a claim without a `shutdownTime`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -13,15 +13,14 @@ pub(crate) mod metadata;
 mod pool;
 pub mod reasons;
 mod resize;
+mod rules;
 mod sandbox;
 mod template;
 pub(crate) mod time;
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinition, JSONSchemaProps, ValidationRule,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
-use kube_utils::crd;
+use kube_utils::crd::{self, Validation};
 
 pub use self::{blueprint::*, claim::*, files::*, lifetime::*, pool::*, resize::*, sandbox::*, template::*};
 
@@ -34,60 +33,24 @@ pub const VERSION: &str = "v1beta1";
 
 /// The definitions of all four kinds.
 pub fn crds() -> Vec<CustomResourceDefinition> {
+    let mut claim = definition::<SandboxClaim>(rules::claim());
+    // The type is also a Pod template's, whose labels the API server judges.
+    let labels = (claim.spec.versions.iter_mut())
+        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
+        .filter_map(|root| crd::schema_at(root, "spec.additionalPodMetadata.labels.*"));
+    for value in labels {
+        value.pattern = Some(rules::LABEL_VALUE.to_owned());
+        value.description =
+            Some("At most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.".to_owned());
+    }
     vec![
-        definition::<Sandbox>(constrain_sandbox),
-        definition::<SandboxTemplate>(|_| {}),
-        definition::<SandboxWarmPool>(constrain_pool),
-        definition::<SandboxClaim>(|_| {}),
+        definition::<Sandbox>(rules::sandbox()),
+        definition::<SandboxTemplate>(rules::template()),
+        definition::<SandboxWarmPool>(rules::pool()),
+        claim,
     ]
 }
 
-fn definition<K: CustomResourceExt>(constrain: fn(&mut JSONSchemaProps)) -> CustomResourceDefinition {
-    let mut definition = crd::with_status(crd::of::<K>());
-    for schema in definition
-        .spec
-        .versions
-        .iter_mut()
-        .filter_map(|v| v.schema.as_mut()?.open_api_v3_schema.as_mut())
-    {
-        constrain(schema);
-    }
-    definition
-}
-
-fn rule(rule: &str, message: &str) -> ValidationRule {
-    ValidationRule {
-        rule: rule.into(),
-        message: Some(message.into()),
-        ..ValidationRule::default()
-    }
-}
-
-fn constrain_spec(schema: &mut JSONSchemaProps, rule: ValidationRule) {
-    if let Some(spec) = schema.properties.as_mut().and_then(|fields| fields.get_mut("spec")) {
-        spec.x_kubernetes_validations = Some(vec![rule]);
-    }
-}
-
-fn constrain_sandbox(schema: &mut JSONSchemaProps) {
-    schema.x_kubernetes_validations = Some(vec![rule(
-        "self.metadata.name.size() <= 63 || !(has(self.spec.service) && self.spec.service)",
-        "a Sandbox with a Service needs a name of at most 63 characters",
-    )]);
-    let immutable = rule(
-        "has(oldSelf.volumeClaimTemplates) \
-             ? has(self.volumeClaimTemplates) && self.volumeClaimTemplates == oldSelf.volumeClaimTemplates \
-             : !has(self.volumeClaimTemplates)",
-        "volumeClaimTemplates is immutable",
-    );
-    constrain_spec(schema, immutable);
-}
-
-fn constrain_pool(schema: &mut JSONSchemaProps) {
-    let one_strategy = rule(
-        "!has(self.sextet) || !has(self.sextet.rollingUpdate) \
-         || !has(self.updateStrategy) || self.updateStrategy.type != 'Recreate'",
-        "sextet.rollingUpdate does not go with the updateStrategy Recreate",
-    );
-    constrain_spec(schema, one_strategy);
+fn definition<K: CustomResourceExt>(rules: Vec<Validation>) -> CustomResourceDefinition {
+    crd::with_validations(crd::with_status(crd::of::<K>()), rules)
 }

@@ -84,10 +84,6 @@ pub struct PoolExtras {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-#[schemars(extend("x-kubernetes-validations" = [{
-    "rule": "!has(self.minReplicas) || self.minReplicas <= self.maxReplicas",
-    "message": "minReplicas must not exceed maxReplicas",
-}]))]
 pub struct Autoscaling {
     /// The fewest members.
     #[serde(default)]

@@ -2,10 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use kube_utils::crd::embedded;
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::blueprint::RawJson;
+use super::{blueprint::RawJson, rules::QUANTITY};
 
 /// How far a claim may raise the requests and limits of one container.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -40,12 +40,18 @@ pub struct ContainerResources {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Amounts {
-    /// CPU.
+    /// CPU, such as `500m` or `2`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "embedded::<Quantity>")]
+    #[schemars(schema_with = "quantity")]
     pub cpu: Option<RawJson>,
-    /// Memory.
+    /// Memory, such as `512Mi` or `2Gi`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "embedded::<Quantity>")]
+    #[schemars(schema_with = "quantity")]
     pub memory: Option<RawJson>,
+}
+
+fn quantity(generator: &mut SchemaGenerator) -> Schema {
+    let mut schema = embedded::<Quantity>(generator);
+    schema.insert("pattern".into(), QUANTITY.into());
+    schema
 }

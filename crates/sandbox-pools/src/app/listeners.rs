@@ -18,7 +18,7 @@ pub(super) struct ListenerFlags {
     /// Where to serve /healthz and /readyz; 0 is nowhere. Otherwise :8081, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
     health_probe_bind_address: Option<BindAddress>,
-    /// Serve --metrics-bind-address over HTTPS; needs --metrics-cert-dir
+    /// Serve --metrics-bind-address over HTTPS, to anyone; needs --metrics-cert-dir
     #[arg(long)]
     metrics_secure_serving: bool,
     /// The folder with tls.crt and tls.key, which are reloaded when they change

@@ -33,7 +33,7 @@ struct SandboxPools {
     /// Also serve templates, pools and claims
     #[arg(long)]
     extensions: bool,
-    /// The only namespace to serve; otherwise all
+    /// The only namespace to serve: --watch-namespaces with a list of one
     #[arg(long, value_parser = one_namespace)]
     namespace: Option<String>,
     /// The line of agent-sandbox releases to behave like: v0.5 or v1.0
@@ -179,9 +179,13 @@ impl App for SandboxPools {
 
     fn configure(&self, settings: &mut Settings) {
         LEASE.clone_into(&mut settings.election.name);
+        settings.watch_namespaces = Vec::from_iter(self.namespace());
     }
 
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {
+        if self.namespace().is_some_and(|only| settings.watch_namespaces != [only]) {
+            return Err("--namespace and --watch-namespaces disagree: give only one".into());
+        }
         let mut options = self.options(settings);
         self.network.apply(&mut options.templates)?;
         if self.extensions {
@@ -202,6 +206,10 @@ impl App for SandboxPools {
 }
 
 impl SandboxPools {
+    fn namespace(&self) -> Option<String> {
+        self.namespace.clone().filter(|namespace| !namespace.is_empty())
+    }
+
     fn options(&self, settings: &Settings) -> Options {
         // Outside a cluster, the kubeconfig's namespace says nothing of where the router is.
         let is_deployed = ["POD_NAMESPACE", "KUBERNETES_SERVICE_HOST"]
@@ -214,7 +222,7 @@ impl SandboxPools {
         ];
         let router = routers.into_iter().flatten().find(|namespace| !namespace.is_empty());
         Options {
-            namespace: self.namespace.clone().filter(|namespace| !namespace.is_empty()),
+            namespace: self.namespace(),
             profile: self.upstream_profile,
             cache_label_selectors: self.cache_label_selectors,
             sandboxes: SandboxOptions {
@@ -258,7 +266,7 @@ impl SandboxPools {
 
 fn one_namespace(text: &str) -> Result<String, &'static str> {
     if text.contains(',') {
-        Err("want one namespace")
+        Err("want one namespace; --watch-namespaces takes a list")
     } else {
         Ok(text.to_owned())
     }

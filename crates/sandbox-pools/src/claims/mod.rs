@@ -215,7 +215,10 @@ pub(crate) fn install(
         options: Arc::clone(options),
         allowed_domains,
     };
-    runtime.reconcile(options.share(wakes, options.claims.workers), passes.by(reconciler));
+    runtime.reconcile(
+        options.share(runtime, wakes, options.claims.workers),
+        passes.by(reconciler),
+    );
     Ok(())
 }
 

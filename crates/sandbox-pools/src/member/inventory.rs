@@ -39,6 +39,7 @@ pub(crate) struct Inventory {
     prepared: Mutex<HashMap<Key, Arc<PreparedTemplate>>>,
     pub(crate) history: History,
     pub(crate) drains: Drains,
+    pub(crate) watches_nodes: bool,
     /// Whoever reads the caches in order to change the queue locks this, so that an older view cannot
     /// overwrite a newer one.
     waiting: Mutex<Waiting>,
@@ -97,6 +98,7 @@ impl Inventory {
             prepared: Mutex::default(),
             history: History::default(),
             drains: Drains::default(),
+            watches_nodes: options.watches_nodes(runtime),
             waiting: Mutex::default(),
             used: Mutex::default(),
             sandbox_loop,
@@ -126,12 +128,14 @@ impl Inventory {
                 inventory.requeue_pool(&pool);
             }
         });
-        let nodes = runtime.cache::<Node>(Watch::all().dispensable().packed());
-        inventory.listen(&nodes, |inventory, change| {
-            if inventory.drains.follow(change, inventory.options.clock.now()) {
-                inventory.requeue_node(change.key().name());
-            }
-        });
+        if inventory.watches_nodes {
+            let nodes = runtime.cache::<Node>(Watch::all().dispensable().packed());
+            inventory.listen(&nodes, |inventory, change| {
+                if inventory.drains.follow(change, inventory.options.clock.now()) {
+                    inventory.requeue_node(change.key().name());
+                }
+            });
+        }
         inventory
     }
 

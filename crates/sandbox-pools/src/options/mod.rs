@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, net::IpAddr, path::PathBuf, sync::Arc, time::Du
 
 use ipnet::IpNet;
 use kube::core::Expression;
-use kube_utils::{Clock, Loop, Watch};
+use kube_utils::{Clock, Loop, Runtime, Watch};
 
 use crate::{NoTracer, SandboxClaim, Tracer, WarmQueue, api::keys, limits};
 
@@ -28,7 +28,7 @@ pub enum Part {
 pub struct Options {
     /// Which controllers run. By default all four.
     pub parts: Vec<Part>,
-    /// The only namespace to serve; otherwise all.
+    /// The only namespace to serve; otherwise all that the runtime [serves](Runtime::serve_only).
     pub namespace: Option<String>,
     /// Which of two incompatible behaviours to show.
     pub profile: Profile,
@@ -114,11 +114,18 @@ impl Options {
         self.watch().limited_to(limits::MOST_SANDBOX_VALUES)
     }
 
-    /// Gives a loop its workers. A namespace gets three quarters of them, so that its backlog holds up
-    /// no other.
-    pub(crate) fn share(&self, spec: Loop, workers: usize) -> Loop {
-        let reserve = if self.namespace.is_some() { 0 } else { workers / 4 };
+    /// Gives a loop its workers. One namespace of several gets three quarters of them, so that its
+    /// backlog holds up no other.
+    pub(crate) fn share(&self, runtime: &Runtime, spec: Loop, workers: usize) -> Loop {
+        let is_alone = self.namespace.is_some() || runtime.namespaces().len() == 1;
+        let reserve = if is_alone { 0 } else { workers / 4 };
         spec.concurrency(workers).per_namespace(workers - reserve)
+    }
+
+    /// A list of namespaces is served under Roles, which cannot grant Nodes. A single `namespace` is also
+    /// given to installations that have a `ClusterRole`, so it asks.
+    pub(crate) fn watches_nodes(&self, runtime: &Runtime) -> bool {
+        self.namespace.is_some() || runtime.namespaces().is_empty()
     }
 
     /// Only what has our label.

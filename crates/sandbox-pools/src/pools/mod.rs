@@ -140,6 +140,10 @@ impl PoolReconciler {
                 .to_owned()
         });
         self.events.standing(pool, "AutoscalingOff", unknown);
+        let blind = (pool.extras().replace_on_drain && !self.caches.inventory.watches_nodes).then(|| {
+            "Nodes are not read under --watch-namespaces, so members on a draining node are still handed out".to_owned()
+        });
+        self.events.standing(pool, "ReplaceOnDrainOff", blind);
         if remembered.is_blocked && !decision.is_blocked && !is_paused(pool) {
             self.events
                 .normal(pool, "WarmPoolProgressing", "no member is waiting for a node any more");
@@ -206,6 +210,9 @@ pub(crate) fn install(
         events,
         memory,
     };
-    runtime.reconcile(options.share(wakes, options.pools.workers), passes.by(reconciler));
+    runtime.reconcile(
+        options.share(runtime, wakes, options.pools.workers),
+        passes.by(reconciler),
+    );
     Ok(())
 }

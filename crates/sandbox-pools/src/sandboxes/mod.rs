@@ -261,7 +261,10 @@ pub(crate) fn install(
         caches,
         events,
     };
-    runtime.reconcile(options.share(wakes, options.sandboxes.workers), passes.by(reconciler));
+    runtime.reconcile(
+        options.share(runtime, wakes, options.sandboxes.workers),
+        passes.by(reconciler),
+    );
     Ok(trigger)
 }
 

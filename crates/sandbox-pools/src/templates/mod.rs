@@ -3,12 +3,13 @@
 //! Sandboxes, pools and claims need the policy too, so the stages are in [`crate::policy`]. agent-sandbox
 //! gives a template no status: its faults show as Events, and on its pools and claims.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use kube_utils::{
     Change, DroppedVersion, Failure, Key, Loop, Next, Object, OwnerVersions, Reconciler, Runtime, Write, Writer,
     meta::is_deleting, status::is_paused,
 };
+use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
@@ -24,12 +25,19 @@ struct TemplateReconciler {
     policies: Arc<Policies>,
     writer: Writer,
     options: Arc<Options>,
+    /// The templates that this replica serves. Another installation's policies follow other settings, and are no alarm.
+    served: Arc<Mutex<HashSet<Key>>>,
 }
 
 impl Reconciler for TemplateReconciler {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
         let caches = &self.policies.caches;
         let template = caches.templates.get(key).filter(|template| !is_deleting(&**template));
+        if template.is_some() {
+            self.served.lock().insert(key.clone());
+        } else {
+            self.served.lock().remove(key);
+        }
         let tracer = &self.options.tracer;
         let _span = template
             .as_ref()
@@ -55,6 +63,10 @@ impl Reconciler for TemplateReconciler {
         }
         Ok(Next::OnChange)
     }
+
+    fn unserved(&self, key: &Key) {
+        self.served.lock().remove(key);
+    }
 }
 
 pub(crate) fn install(
@@ -77,16 +89,18 @@ pub(crate) fn install(
         .on(&caches.sandboxes, waking(policies, left_unused))
         .on(&caches.pods, waking(policies, left_unused))
         .events(runtime.events(MANAGER));
-    let scraped = Arc::clone(policies);
+    let served = Arc::<Mutex<HashSet<Key>>>::default();
+    let (scraped, ours) = (Arc::clone(policies), Arc::clone(&served));
     metrics::count_blocked_templates(runtime.registry(), &caches.templates, move |key| {
-        scraped.is_blocked(key)
+        ours.lock().contains(key) && scraped.is_blocked(key)
     })?;
     let reconciler = TemplateReconciler {
         policies: Arc::clone(policies),
         writer: runtime.writer(MANAGER),
         options: Arc::clone(options),
+        served,
     };
-    runtime.reconcile(options.share(wakes, options.templates.workers), reconciler);
+    runtime.reconcile(options.share(runtime, wakes, options.templates.workers), reconciler);
     Ok(())
 }
 

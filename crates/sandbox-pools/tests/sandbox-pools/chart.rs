@@ -48,3 +48,15 @@ async fn its_flags_and_rbac_work_where_owner_references_need_permission() {
             .all(|request| request.code() != Some(403))
     );
 }
+
+#[tokio::test]
+async fn viewers_see_no_claims_and_editors_do() {
+    let objects = chart().render().await;
+    let rules = |role: &str| {
+        let label = format!("rbac.authorization.k8s.io/aggregate-to-{role}");
+        let found = objects.iter().find(|it| it["metadata"]["labels"][&label] == "true");
+        found.unwrap()["rules"].to_string()
+    };
+    assert!(rules("view").contains("sandboxwarmpools") && !rules("view").contains("sandboxclaims"));
+    assert!(rules("edit").contains("sandboxclaims") && !rules("edit").contains("/status"));
+}

@@ -62,7 +62,7 @@ async fn without_extensions_it_watches_only_sandboxes_in_its_namespace() {
         .link
         .requests()
         .into_iter()
-        .filter(|request| request.verb == "watch");
+        .filter(|request| request.verb == "watch" && request.resource != "leases");
     let watched: std::collections::BTreeSet<String> = watches
         .map(|request| format!("{} {}", request.key, request.resource))
         .collect();

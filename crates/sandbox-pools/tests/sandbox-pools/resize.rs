@@ -132,7 +132,7 @@ async fn a_pool_replaces_members_that_cannot_be_resized_and_names_a_mistaken_bou
     let unsized_member = key_of(&lab.members().await[0]);
     let mut spec = resizable();
     spec["sextet"]["resize"][0]["maxAllowed"]["memory"] = "2GB".into();
-    lab.apply(&template(spec)).await;
+    lab.apply_unchecked(&template(spec)).await;
     lab.wait_for(POOL, "lab/warm", |it| {
         reason(it) == "InvalidTemplate" && message(it).contains("2GB")
     })

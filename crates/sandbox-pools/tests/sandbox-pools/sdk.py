@@ -22,5 +22,5 @@ sandbox = client.create_sandbox("warm", "lab", sandbox_ready_timeout=60)
 seen = {"pod": sandbox.get_pod_name(), "listed": client.list_all_sandboxes("lab") == [sandbox.claim_name]}
 client.delete_sandbox(sandbox.claim_name, "lab")
 seen["left"] = client.list_all_sandboxes("lab")
-seen["refusals"] = [refusal("absent"), refusal("warm", env={"A": "b"}), refusal("warm", pod_labels={"app": "x"})]
+seen["refusals"] = [refusal("absent"), refusal("warm", env={"A": "b"}), refusal("warm", pod_labels={"corp.example/app": "x"})]
 print(json.dumps(seen))

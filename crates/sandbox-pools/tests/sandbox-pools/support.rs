@@ -273,9 +273,9 @@ impl Lab {
             .collect()
     }
 
-    /// Applies an object, and waits until its Ready condition has this reason.
+    /// Stores an object, even one that the CRD refuses, and waits until its Ready condition has this reason.
     pub(crate) async fn reach(&self, object: &Value, wanted: &str) -> Value {
-        let generation = self.apply(object).await["metadata"]["generation"].take();
+        let generation = self.apply_unchecked(object).await["metadata"]["generation"].take();
         let has_reason =
             |object: &Value| reason(object) == wanted && condition(object, "Ready")["observedGeneration"] == generation;
         self.wait_for(object["kind"].as_str().unwrap(), &testkit::key_of(object), has_reason)

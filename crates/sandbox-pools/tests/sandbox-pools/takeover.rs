@@ -124,5 +124,7 @@ async fn take_over(flags: &[&str]) {
         .await;
     let mut needed = replica.link.forbidden();
     needed.retain(|request| !["list horizontalpodautoscalers", "list nodes"].contains(&request.as_str()));
+    // Without a right to the claims, it serves without one.
+    needed.retain(|request| !request.contains(" leases") || request.contains("a3317529"));
     assert_eq!(needed, [""; 0]);
 }

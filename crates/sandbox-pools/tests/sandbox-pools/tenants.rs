@@ -47,7 +47,8 @@ async fn a_pod_reaches_the_node_only_where_an_administrator_allows_it() {
     tenant.apply(&sandbox("named", on_host)).await;
     lab.wait_for(SANDBOX, "lab/named", is_ready).await;
     let unconfinable = json!({"podTemplate": {"spec": {"hostNetwork": true}}});
-    for object in [template(unconfinable), pool(0, json!({})), claim("mine", json!({}))] {
+    lab.apply_unchecked(&template(unconfinable)).await;
+    for object in [pool(0, json!({})), claim("mine", json!({}))] {
         tenant.apply(&object).await;
     }
     lab.wait_for(CLAIM, "lab/mine", |claim| message(claim).contains("must be Unmanaged"))

@@ -19,14 +19,14 @@ pub(crate) async fn show(cluster: &Cluster) -> Shown {
     let is_full = |pool: &Value| pool["status"]["readyReplicas"] == 3;
     cluster.wait_for("SandboxWarmPool", "agents/python", is_full).await;
 
-    say("Claiming one as it is, one with a variable of its own, and one that poses as the router");
+    say("Claiming one as it is, one with a variable of its own, and one with a label that is not its to set");
     let claims = [
         ("plain", "env", json!([])),
         ("custom", "env", json!([{"name": "MODEL", "value": "small"}])),
         (
             "impostor",
             "additionalPodMetadata",
-            json!({"labels": {"app": "sandbox-router"}}),
+            json!({"labels": {"corp.example/role": "admin"}}),
         ),
     ];
     let mut rows = Vec::new();
