@@ -130,13 +130,29 @@ spec:
                   receiveInterval:
                     description: "How often a probe is expected: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                   transmitInterval:
                     description: "How often a probe is sent: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                 type: object
               localCidrs:
                 description: Ranges that agents reach directly, never through a gateway.
                 items:
+                  description: A CIDR, such as 10.244.0.0/16 or fd00::/48.
+                  pattern: >-
+                    ^(a CIDR such as 10.244.0.0/16 or
+                    fd00::/48){0}(((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])/(3[0-2]|[0-2]?[0-9])|[0-9a-fA-F]*:[0-9a-fA-F:.]+/(12[0-8]|1[01][0-9]|0?[0-9]?[0-9]))$
                   type: string
                 type: array
               manageCniPlugin:
@@ -149,12 +165,24 @@ spec:
                   A Node belongs to the Site if one of its internal addresses is in one of these
                   ranges.
                 items:
+                  description: A CIDR, such as 10.244.0.0/16 or fd00::/48.
+                  pattern: >-
+                    ^(a CIDR such as 10.244.0.0/16 or
+                    fd00::/48){0}(((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])/(3[0-2]|[0-2]?[0-9])|[0-9a-fA-F]*:[0-9a-fA-F:.]+/(12[0-8]|1[01][0-9]|0?[0-9]?[0-9]))$
                   type: string
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: list at most 1000 ranges
+                  optionalOldSelf: true
+                  rule: (self.size() <= 1000) || oldSelf.hasValue() && (self == oldSelf.value())
               nonMasqueradeCIDRs:
                 description: Destinations for which agents keep a Pod's source address.
                 items:
+                  description: A CIDR, such as 10.244.0.0/16 or fd00::/48.
+                  pattern: >-
+                    ^(a CIDR such as 10.244.0.0/16 or
+                    fd00::/48){0}(((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])/(3[0-2]|[0-2]?[0-9])|[0-9a-fA-F]*:[0-9a-fA-F:.]+/(12[0-8]|1[01][0-9]|0?[0-9]?[0-9]))$
                   type: string
                 type: array
               podCidrAssignments:
@@ -172,6 +200,10 @@ spec:
                         The ranges, used in this order. A Node gets one block of each address family
                         that is here.
                       items:
+                        description: A CIDR, such as 10.244.0.0/16 or fd00::/48.
+                        pattern: >-
+                          ^(a CIDR such as 10.244.0.0/16 or
+                          fd00::/48){0}(((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])/(3[0-2]|[0-2]?[0-9])|[0-9a-fA-F]*:[0-9a-fA-F:.]+/(12[0-8]|1[01][0-9]|0?[0-9]?[0-9]))$
                         type: string
                       minItems: 1
                       type: array
@@ -447,9 +479,21 @@ spec:
                   receiveInterval:
                     description: "How often a probe is expected: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                   transmitInterval:
                     description: "How often a probe is sent: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                 type: object
               nodeSelector:
                 additionalProperties:
@@ -462,6 +506,10 @@ spec:
               routedCidrs:
                 description: Ranges that are reached through the pool, besides those of its Sites.
                 items:
+                  description: A CIDR, such as 10.244.0.0/16 or fd00::/48.
+                  pattern: >-
+                    ^(a CIDR such as 10.244.0.0/16 or
+                    fd00::/48){0}(((25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])[.]){3}(25[0-5]|2[0-4][0-9]|1?[0-9]?[0-9])/(3[0-2]|[0-2]?[0-9])|[0-9a-fA-F]*:[0-9a-fA-F:.]+/(12[0-8]|1[01][0-9]|0?[0-9]?[0-9]))$
                   type: string
                 type: array
               tunnelMTU:
@@ -593,6 +641,10 @@ spec:
         - spec
         title: GatewayPool
         type: object
+        x-kubernetes-validations:
+        - message: choose a name of at most 63 characters, so that it fits in a Node's label
+          optionalOldSelf: true
+          rule: "(self.metadata.name.size() <= 63) || oldSelf.hasValue() && ((has(self.metadata) && has(self.metadata.name) ? has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name) && self.metadata.name == oldSelf.value().metadata.name : !(has(oldSelf.value().metadata) && has(oldSelf.value().metadata.name))))"
     served: true
     storage: true
     subresources:
@@ -795,9 +847,21 @@ spec:
                   receiveInterval:
                     description: "How often a probe is expected: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                   transmitInterval:
                     description: "How often a probe is sent: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                 type: object
               meshNodes:
                 description: Whether agents build tunnels between the Sites' Nodes. True if absent.
@@ -808,6 +872,10 @@ spec:
                   type: string
                 minItems: 2
                 type: array
+                x-kubernetes-validations:
+                - message: write a name in each entry
+                  optionalOldSelf: true
+                  rule: (self.all(name, name != '')) || oldSelf.hasValue() && (self == oldSelf.value())
               tunnelMTU:
                 description: The MTU of the tunnels, in bytes.
                 format: int32
@@ -917,6 +985,10 @@ spec:
                   type: string
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: write a name in each entry
+                  optionalOldSelf: true
+                  rule: (self.all(name, name != '')) || oldSelf.hasValue() && (self == oldSelf.value())
               healthCheckSettings:
                 description: How agents probe the tunnels.
                 properties:
@@ -932,9 +1004,21 @@ spec:
                   receiveInterval:
                     description: "How often a probe is expected: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                   transmitInterval:
                     description: "How often a probe is sent: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                 type: object
               sites:
                 description: The names of the Sites.
@@ -942,6 +1026,10 @@ spec:
                   type: string
                 minItems: 1
                 type: array
+                x-kubernetes-validations:
+                - message: write a name in each entry
+                  optionalOldSelf: true
+                  rule: (self.all(name, name != '')) || oldSelf.hasValue() && (self == oldSelf.value())
               tunnelMTU:
                 description: The MTU of the tunnels, in bytes.
                 format: int32
@@ -1003,6 +1091,10 @@ spec:
                   type: string
                 minItems: 2
                 type: array
+                x-kubernetes-validations:
+                - message: write a name in each entry
+                  optionalOldSelf: true
+                  rule: (self.all(name, name != '')) || oldSelf.hasValue() && (self == oldSelf.value())
               healthCheckSettings:
                 description: How agents probe the tunnels.
                 properties:
@@ -1018,9 +1110,21 @@ spec:
                   receiveInterval:
                     description: "How often a probe is expected: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                   transmitInterval:
                     description: "How often a probe is sent: milliseconds, or a duration such as 1s."
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: >-
+                        write milliseconds from 10 to 4294967, or a duration in that range such as
+                        500ms or 1s
+                      optionalOldSelf: true
+                      rule: "(type(self) == int ? self >= 10 && self <= 4294967 : self.trim().matches('^[+]?0*[0-9]{1,7}$') ? int(self.trim()) >= 10 && int(self.trim()) <= 4294967 : self.trim().matches('^[+]?(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+$') && duration(self.trim()) >= duration('10ms') && duration(self.trim()) <= duration('4294967ms')) || oldSelf.hasValue() && (self == oldSelf.value())"
                 type: object
               tunnelMTU:
                 description: The MTU of the tunnels, in bytes.

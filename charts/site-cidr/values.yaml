@@ -8,9 +8,9 @@ nodeMTU: 1280
 
 managedKubeProxy:
   enabled: true
-  # An image or a repository. By default the provider's, or the one for the API server's version.
+  # An image or a repository. By default the provider's, or the one for the API server's version, from imageRegistry if that is set.
   image: ""
-  # The ServiceAccount unbounded-net-kube-proxy and its binding. Turn this off if they exist.
+  # The ServiceAccount unbounded-net-kube-proxy and its binding, which an uninstall keeps. Turn this off if they exist.
   installAccount: true
 
 # Refuses invalid Sites, pools, peerings and assignments. The controller makes and renews its certificate.
@@ -37,6 +37,7 @@ plain:
   # 0 is the default: 24 for IPv4, and 64 for IPv6.
   maskSizeIPv4: 0
   maskSizeIPv6: 0
+  # With this, it runs beside other installations, and needs ranges that none of them has.
   nodeRegex: ""
 
 # The rest is the same in every chart; docs/install.md explains it.

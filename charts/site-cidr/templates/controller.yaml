@@ -2,6 +2,13 @@
 {{- $webhook := and (not .Values.plain.clusterCIDRs) (.Values.webhook).enabled -}}
 {{- $standIn := and (not .Values.plain.clusterCIDRs) (.Values.standIn).enabled -}}
 lease: unbounded-net-controller
+# None holds a secret. Nothing is for `edit`: a Site gives Nodes their CIDRs and a privileged Pod, and the rest route traffic.
+view:
+  unbounded-cloud.io: [sites]
+  net.unbounded-cloud.io: [gatewaypoolnodes, gatewaypoolpeerings, gatewaypools, sitegatewaypoolassignments, sitenodeslices, sitepeerings]
+{{- if $webhook }}
+certificates: [{{ printf "%s-tls" (include "site-cidr.fullname" .) | quote }}]
+{{- end }}
 # The Pod network is waiting for the blocks that these Pods hand out, and until then no Node is ready.
 hostNetwork: true
 tolerations:
@@ -42,6 +49,9 @@ args:
   - --node-mtu={{ .Values.nodeMTU | default 0 }}
   - --managed-kube-proxy={{ .Values.managedKubeProxy.enabled }}
   - {{ printf "--managed-kube-proxy-image=%s" (.Values.managedKubeProxy.image | default "") | quote }}
+  {{- with include "site-cidr.registry" . }}
+  - {{ printf "--image-registry=%s" . | quote }}
+  {{- end }}
   {{- end }}
 rules:
   base: true
@@ -50,7 +60,6 @@ rules:
   kubeProxy: {{ .Values.managedKubeProxy.enabled }}
   {{- end }}
   {{- if $webhook }}
-  webhookSecret: [{{ printf "%s-tls" (include "site-cidr.fullname" .) | quote }}]
   webhookConfiguration: [{{ include "site-cidr.clusterName" . | quote }}]
   {{- end }}
   {{- if $standIn }}

@@ -1,3 +1,4 @@
+{{- /* The kube-proxies outlive the release, so what they run as has to. */}}
 {{- if and .Values.managedKubeProxy.enabled .Values.managedKubeProxy.installAccount (not .Values.plain.clusterCIDRs) }}
 apiVersion: v1
 kind: ServiceAccount
@@ -6,6 +7,9 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- include "site-cidr.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
+{{- if include "site-cidr.createsRBAC" . }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -13,6 +17,8 @@ metadata:
   name: {{ printf "%s-kube-proxy" (include "site-cidr.clusterName" .) | quote }}
   labels:
     {{- include "site-cidr.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/resource-policy: keep
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -21,4 +27,5 @@ subjects:
   - kind: ServiceAccount
     name: unbounded-net-kube-proxy
     namespace: {{ .Release.Namespace | quote }}
+{{- end }}
 {{- end }}

@@ -1,4 +1,4 @@
-{{- if and .Values.managedKubeProxy.enabled (not .Values.plain.clusterCIDRs) }}
+{{- if and .Values.managedKubeProxy.enabled (not .Values.plain.clusterCIDRs) (include "site-cidr.createsRBAC" .) }}
 {{- $name := printf "%s-mirror-pods" (include "site-cidr.clusterName" .) }}
 # A static kube-proxy shows only as a mirror Pod.
 apiVersion: rbac.authorization.k8s.io/v1

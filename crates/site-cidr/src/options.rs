@@ -26,6 +26,9 @@ pub struct Options {
     pub managed_kube_proxy: bool,
     /// Its image, as for [`resolve_kube_proxy_image`](crate::resolve_kube_proxy_image).
     pub kube_proxy_image: String,
+    /// While that is empty, what takes the place of the registry in the image that is chosen, such as
+    /// `mirror.example/all`. None by default.
+    pub image_registry: String,
     /// Whether the plain reconciler sends an Event for each Node that it serves. On by default.
     pub assignment_events: bool,
     /// For a caller that holds a Lease of its own instead of the runtime's. Blocks are reserved and sent
@@ -46,6 +49,7 @@ impl Default for Options {
             node_mtu: 0,
             managed_kube_proxy: true,
             kube_proxy_image: String::new(),
+            image_registry: String::new(),
             assignment_events: true,
             lease_fence: None,
             clock: Clock::default(),

@@ -5,7 +5,7 @@ const ADMISSION: &str = "admissionregistration.k8s.io";
 const UPSTREAM: &[&str] = &["unbounded-net-controller"];
 
 /// What the controller needs to be allowed, apart from the Lease. Plain mode needs only `base`, and the
-/// reconcilers need neither `standIn` nor the two for the program's webhook.
+/// reconcilers need neither `standIn` nor `webhookConfiguration`.
 pub const RBAC: &[RuleSet] = &[
     RuleSet {
         name: "base",
@@ -48,16 +48,6 @@ pub const RBAC: &[RuleSet] = &[
             // Whether a network plugin replaces kube-proxy.
             Rule::new("", &["configmaps"], &["get"]).named(&["antrea-config", "cilium-config"]),
             Rule::new("crd.projectcalico.org", &["felixconfigurations"], &["get"]).named(&["default"]),
-        ],
-    },
-    RuleSet {
-        name: "webhookSecret",
-        rules: &[
-            Rule::new("", &["secrets"], &["get", "patch"])
-                .in_own_namespace()
-                .for_given_names(),
-            // RBAC cannot limit a create by name.
-            Rule::new("", &["secrets"], &["create"]).in_own_namespace(),
         ],
     },
     RuleSet {

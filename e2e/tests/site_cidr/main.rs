@@ -1,6 +1,7 @@
 //! site-cidr's chart and image, on a Node whose Pod network is not up.
 #![cfg(test)]
 
+mod install;
 mod switch;
 
 use e2e::Live;

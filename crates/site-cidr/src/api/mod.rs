@@ -9,6 +9,7 @@ mod lenient;
 mod link;
 mod peering;
 mod pool;
+mod rules;
 mod site;
 mod slice;
 
@@ -76,13 +77,16 @@ pub const POD_BY_NODE_INDEX: &str = "unboundedNetNodeName";
 /// The definitions of the seven resources.
 pub fn crds() -> Vec<CustomResourceDefinition> {
     vec![
-        crd::with_status(site::crd()),
+        rules::for_sites(crd::with_status(site::crd())),
         crd::of::<SiteNodeSlice>(),
-        crd::with_status(crd::of::<GatewayPool>()),
+        rules::for_pools(crd::with_status(crd::of::<GatewayPool>())),
         crd::of::<GatewayPoolNode>(),
-        crd::with_status(crd::of::<SitePeering>()),
-        crd::of::<SiteGatewayPoolAssignment>(),
-        crd::of::<GatewayPoolPeering>(),
+        rules::for_links(crd::with_status(crd::of::<SitePeering>()), &["spec.sites"]),
+        rules::for_links(
+            crd::of::<SiteGatewayPoolAssignment>(),
+            &["spec.sites", "spec.gatewayPools"],
+        ),
+        rules::for_links(crd::of::<GatewayPoolPeering>(), &["spec.gatewayPools"]),
     ]
 }
 

@@ -3,6 +3,7 @@
 mod config;
 mod health;
 mod ports;
+mod uninstall;
 
 use std::{
     io::Write,
@@ -13,7 +14,7 @@ use std::{
 use ipnet::IpNet;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
-    Client, GoDuration, Runtime,
+    Client, GoDuration, Key, Runtime,
     rbac::RuleSet,
     shell::{App, Backend, Fatal, IgnoredFlags, LogControl, Settings},
 };
@@ -62,6 +63,9 @@ struct SiteCidr {
     /// Its image or repository; otherwise the provider's, or the one for the API server's version
     #[arg(long, value_name = "IMAGE")]
     managed_kube_proxy_image: Option<String>,
+    /// Takes the place of the registry in the image that is chosen without that flag, such as mirror.example/all
+    #[arg(long, value_name = "REGISTRY")]
+    image_registry: Option<String>,
     /// The MTU that the node agents are configured with, to warn of Nodes that cannot carry it; 1280 by default
     #[arg(long, value_name = "BYTES")]
     node_mtu: Option<i64>,
@@ -71,6 +75,9 @@ struct SiteCidr {
     /// Print the blocks that Nodes would get, write nothing, and exit
     #[arg(long)]
     dry_run: bool,
+    /// After an uninstall: once nobody leads by this Lease, remove the finalizer of Sites and pools, and exit
+    #[arg(long, value_name = "NAMESPACE/LEASE", value_parser = uninstall::lease_key, conflicts_with = "dry_run")]
+    remove_finalizers: Option<Key>,
     /// The HTTPS port for probes, metrics and the Service unbounded-net-controller, or 0 for none; 9999 unless --admin-addr is given
     #[arg(long, value_name = "PORT")]
     health_port: Option<u16>,
@@ -235,6 +242,8 @@ impl App for SiteCidr {
         election.duration = period(config.lease_duration, 30);
         election.renew_deadline = period(config.renew_deadline, 15);
         election.retry_period = period(config.retry_period, 10);
+        // One that serves only some Nodes, from ranges of its own, is meant to run beside others.
+        settings.claims = self.node_regex.as_deref().is_none_or(str::is_empty);
         election.abstain = self.force_not_leader;
         // Outside a Pod the host name keeps its random suffix, or two processes on one host would both lead.
         if let Some(pod) = variable("POD_NAME") {
@@ -243,7 +252,9 @@ impl App for SiteCidr {
     }
 
     async fn run_instead(&self, client: &Client) -> Option<Result<(), Fatal>> {
-        if self.dry_run {
+        if let Some(election) = &self.remove_finalizers {
+            Some(uninstall::remove_finalizers(client, election).await)
+        } else if self.dry_run {
             Some(self.print_dry_run(client).await)
         } else {
             None
@@ -265,10 +276,11 @@ impl App for SiteCidr {
         } = self.loaded;
         let options = Options {
             namespace: settings.namespace.clone(),
-            service_cidrs,
+            service_cidrs: service_cidrs.clone(),
             node_mtu: config.node_mtu.unwrap_or_default(),
             managed_kube_proxy: config.managed_kube_proxy.unwrap_or(true),
             kube_proxy_image: config.kube_proxy_image.unwrap_or_default(),
+            image_registry: self.image_registry.unwrap_or_default(),
             ..Options::default()
         };
         let is_plan = runtime.is_dry_run();
@@ -294,6 +306,7 @@ impl App for SiteCidr {
             health: config.health_port.or(by_default).filter(|port| *port != 0),
             health_routes: health::routes(runtime, sites, config.require_dashboard_auth.unwrap_or(true)),
             webhook: self.webhook,
+            service_cidrs,
         };
         ports.open(runtime, &settings.namespace).await
     }

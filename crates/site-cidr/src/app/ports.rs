@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
+use ipnet::IpNet;
 use jiff::Timestamp;
 use kube_utils::{
     Clock, Key, ListenAddr, Runtime,
@@ -35,13 +36,18 @@ pub(super) struct Ports {
     pub(super) health: Option<u16>,
     pub(super) health_routes: Router,
     pub(super) webhook: WebhookFlags,
+    /// Those that the user has stated.
+    pub(super) service_cidrs: Vec<IpNet>,
     /// Plain mode has no webhook, and stands in for nothing.
     pub(super) has_sites: bool,
 }
 
 impl Ports {
     pub(super) async fn open(self, runtime: &mut Runtime, namespace: &str) -> Result<(), Fatal> {
-        let webhooks = self.has_sites.then(|| webhook::routes(runtime)).transpose()?;
+        let webhooks = self
+            .has_sites
+            .then(|| webhook::routes(runtime, self.service_cidrs))
+            .transpose()?;
         if let Some(port) = self.health {
             let mut routes = self.health_routes;
             let mut served = Arc::<Served>::default();

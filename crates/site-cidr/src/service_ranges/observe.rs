@@ -32,6 +32,12 @@ pub(crate) struct ServiceCidrSpec {
     cidrs: Vec<String>,
 }
 
+impl ServiceCidr {
+    pub(crate) fn ranges(&self) -> impl Iterator<Item = IpNet> {
+        self.spec.cidrs.iter().filter_map(|text| cidr::parse_stored(text))
+    }
+}
+
 /// What could be learnt of the Service ranges.
 pub(crate) enum Services {
     Published(Vec<IpNet>),
@@ -42,8 +48,7 @@ pub(crate) enum Services {
 impl Services {
     /// One that is being deleted counts, since it lasts as long as Services use it.
     pub(super) fn published<'a>(objects: impl IntoIterator<Item = &'a ServiceCidr>) -> Option<Self> {
-        let texts = objects.into_iter().flat_map(|object| &object.spec.cidrs);
-        let ranges: Vec<IpNet> = texts.filter_map(|text| cidr::parse_stored(text)).collect();
+        let ranges: Vec<IpNet> = objects.into_iter().flat_map(ServiceCidr::ranges).collect();
         // A cluster always has a range, so an empty list says nothing.
         (!ranges.is_empty()).then_some(Self::Published(ranges))
     }

@@ -38,8 +38,10 @@ pub(super) fn install(runtime: &mut Runtime, service: Key, pod: Option<String>, 
         pod,
         port,
     };
-    // It waits for no cache: while the Service has no backend, no namespace can be deleted.
-    runtime.controller(|runtime| runtime.reconcile(Loop::new("stand-in-endpoints").starting_with(service), publisher));
+    // While the Service has no backend, no namespace can be deleted. So this waits for no cache, and goes on while
+    // another installation has the cluster: that one looks only in its own namespace.
+    let spec = Loop::new("stand-in-endpoints").unscoped().starting_with(service);
+    runtime.controller(|runtime| runtime.reconcile(spec, publisher));
 }
 
 impl Reconciler for Publisher {

@@ -106,7 +106,7 @@ impl Faults {
         }
     }
 
-    pub(super) fn verdict(self) -> Result<(), Invalid> {
+    pub(crate) fn verdict(self) -> Result<(), Invalid> {
         if self.texts.is_empty() {
             Ok(())
         } else {

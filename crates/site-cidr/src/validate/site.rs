@@ -77,6 +77,20 @@ impl Faults {
         self
     }
 
+    /// Adds each pod range that has no block to give, since all of it is for Services.
+    pub(crate) fn among_services(mut self, site: &Site, services: &[IpNet]) -> Self {
+        for (index, range) in pod_ranges(site) {
+            if let Some(theirs) = services.iter().find(|theirs| theirs.contains(&range)) {
+                let field = format!("spec.podCidrAssignments[{index}].cidrBlocks");
+                self.add(
+                    &field,
+                    format!("{range} overlaps {theirs}, a Service range, and has no block outside it"),
+                );
+            }
+        }
+        self
+    }
+
     fn assignments(&mut self, site: &Site) {
         let mut taken = Listed::new();
         let mut lengths = BTreeMap::new();

@@ -5,6 +5,7 @@ mod decide;
 use std::{sync::Arc, time::Duration};
 
 use axum::Router;
+use ipnet::IpNet;
 use kube_utils::{
     Cache, Client, Object, Runtime,
     admission::{Decision, Dispatcher, Request, Validator},
@@ -15,7 +16,8 @@ use self::decide::{Change, verdict};
 use crate::{
     api::{GatewayPool, GatewayPoolPeering, Site, SiteGatewayPoolAssignment, SitePeering},
     loops::limited,
-    validate::{self, Invalid},
+    service_ranges::{self, observe::ServiceCidr},
+    validate::{self, Faults, Invalid},
 };
 
 /// Well within the five seconds that the API server waits.
@@ -27,6 +29,8 @@ struct Cluster {
     client: Client,
     sites: Cache<Site>,
     pools: Cache<GatewayPool>,
+    published_services: Cache<ServiceCidr>,
+    stated_services: Vec<IpNet>,
     /// Anyone can call, and a Site's patterns can take a while. One at a time leaves room for the reconcilers.
     turn: Arc<Semaphore>,
 }
@@ -35,6 +39,7 @@ struct Cluster {
 struct Others {
     sites: Vec<Site>,
     pools: Vec<GatewayPool>,
+    services: Vec<IpNet>,
 }
 
 struct Checker<K> {
@@ -55,16 +60,19 @@ enum Reads {
 struct AnyNode;
 
 /// `/validate` and `/mutate-nodes`.
-pub(crate) fn routes(runtime: &mut Runtime) -> prometheus::Result<Router> {
+pub(crate) fn routes(runtime: &mut Runtime, stated_services: Vec<IpNet>) -> prometheus::Result<Router> {
     let cluster = Cluster {
         client: runtime.client().clone(),
         sites: runtime.cache(limited()),
         pools: runtime.cache(limited()),
+        published_services: service_ranges::cache(runtime),
+        stated_services,
         turn: Arc::new(Semaphore::new(1)),
     };
     let mut kinds = Dispatcher::default();
     kinds = cluster.add(kinds, Reads::Sites, |it: &Site, others| {
-        validate::site(it, &others.sites)
+        let faults = Faults::of_site(it).beside(it, &others.sites);
+        faults.among_services(it, &others.services).verdict()
     });
     kinds = cluster.add(kinds, Reads::Nothing, |it: &GatewayPool, _| validate::gateway_pool(it));
     kinds = cluster.add(kinds, Reads::Sites, |it: &SitePeering, others| {
@@ -94,6 +102,9 @@ impl Cluster {
 
     async fn read(&self, reads: Reads) -> Others {
         let mut others = Others::default();
+        let published = self.published_services.list();
+        others.services.extend(published.iter().flat_map(|it| it.ranges()));
+        others.services.extend(&self.stated_services);
         if matches!(reads, Reads::Sites | Reads::Both) {
             others.sites = self.latest(&self.sites).await;
         }

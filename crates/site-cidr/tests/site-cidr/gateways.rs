@@ -117,6 +117,7 @@ async fn a_gateway_keeps_its_port_through_drift_a_move_and_a_restart() {
 #[tokio::test]
 async fn a_node_that_does_not_qualify_is_told_why_and_an_address_expires_by_itself() {
     let net = Net::open().await;
+    net.drop_rules(POOL).await;
     let long = "x".repeat(64);
     net.apply(&pool("edge")).await;
     net.apply(&object(POOL, &long, &json!({"nodeSelector": {"pool": "long"}})))
@@ -166,6 +167,9 @@ async fn a_node_that_does_not_qualify_is_told_why_and_an_address_expires_by_itse
 #[tokio::test]
 async fn odd_values_that_the_schemas_allow_cost_no_gateway_and_no_route() {
     let net = Net::open().await;
+    net.drop_rules(POOL).await;
+    net.drop_rules("Site").await;
+    net.drop_rules("SiteGatewayPoolAssignment").await;
     let slow = json!({"spec": {"healthCheckSettings": {"receiveInterval": 5_000_000_000_u64}}});
     let assignment = object(
         "SiteGatewayPoolAssignment",

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use site_cidr::{ImageError, api::KUBE_PROXY_LABEL, resolve_kube_proxy_image};
 use testkit::{Fault, Link, Process, Scratch, Signal, free_port, http_get, tool, until};
 
-use crate::support::{CALM, IMAGE, NO_PROXY, Net, SITE, labels, merged, passes, site};
+use crate::support::{CALM, IMAGE, NO_PROXY, Net, SITE, chart, labels, merged, passes, site};
 
 const SET: &str = "DaemonSet";
 const EAST: &str = "system/unbounded-net-kube-proxy-east";
@@ -143,6 +143,25 @@ async fn the_provider_gives_the_tag_and_an_error_is_never_taken_for_none() {
         cancel.cancel();
     });
     assert!(matches!(outcome, Err(ImageError::Cancelled)), "{outcome:?}");
+}
+
+#[tokio::test]
+async fn the_image_that_it_chooses_follows_the_charts_registry_and_a_named_one_does_not() {
+    let net = Net::open().await;
+    net.apply(&daemon_set("kube-system/kube-proxy", "localhost/theirs/proxy:v9"))
+        .await;
+    net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
+    for (named, expected) in [("", "localhost:5000/all/theirs/proxy:v9"), (IMAGE, IMAGE)] {
+        let values = json!({
+            "imageRegistry": "localhost:5000/all", "managedKubeProxy": {"image": named},
+            "webhook": {"enabled": false}, "standIn": {"enabled": false},
+        });
+        let args = chart().with(&values).args().await;
+        let replica = net.leader(&args.iter().map(String::as_str).collect::<Vec<_>>()).await;
+        net.wait_for(SET, EAST, |set| pod(set)["containers"][0]["image"] == expected)
+            .await;
+        crate::support::stop(replica).await;
+    }
 }
 
 /// Has the controller search a real registry that starts late, and returns how many pages it asked for.

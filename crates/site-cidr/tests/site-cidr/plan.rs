@@ -26,6 +26,8 @@ async fn wait_for_problem(net: &Net, start: &str) {
 #[tokio::test]
 async fn what_is_wrong_with_a_node_a_site_or_a_pool_is_a_problem_though_no_write_is_due() {
     let net = Net::open().await;
+    net.drop_rules(POOL).await;
+    net.drop_rules("Site").await;
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/23")).await;
     net.apply(&pool("edge")).await;
     let _replica = net.leader(&[]).await;

@@ -29,7 +29,7 @@ fn gives_blocks(request: &Request, node: &str) -> bool {
 }
 
 /// Keeps the patches for a new Node, whose labels are right, from the API server, and returns the first with blocks.
-async fn withhold(net: &Net, link: &Link, name: &'static str, fault: Fault) -> Value {
+pub(crate) async fn withhold(net: &Net, link: &Link, name: &'static str, fault: Fault) -> Value {
     link.intercept(move |request| if request.key == name { fault } else { Fault::None });
     let site = labels(&json!({SITE_LABEL: "east", DEPRECATED_SITE_LABEL: "east"}));
     join(net, merged(node(name, "10.1.0.1"), &site)).await;
@@ -41,7 +41,7 @@ async fn withhold(net: &Net, link: &Link, name: &'static str, fault: Fault) -> V
 }
 
 /// Lets a withheld patch arrive after all, and says whether it was taken.
-async fn land(net: &Net, name: &str, patch: &Value) -> bool {
+pub(crate) async fn land(net: &Net, name: &str, patch: &Value) -> bool {
     match kube::Api::<Node>::all(net.client())
         .patch(name, &PatchParams::default(), &Patch::Merge(patch))
         .await

@@ -183,6 +183,7 @@ async fn a_node_follows_its_address_and_keeps_its_blocks() {
 #[tokio::test]
 async fn each_fault_gets_its_warning_and_the_other_sites_go_on() {
     let net = Net::open().await;
+    net.drop_rules(SITE).await;
     let long = "x".repeat(64);
     let faulty = json!([{"cidrBlocks": ["100.66.0.0/33"]}, {"cidrBlocks": ["100.66.0.0/16"], "nodeRegex": ["("]}, {"cidrBlocks": ["100.67.0.0/16"]}]);
     for site in [

@@ -153,7 +153,12 @@ async fn the_api_server_reaches_the_aggregated_api_and_both_webhooks(role: Role)
     assert_each_kind_is_checked(&net).await;
     assert_eq!(net.serve("worker", "10.1.0.1").await, "100.64.0.0/24");
     let mut forbidden = replica.link.forbidden();
-    forbidden.retain(|it| it != "list servicecidrs" && it != "get services default/kubernetes");
+    let optional = [
+        "list servicecidrs",
+        "get services default/kubernetes",
+        "get leases kube-system/sextet-site-cidr-all",
+    ];
+    forbidden.retain(|it| !optional.contains(&it.as_str()));
     assert_eq!(forbidden, [""; 0]);
 }
 

@@ -46,6 +46,8 @@ async fn a_site_with_too_many_values_is_set_aside_alone() {
 #[tokio::test]
 async fn helm_and_kubectl_wait_for_each_kind() {
     let net = Net::open().await;
+    net.drop_rules(SITE).await;
+    net.drop_rules(POOL).await;
     let _replica = net.leader(&[]).await;
     net.apply(&site("west", "10.2.0.0/16", "100.65.0.0/16")).await;
     let peering = |name, other| object("SitePeering", name, &json!({"sites": ["west", other]}));

@@ -151,6 +151,7 @@ async fn under_upstreams_rbac_and_flags_it_writes_only_statuses_until_a_node_joi
     assert_eq!(
         Vec::from_iter(forbidden),
         [
+            "get leases kube-system/sextet-site-cidr-all",
             "get services default/kubernetes",
             "list pods kube-system",
             "list servicecidrs"

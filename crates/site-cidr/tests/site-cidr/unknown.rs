@@ -89,6 +89,7 @@ async fn a_node_without_an_address_keeps_all_that_it_has_until_it_reports_one_el
 #[tokio::test]
 async fn a_typo_in_a_site_costs_no_member_and_restarts_no_kube_proxy() {
     let net = Net::open().await;
+    net.drop_rules("Site").await;
     let replica = settled(&net, &[]).await;
     let before = replica.link.writes();
     let assignments = json!([{"cidrBlocks": ["100.64.0.0/166"]}, {"cidrBlocks": ["100.65.0.0/16"]}]);
@@ -108,6 +109,7 @@ async fn a_typo_in_a_site_costs_no_member_and_restarts_no_kube_proxy() {
 #[tokio::test]
 async fn nothing_invalid_reaches_a_daemon_set_a_slice_or_a_pool() {
     let net = Net::open().await;
+    net.drop_rules("Site").await;
     let assignments = json!([{"cidrBlocks": ["100.66.0.0/166", "fd00::/48"]}, {"cidrBlocks": ["100.64.0.0/16"]}]);
     net.apply(&site_with("east", &["10.1.0.0/16"], &assignments)).await;
     net.apply(&site("broken", "10.2.0.0/16", "100.67.0.0/166")).await;

@@ -27,22 +27,22 @@ fn with_spec(object: Value, spec: &Value) -> Value {
 pub(crate) async fn assert_each_kind_is_checked(api: &Api) {
     let east = site("east", "10.1.0.0/16", "100.64.0.0/16");
     until("the webhook to answer", async || api.try_apply(&east).await.is_ok()).await;
-    let hasty = json!({"sites": ["east"], "healthCheckSettings": {"receiveInterval": 1}});
+    // The CRDs refuse first, so these are faults that they cannot see.
     for (object, fault) in [
         (
             site("west", "10.2.0.0/16", "100.64.128.0/17"),
             "100.64.128.0/17 overlaps 100.64.0.0/16 in Site east",
         ),
-        (with_spec(east, &json!({"localCidrs": ["ten"]})), "spec.localCidrs"),
+        (with_spec(east, &json!({"localCidrs": [":::/8"]})), "spec.localCidrs"),
         (
-            with_spec(pool("p"), &json!({"routedCidrs": ["ten"]})),
+            with_spec(pool("p"), &json!({"routedCidrs": [":::/8"]})),
             "spec.routedCidrs",
         ),
         (object("SitePeering", "x", &json!({"sites": ["east", "east"]})), "twice"),
-        (object(ASSIGNMENT, "x", &hasty), "receiveInterval"),
+        (object(ASSIGNMENT, "x", &json!({"sites": ["east", "east"]})), "twice"),
         (
-            object("GatewayPoolPeering", "x", &json!({"gatewayPools": ["", "p"]})),
-            "empty",
+            object("GatewayPoolPeering", "x", &json!({"gatewayPools": ["p", "p"]})),
+            "twice",
         ),
     ] {
         let refusal = refusal(api, &object).await;
@@ -75,7 +75,12 @@ async fn a_standby_makes_the_certificate_and_the_leader_injects_it() {
     let ports = [free_port(), free_port()];
     register(&net, ports[0]).await;
     // In an upgrade, the leader is still of a release that makes none.
-    let standby = replica(&net, ports[0], &["--force-not-leader"]).await;
+    let standby = replica(
+        &net,
+        ports[0],
+        &["--force-not-leader", "--service-cluster-ip-range=10.96.0.0/16"],
+    )
+    .await;
     let secret = net.get("Secret", SECRET).await.unwrap();
     let leader = replica(&net, ports[1], &[]).await;
     let both_serve = async |secret: &Value| {
@@ -93,6 +98,9 @@ async fn a_standby_makes_the_certificate_and_the_leader_injects_it() {
     };
     both_serve(&secret).await;
     assert_each_kind_is_checked(&net).await;
+    let among_services = refusal(&net, &site("south", "10.4.0.0/16", "10.96.0.0/16")).await;
+    assert!(among_services.contains("a Service range"), "{among_services}");
+    net.apply(&site("south", "10.4.0.0/16", "10.96.0.0/15")).await;
     // A restore brings objects back in any order.
     net.apply(&object("SitePeering", "early", &json!({"sites": ["east", "late"]})))
         .await;
@@ -107,6 +115,7 @@ async fn a_standby_makes_the_certificate_and_the_leader_injects_it() {
 #[tokio::test]
 async fn an_invalid_object_that_is_stored_can_be_edited_mended_and_deleted() {
     let net = Net::private().await;
+    net.drop_rules(POOL).await;
     let twins = [("east", "10.1.0.0/16"), ("west", "10.2.0.0/16")];
     let [east, west] = twins.map(|(name, nodes)| site(name, nodes, "100.64.0.0/16"));
     let held = json!({"metadata": {"finalizers": ["example.com/held"]}});
@@ -148,6 +157,9 @@ async fn an_invalid_object_that_is_stored_can_be_edited_mended_and_deleted() {
 #[tokio::test]
 async fn what_was_stored_unchecked_shows_on_the_object_at_fault() {
     let net = Net::open().await;
+    net.drop_rules(SITE).await;
+    net.drop_rules(POOL).await;
+    net.drop_rules(ASSIGNMENT).await;
     let _replica = net.leader(&[NO_PROXY]).await;
     let says = async |kind: &str, name: &str, state: &str, fault: &str| {
         let found = net.wait_for_state(kind, name, state).await;

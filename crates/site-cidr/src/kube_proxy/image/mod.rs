@@ -23,6 +23,20 @@ pub(crate) enum Choice {
     Search(String),
 }
 
+impl Choice {
+    /// The same from another registry. It fails if that makes no reference.
+    pub(crate) fn in_registry(self, mirror: &str) -> Result<Self, ParseImageError> {
+        let moved = |image: String| {
+            let moved = registry::mirrored(&image, mirror.trim_end_matches('/'));
+            moved.parse::<ImageReference>().map(|_| moved)
+        };
+        match self {
+            Self::Image(image) => moved(image).map(Self::Image),
+            Self::Search(repository) => moved(repository).map(Self::Search),
+        }
+    }
+}
+
 /// What the user asked for, if anything.
 #[derive(Debug)]
 pub(crate) struct Configured(Option<ImageReference>);
@@ -97,6 +111,23 @@ mod tests {
                 expected
             );
         }
+    }
+
+    #[test]
+    fn a_mirror_takes_the_registrys_place_once() {
+        for (image, expected) in [
+            ("registry.k8s.io/kube-proxy:v1", "mirror.example/all/kube-proxy:v1"),
+            ("localhost:5000/a/b:v1", "mirror.example/all/a/b:v1"),
+            ("team/proxy:v1", "mirror.example/all/team/proxy:v1"),
+            ("proxy:v1", "mirror.example/all/proxy:v1"),
+            ("mirror.example/all/proxy:v1", "mirror.example/all/proxy:v1"),
+        ] {
+            assert_eq!(
+                Image(image.into()).in_registry("mirror.example/all/"),
+                Ok(Image(expected.into()))
+            );
+        }
+        assert!(Search("proxy".into()).in_registry("https://mirror.example").is_err());
     }
 
     #[test]

@@ -8,8 +8,6 @@ const DOCKER_HUB: &str = "registry-1.docker.io";
 
 /// The URL of the first page of tags. `repository` must be that of a parsed reference.
 pub(crate) fn tags_url(repository: &str) -> String {
-    let names_a_host =
-        |first: &str| first == "localhost" || first.contains(|c: char| c.is_ascii_uppercase() || ".:".contains(c));
     let (registry, path) = match repository.split_once('/') {
         Some(("docker.io" | "index.docker.io", path)) => (DOCKER_HUB, path),
         Some((first, path)) if names_a_host(first) => (first, path),
@@ -22,6 +20,17 @@ pub(crate) fn tags_url(repository: &str) -> String {
         ""
     };
     format!("{scheme}://{registry}/v2/{library}{path}/tags/list?n=1000")
+}
+
+/// The image or repository, with `mirror` in place of its registry, unless it is there already.
+pub(super) fn mirrored(image: &str, mirror: &str) -> String {
+    let within = image.strip_prefix(mirror).and_then(|rest| rest.strip_prefix('/'));
+    let hosted = image.split_once('/').filter(|(first, _)| names_a_host(first));
+    format!("{mirror}/{}", within.or(hosted.map(|(_, path)| path)).unwrap_or(image))
+}
+
+fn names_a_host(first: &str) -> bool {
+    first == "localhost" || first.contains(|c: char| c.is_ascii_uppercase() || ".:".contains(c))
 }
 
 pub(super) fn is_local(host: &str) -> bool {

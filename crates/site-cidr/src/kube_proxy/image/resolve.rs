@@ -27,7 +27,7 @@ pub async fn resolve_kube_proxy_image(
     stop: &CancellationToken,
 ) -> Result<String, ImageError> {
     let attempts = async {
-        let resolution = Resolution::new(configured);
+        let resolution = Resolution::new(configured, "");
         let mut failures = 0;
         loop {
             match resolution.attempt(client).await {
@@ -44,14 +44,17 @@ pub async fn resolve_kube_proxy_image(
 
 pub(crate) struct Resolution {
     configured: Result<Configured, ParseImageError>,
+    /// An image that the user names is taken as it is, and has none.
+    mirror: Option<String>,
     /// Since when the provider's DaemonSet has been unreadable.
     failing_since: Mutex<Option<Instant>>,
 }
 
 impl Resolution {
-    pub(crate) fn new(configured: &str) -> Self {
+    pub(crate) fn new(configured: &str, mirror: &str) -> Self {
         Self {
             configured: Configured::parse(configured),
+            mirror: (configured.is_empty() && !mirror.is_empty()).then(|| mirror.to_owned()),
             failing_since: Mutex::default(),
         }
     }
@@ -62,7 +65,11 @@ impl Resolution {
         if configured.needs_provider() {
             provider = self.judge(client.get(&Key::new("kube-system", "kube-proxy")).await, Instant::now())?;
         }
-        match configured.choose(provider.as_ref()) {
+        let mut choice = configured.choose(provider.as_ref());
+        if let Some(mirror) = &self.mirror {
+            choice = choice.in_registry(mirror)?;
+        }
+        match choice {
             Choice::Image(image) => Ok(image),
             Choice::Search(repository) => {
                 let version = client.version().await.map_err(ImageError::Version)?;
@@ -93,7 +100,7 @@ mod tests {
 
     #[test]
     fn an_unreadable_provider_counts_as_none_after_twelve_hours_in_a_row() {
-        let resolution = Resolution::new("");
+        let resolution = Resolution::new("", "");
         let start = Instant::now();
         let at = |hours| start + Duration::from_hours(hours);
         let gives_up = |hours| {

@@ -43,7 +43,7 @@ pub(super) fn install(
     let reconciler = ImageReconciler {
         context: Arc::clone(context),
         coverage: Arc::clone(coverage),
-        resolution: Resolution::new(&context.options.kube_proxy_image),
+        resolution: Resolution::new(&context.options.kube_proxy_image, &context.options.image_registry),
         sites: runtime.cache(limited()),
         nodes: slim::node_cache(runtime),
         sets: runtime.cache(Watch::all()),
