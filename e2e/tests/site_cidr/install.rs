@@ -71,7 +71,13 @@ async fn the_plain_manifest_installs_and_removes() {
         }))
         .await;
     }
-    live.assert_plain_manifest("site-cidr").await;
+    // Each replica needs a Node of its own.
+    let scale_down = async {
+        let key = "unbounded-system/site-cidr";
+        live.wait_for("Deployment", key, |_| true).await;
+        live.patch("Deployment", key, json!({"spec": {"replicas": 1}})).await;
+    };
+    tokio::join!(live.assert_plain_manifest("site-cidr"), scale_down);
     if !has_provider {
         live.delete("DaemonSet", "kube-system/kube-proxy").await;
     }
