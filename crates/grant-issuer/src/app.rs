@@ -26,7 +26,7 @@ struct GrantIssuer {
     #[arg(long)]
     namespace: Option<String>,
     /// The Secret with the signing key, which is created if it is missing
-    #[arg(long, value_name = "NAME", default_value = "grant-issuer-key")]
+    #[arg(long, value_name = "NAME", default_value = api::DEFAULT_KEY_SECRET)]
     key_secret: String,
     /// How often to rotate the signing key; 0 is only on request
     #[arg(long, value_name = "DURATION", default_value = "0")]

@@ -72,7 +72,7 @@ async fn dispatch(Cli { connection, command }: Cli) -> Result<Outcome, Error> {
     let cluster = Cluster::connect(&connection);
     match command {
         Command::Status(flags) => status::run(&cluster.await?, &flags).await,
-        Command::Plan(flags) => plan::run(&cluster.await?, &connection, &flags).await,
+        Command::Plan(flags) => Box::pin(plan::run(&cluster.await?, &connection, &flags)).await,
         Command::Pause(flags) => actions::pause(&cluster.await?, &flags).await,
         Command::Resume(flags) => actions::resume(&cluster.await?, &flags).await,
         Command::Etcd(EtcdCommand::Backup(flags)) => actions::backup(&cluster.await?, &flags).await,

@@ -40,7 +40,7 @@ struct ProxyOperator {
     /// The registry that Heimdallr's images come from, in place of ghcr.io
     #[arg(long, value_name = "HOST[/PATH]")]
     image_registry: Option<String>,
-    /// With --watch-namespaces, read IngressClasses and ClusterIssuers all the same; without that, no Ingress is served
+    /// With --watch-namespaces, read the classes of Ingresses and cluster-wide issuers all the same; without that, no Ingress is served
     #[arg(long)]
     read_cluster_scoped: bool,
     /// How many passes each controller makes at once

@@ -71,7 +71,7 @@ pub struct Options {
     pub clock: Clock,
     /// The registry of Heimdallr's images, as in [`Installation`](crate::Installation::image_registry).
     pub image_registry: String,
-    /// Whether to read IngressClasses and ClusterIssuers even if the runtime serves a list of namespaces.
+    /// Whether to read `IngressClass`es and `ClusterIssuer`s even if the runtime serves a list of namespaces.
     pub read_cluster_scoped: bool,
     /// That list, once the options have met a runtime.
     pub(crate) served_namespaces: Vec<String>,

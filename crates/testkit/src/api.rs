@@ -310,6 +310,16 @@ pub fn key_of(object: &Value) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join("/")
 }
 
+/// `Kind.group`, as [`Api`] takes it.
+pub fn kind_of(object: &Value) -> String {
+    let (group, _) = object["apiVersion"]
+        .as_str()
+        .unwrap()
+        .split_once('/')
+        .unwrap_or_default();
+    format!("{}.{group}", object["kind"].as_str().unwrap())
+}
+
 /// An entry of a Secret, decoded.
 pub fn secret_entry(secret: &Value, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&BASE64_STANDARD.decode(secret["data"][name].as_str()?).unwrap()).into_owned())

@@ -35,7 +35,7 @@ pub mod upgrade;
 mod validation;
 mod wait;
 
-pub use api::{Api, documents, key_of, opaque_crd, secret_entry};
+pub use api::{Api, documents, key_of, kind_of, opaque_crd, secret_entry};
 pub use chart::Chart;
 pub use cluster::{Account, Cluster, rbac};
 pub use control_plane::{ControlPlane, Saved};

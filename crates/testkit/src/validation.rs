@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Cluster, eventually, key_of, until};
+use crate::{Cluster, eventually, key_of, kind_of, until};
 
 impl Cluster {
     /// Takes every CEL rule and pattern out of the definition of `kind`, which is then like an earlier release's or
@@ -109,11 +109,6 @@ impl Cluster {
             .await;
         }
     }
-}
-
-fn kind_of(object: &Value) -> String {
-    let (group, _) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
-    format!("{}.{group}", object["kind"].as_str().unwrap())
 }
 
 fn strip(schema: &mut Value) {

@@ -42,6 +42,12 @@ pub const TOKEN_FILE: &str = "grant.jwt";
 pub const UPDATE_POLICY_ANNOTATION: &str = "issuer.fiberd.io/update-policy";
 /// The annotation on the key Secret that starts a rotation each time it takes a new value.
 pub const ROTATE_ANNOTATION: &str = "issuer.fiberd.io/rotate";
+/// The annotation on the key Secret with the last such value that was acted on.
+pub const ROTATED_FOR_ANNOTATION: &str = "issuer.fiberd.io/rotated-for";
+/// The annotation on the key Secret that says when the next key starts to sign, while there is one.
+pub const PROMOTE_AT_ANNOTATION: &str = "issuer.fiberd.io/promote-at";
+/// The key Secret's name, unless the installation chooses another.
+pub const DEFAULT_KEY_SECRET: &str = "grant-issuer-key";
 
 /// The controller's name as a program, a field manager and a source of Events.
 pub(crate) const CONTROLLER: &str = "grant-issuer";

@@ -9,17 +9,19 @@ use kube::{ResourceExt, api::ObjectMeta};
 use kube_utils::{ApiError, Key, RuntimeError, time::rfc3339};
 use serde_json::{Value, json};
 
-use crate::{KeyError, Keys, PrivateKey, api::ROTATE_ANNOTATION, keys::jwks};
+use crate::{
+    KeyError, Keys, PrivateKey,
+    api::{PROMOTE_AT_ANNOTATION, ROTATE_ANNOTATION, ROTATED_FOR_ANNOTATION},
+    keys::jwks,
+};
 
 /// Always the key that signs, so that a controller which knows nothing of rotation can take over.
 const SIGNING: &str = "key.json";
 const NEXT: &str = "next.json";
 const RETIRED: &str = "retired.json";
 
-const PROMOTE_AT: &str = "issuer.fiberd.io/promote-at";
 const RETIRE_AT: &str = "issuer.fiberd.io/retire-at";
 const ROTATED_AT: &str = "issuer.fiberd.io/rotated-at";
-const ROTATED_FOR: &str = "issuer.fiberd.io/rotated-for";
 
 /// Why there are no keys. The text never quotes one.
 #[derive(Debug, thiserror::Error)]
@@ -100,14 +102,14 @@ impl Record {
         let time = |name| annotation(name)?.parse().ok();
         Ok(Self {
             keys,
-            promote_at: time(PROMOTE_AT),
+            promote_at: time(PROMOTE_AT_ANNOTATION),
             retire_at: annotation(RETIRE_AT)
                 .and_then(|json| serde_json::from_str(json).ok())
                 .unwrap_or_default(),
             created_at: secret.creation_timestamp().map(|time| time.0),
             rotated_at: time(ROTATED_AT),
             request: annotation(ROTATE_ANNOTATION).cloned(),
-            rotated_for: annotation(ROTATED_FOR).cloned(),
+            rotated_for: annotation(ROTATED_FOR_ANNOTATION).cloned(),
         })
     }
 
@@ -145,10 +147,10 @@ impl Record {
     fn annotations(&self) -> [(&'static str, Option<String>); 4] {
         let retire_at: BTreeMap<&String, String> = self.retire_at.iter().map(|(kid, at)| (kid, rfc3339(*at))).collect();
         [
-            (PROMOTE_AT, self.promote_at.map(rfc3339)),
+            (PROMOTE_AT_ANNOTATION, self.promote_at.map(rfc3339)),
             (RETIRE_AT, (!retire_at.is_empty()).then(|| json!(retire_at).to_string())),
             (ROTATED_AT, self.rotated_at.map(rfc3339)),
-            (ROTATED_FOR, self.rotated_for.clone()),
+            (ROTATED_FOR_ANNOTATION, self.rotated_for.clone()),
         ]
     }
 }

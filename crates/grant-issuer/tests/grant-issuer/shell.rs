@@ -96,6 +96,10 @@ async fn a_plan_shows_what_manifests_would_cause() {
         code == 1 && output.contains("unknown field spec.pod.imagee"),
         "{output}"
     );
+    let mut misspelt = grant("web", json!({}));
+    misspelt["kind"] = "capacitygrant".into();
+    assert!(plan(&[misspelt]).await.1.contains("misspells the kind"));
+    assert!(plan(&[grant("No Name", json!({}))]).await.1.contains("would refuse"));
     assert!(link.requests().iter().all(|request| !request.is_write()));
     assert!(shop.get(GRANT, "shop/new").await.is_none());
 }

@@ -1,6 +1,6 @@
 //! A Service's certificate and its authority, kept in a Secret that all replicas serve from.
 //!
-//! Whichever replica finds no Secret makes it. The leader renews it, and tells those who must trust it.
+//! Whichever replica finds no Secret makes it, and any fills an empty `caBundle` at its start. The leader renews it, and tells those who must trust it.
 //! Everything is read by polling, so that `get` on each name is enough.
 
 mod decide;
@@ -14,8 +14,14 @@ use k8s_openapi::api::core::v1::{ConfigMap, Secret, Service};
 use parking_lot::Mutex;
 use serde_json::json;
 
-use self::decide::{AUTHORITIES, Entries, Names, renewal};
-pub use self::{registration::Registration, served::Served};
+use self::{
+    decide::{AUTHORITIES, Entries, Names, renewal},
+    registration::{Bundles, Injection},
+};
+pub use self::{
+    registration::{Registration, Whole},
+    served::Served,
+};
 
 const INTERVAL: Duration = Duration::from_secs(10);
 /// After a change, which may have a next step, and while there is nothing to serve.
@@ -115,11 +121,16 @@ impl Keeper {
     /// What a standby does. A leader's passes do the same.
     async fn follow(self: Arc<Self>) {
         let mut complaint = None;
+        let mut has_filled = self.options.is_foreign;
         loop {
-            let failure = {
-                let _turn = self.turn.lock().await;
-                self.load().await.err()
-            };
+            let turn = self.turn.lock().await;
+            let loaded = self.load().await;
+            // In an upgrade, the Lease's holder may know nothing of them, and stay until this replica is ready.
+            if let (false, Ok(Some((_, secret)))) = (has_filled, &loaded) {
+                has_filled = self.inject(authorities(secret), Bundles::Empty).await.is_empty();
+            }
+            drop(turn);
+            let failure = loaded.err();
             if let Some(failure) = failure.as_ref().filter(|_| failure != complaint) {
                 tracing::warn!(error = failure.message(), "cannot load the serving certificate");
             }
@@ -180,11 +191,23 @@ impl Keeper {
             let error = self.keep_config_map(name, authorities).await.err();
             failures.extend(error.map(|error| Failure::from(error).during(&format!("ConfigMap {name}"))));
         }
-        for registration in &self.options.registrations {
-            let injected = registration.inject(&self.client, &self.writer, &self.options.service, authorities);
-            failures.extend(injected.await.err());
-        }
+        failures.extend(self.inject(authorities, Bundles::All).await);
         Failure::gravest(failures).map_or(Ok(()), Err)
+    }
+
+    async fn inject(&self, authorities: &[u8], bundles: Bundles) -> Vec<Failure> {
+        let injection = Injection {
+            client: &self.client,
+            writer: &self.writer,
+            service: &self.options.service,
+            authorities,
+            bundles,
+        };
+        let mut failures = Vec::new();
+        for registration in &self.options.registrations {
+            failures.extend(injection.apply_to(registration).await.err());
+        }
+        failures
     }
 
     async fn keep_config_map(&self, name: &str, authorities: &[u8]) -> Result<(), ApiError> {

@@ -146,7 +146,8 @@ impl ApiError {
         status.with_code(code.as_u16()).into()
     }
 
-    pub(crate) fn unreachable(error: &(dyn Error + 'static)) -> Self {
+    /// For a call that got no answer. The text quotes no credential.
+    pub fn unreachable(error: &(dyn Error + 'static)) -> Self {
         Self::Unreachable(credential_fault(error).unwrap_or_else(|| root_cause(error)))
     }
 

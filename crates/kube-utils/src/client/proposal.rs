@@ -13,7 +13,12 @@ use k8s_openapi::{
 use serde_json::{Value, json};
 
 use super::Kind;
-use crate::{Key, patch::difference, text::excerpt};
+use crate::{
+    Key,
+    names::{is_dns_label, is_subdomain},
+    patch::difference,
+    text::excerpt,
+};
 
 const LAST_APPLIED: &str = "/metadata/annotations/kubectl.kubernetes.io~1last-applied-configuration";
 /// Later than any that a cluster has reached.
@@ -50,9 +55,24 @@ impl Proposal {
             let given = text("/metadata/namespace").filter(|it| !it.is_empty());
             let key = Key::new(given.as_deref().unwrap_or(namespace), &name);
             let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
-            let is_it = |it: &&CustomResourceDefinition| it.spec.group == group && it.spec.names.kind == kind;
+            let is_it = |it: &&CustomResourceDefinition| {
+                it.spec.group == group && it.spec.names.kind.eq_ignore_ascii_case(&kind)
+            };
             let definition = definitions.iter().find(is_it);
             if let Some(definition) = definition {
+                if definition.spec.names.kind != kind {
+                    return Err(format!(
+                        "manifest {} misspells the kind {}",
+                        number + 1,
+                        definition.spec.names.kind
+                    ));
+                }
+                if !is_subdomain(&name) || !given.as_deref().is_none_or(is_dns_label) {
+                    return Err(format!(
+                        "manifest {} has a name or a namespace that the API server would refuse",
+                        number + 1
+                    ));
+                }
                 complete(&mut body, definition, version)
                     .map_err(|fault| format!("{kind} {}: {fault}", excerpt(&name)))?;
             }

@@ -126,10 +126,20 @@ impl Leadership {
         if stop.run_until_cancelled(Box::pin(claims.settle())).await.is_none() {
             return true;
         }
+        let term = async {
+            // As after another replica: its last writes may be on their way, or not in our caches yet.
+            if claims.took_over() {
+                self.shared.fence.suspend();
+                stop.run_until_cancelled(list_again(&self.caches())).await;
+            }
+            if !stop.is_cancelled() {
+                self.term(stop).await;
+            }
+        };
         tokio::select! {
             biased;
             () = Box::pin(claims.keep()) => return false,
-            () = self.term(stop) => {}
+            () = term => {}
         }
         Box::pin(claims.leave()).await;
         true

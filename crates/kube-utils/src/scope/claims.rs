@@ -1,6 +1,13 @@
 //! Takes and renews an installation's claims, and follows those of others.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -15,7 +22,7 @@ use tokio::{
 
 use super::{
     Rivals, Scope,
-    decide::{DURATION_SECONDS, Step, claim_of_cluster, claim_of_namespace, step},
+    decide::{DURATION_SECONDS, RENEWAL, Step, claim_of_cluster, claim_of_namespace, step},
 };
 use crate::{
     ApiError, Cache, Client, Key,
@@ -42,6 +49,7 @@ pub(crate) struct Claims {
     namespaced: Option<Cache<Lease>>,
     changed: Arc<Notify>,
     known: Mutex<BTreeMap<Key, Known>>,
+    took_over: AtomicBool,
 }
 
 /// A claim that this installation wants.
@@ -50,6 +58,8 @@ struct Known {
     lease: Option<Lease>,
     rival: Option<String>,
     refused_at: Option<Instant>,
+    /// When a rival's claim was found deleted.
+    vanished_at: Option<Instant>,
     is_settled: bool,
 }
 
@@ -74,7 +84,13 @@ impl Claims {
             namespaced,
             changed,
             known: Mutex::default(),
+            took_over: false.into(),
         }
+    }
+
+    /// Whether the cluster has come from another installation since the last call.
+    pub(crate) fn took_over(&self) -> bool {
+        self.took_over.swap(false, Relaxed)
     }
 
     /// Completes once it is known what this installation serves.
@@ -203,9 +219,11 @@ impl Claims {
         if known.refused_at.is_some_and(|at| at.elapsed() < REFUSAL_PAUSE) {
             return Ok(());
         }
+        // A renewal that is refused is first read again: the claim may have been deleted.
+        let was_read = known.lease.is_some();
         let outcome = match self.advance(&key, &mut known).await {
             // Upstream's roles know nothing of claims, and a listed namespace need not exist.
-            Err(error) if error.is_refusal() || error.is_not_found() => {
+            Err(error) if !was_read && (error.is_refusal() || error.is_not_found()) => {
                 if known.refused_at.replace(Instant::now()).is_none() {
                     let error = error.to_string();
                     tracing::info!(lease = %key, error, "cannot claim; a second installation would not be kept out");
@@ -220,15 +238,29 @@ impl Claims {
     }
 
     async fn advance(&self, key: &Key, known: &mut Known) -> Result<(), ApiError> {
+        let is_of_cluster = *key == claim_of_cluster(&self.controller);
         let watched = self.namespaced.as_ref().and_then(|cache| cache.get(key));
         let lease = match (watched, known.lease.take()) {
             (Some(watched), _) => Some(Arc::unwrap_or_clone(watched)),
-            (None, Some(ours)) if known.rival.is_none() && *key == claim_of_cluster(&self.controller) => Some(ours),
+            (None, Some(ours)) if known.rival.is_none() && is_of_cluster => Some(ours),
             (None, _) => self.client.get(key).await?,
         };
+        // Nobody watches that one, so its holder misses it only when it next renews it.
+        if is_of_cluster && lease.is_none() && known.rival.is_some() {
+            if known.vanished_at.get_or_insert_with(Instant::now).elapsed() < RENEWAL.unsigned_abs() + 2 * REVIEW {
+                return Ok(());
+            }
+        } else {
+            known.vanished_at = None;
+        }
+        let last_holder = lease.as_ref().and_then(|it| it.spec.as_ref()?.holder_identity.as_ref());
+        let was_anothers = known.rival.is_some() || last_holder.is_some_and(|holder| *holder != self.us);
         (known.lease, known.rival) = match step(lease.as_ref(), &self.us, Timestamp::now()) {
             Step::Keep => (lease, None),
-            Step::Take => (Some(self.write(key, lease.as_ref(), DURATION_SECONDS).await?), None),
+            Step::Take => {
+                self.took_over.fetch_or(is_of_cluster && was_anothers, Relaxed);
+                (Some(self.write(key, lease.as_ref(), DURATION_SECONDS).await?), None)
+            }
             Step::YieldTo(rival) => (lease, Some(rival)),
         };
         Ok(())

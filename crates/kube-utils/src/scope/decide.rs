@@ -9,7 +9,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use crate::{Key, text::excerpt};
 
 pub(super) const DURATION_SECONDS: i32 = 90;
-const RENEWAL: SignedDuration = SignedDuration::from_secs(30);
+pub(super) const RENEWAL: SignedDuration = SignedDuration::from_secs(30);
 
 /// The Lease by which an installation of `controller` has all namespaces. No tenant can write there.
 pub fn claim_of_cluster(controller: &str) -> Key {

@@ -177,6 +177,11 @@ impl<'a, K: Object> Write<'a, K> {
         }
     }
 
+    /// For a webhook's first `caBundle`. The version that was read goes with it, so it overwrites nothing.
+    pub(crate) fn unfenced_if(self, unfenced: bool) -> Self {
+        Self { unfenced, ..self }
+    }
+
     fn new(action: Action<'a, K>) -> Self {
         Self {
             action,

@@ -1,7 +1,7 @@
 //! `grant rotate-key`. It reads only the metadata of the key's Secret.
 
 use clap::Args;
-use grant_issuer::api::ROTATE_ANNOTATION;
+use grant_issuer::api::{DEFAULT_KEY_SECRET, PROMOTE_AT_ANNOTATION, ROTATE_ANNOTATION, ROTATED_FOR_ANNOTATION};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Event, Secret};
 use kube_utils::Key;
@@ -16,12 +16,6 @@ use crate::{
     kind::Kind,
     terminal,
 };
-
-const DEFAULT_SECRET: &str = "grant-issuer-key";
-/// The last request that was acted on.
-const ROTATED_FOR: &str = "issuer.fiberd.io/rotated-for";
-/// When the next key starts to sign, while there is one.
-const PROMOTE_AT: &str = "issuer.fiberd.io/promote-at";
 
 #[derive(Debug, Args)]
 #[command(mut_arg("timeout", |flag| flag.default_value("5m")))]
@@ -77,11 +71,11 @@ fn key_secret(installations: &[Installation]) -> Result<Key, ChoiceError> {
         }
     };
     let Some(deployed) = &installation.deployment else {
-        return Ok(installation.lease.sibling(DEFAULT_SECRET));
+        return Ok(installation.lease.sibling(DEFAULT_KEY_SECRET));
     };
     let launch = &deployed.launch;
     let namespace = launch.flag(&["namespace"]).unwrap_or(launch.own_namespace());
-    let secret = Key::new(namespace, launch.flag(&["key-secret"]).unwrap_or(DEFAULT_SECRET));
+    let secret = Key::new(namespace, launch.flag(&["key-secret"]).unwrap_or(DEFAULT_KEY_SECRET));
     // Whoever wrote the Deployment need have no rights there.
     if secret.namespace() == deployed.key.namespace() {
         Ok(secret)
@@ -95,7 +89,7 @@ fn key_secret(installations: &[Installation]) -> Result<Key, ChoiceError> {
 
 /// A later request of someone else's replaces ours, and serves as well.
 fn step(secret: &Object) -> Step {
-    match (is_acted_on(secret), secret.annotation(PROMOTE_AT)) {
+    match (is_acted_on(secret), secret.annotation(PROMOTE_AT_ANNOTATION)) {
         _ if secret.annotation(ROTATE_ANNOTATION).is_none() => Step::Failed("someone has withdrawn the request".into()),
         (false, None) => Step::Waiting("waiting for grant-issuer to make a key".into()),
         (false, Some(time)) => Step::Waiting(format!("an earlier rotation comes first, at {time}")),
@@ -107,7 +101,7 @@ fn step(secret: &Object) -> Step {
 }
 
 fn is_acted_on(secret: &Object) -> bool {
-    secret.annotation(ROTATE_ANNOTATION) == secret.annotation(ROTATED_FOR)
+    secret.annotation(ROTATE_ANNOTATION) == secret.annotation(ROTATED_FOR_ANNOTATION)
 }
 
 /// A Secret has no status, so what is wrong with it is in Events. They only improve the message.
@@ -148,10 +142,16 @@ mod tests {
                 step(&object(&json!({"metadata": {"annotations": annotations}})))
             )
         };
-        assert!(at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR: "1"})).contains("to make a key"));
-        assert!(at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR: "1", PROMOTE_AT: "noon"})).contains("earlier"));
-        assert!(at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR: "2", PROMOTE_AT: "noon"})).contains("signs from noon"));
-        assert_eq!(at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR: "2"})), "Done");
+        assert!(at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR_ANNOTATION: "1"})).contains("to make a key"));
+        assert!(
+            at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR_ANNOTATION: "1", PROMOTE_AT_ANNOTATION: "noon"}))
+                .contains("earlier")
+        );
+        assert!(
+            at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR_ANNOTATION: "2", PROMOTE_AT_ANNOTATION: "noon"}))
+                .contains("signs from noon")
+        );
+        assert_eq!(at(json!({ROTATE_ANNOTATION: "2", ROTATED_FOR_ANNOTATION: "2"})), "Done");
         assert!(at(json!({})).starts_with("Failed"));
     }
 }

@@ -15,7 +15,7 @@ use kube::{
 use kube_utils::{
     ApiError, GoDuration, Key, connect, load_context,
     names::{is_dns_label, is_subdomain},
-    text::{json_fault, root_cause},
+    text::json_fault,
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
@@ -198,7 +198,7 @@ impl Cluster {
             let cause = match timeout(DEADLINE, self.client.request_text(request.clone())).await {
                 Ok(Ok(reply)) => return Ok(reply),
                 Ok(Err(kube::Error::Api(status))) => ApiError::from(*status),
-                Ok(Err(error)) => ApiError::Unreachable(root_cause(&error)),
+                Ok(Err(error)) => ApiError::unreachable(&error),
                 Err(_) => ApiError::Unreachable(format!("timed out after {}", GoDuration::from(DEADLINE))),
             };
             if cause.code() != Some(429) || attempts == THROTTLED_ATTEMPTS {

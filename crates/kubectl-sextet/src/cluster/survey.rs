@@ -88,7 +88,6 @@ impl<'a> Survey<'a> {
     }
 
     /// `None` if it is unknown whether the object exists.
-    #[expect(clippy::option_option, reason = "unknown and absent differ")]
     pub(crate) async fn get<T: DeserializeOwned>(&self, kind: &Kind, key: &Key, need: Need) -> Option<Option<T>> {
         self.note(self.cluster.get(kind, key).await, need)
     }

@@ -11,7 +11,7 @@ use kube_utils::{
 };
 
 use super::{Activity, ConfigMaps, Deployed, Installation, Launch};
-use crate::controller::{self, Controller};
+use crate::controller::{self, Controller, SANDBOX_POOLS, SITE_CIDR};
 
 /// Stands for all namespaces.
 const ALL: &str = "*";
@@ -118,16 +118,19 @@ fn of_controller(controller: &'static Controller, observed: &Observed, now: Time
     for (lease, deployed) in deployments {
         undeployed.remove(&lease);
         let owner = *owners.entry(lease.clone()).or_insert(&deployed.key);
-        let namespaces = deployed
-            .launch
-            .list("watch-namespaces")
-            .into_iter()
-            .map(str::to_owned)
-            .collect();
+        let launch = &deployed.launch;
+        let mut namespaces: BTreeSet<String> = launch.list("watch-namespaces").into_iter().map(str::to_owned).collect();
+        if namespaces.is_empty() && *controller == SANDBOX_POOLS {
+            namespaces.extend(launch.flag(&["namespace"]).map(str::to_owned));
+        }
         let mut installation = Installation {
             deployment: Some(deployed.clone()),
             ..new(lease, namespaces)
         };
+        // It runs beside others, and claims nothing.
+        if *controller == SITE_CIDR && launch.flag(&["node-regex"]).is_some() {
+            installation.served_by.clear();
+        }
         if *owner != deployed.key {
             (installation.leader, installation.served_by) = (None, [(ALL.to_owned(), owner.to_string())].into());
         }

@@ -9,7 +9,7 @@ use kube_utils::{names::is_subdomain, text::excerpt};
 use proxy_operator::api::DEFAULT_GITHUB_API_URL;
 
 use crate::{
-    controller::Controller,
+    controller::{Controller, PROXY_OPERATOR},
     installations::{ConfigMaps, Launch, Source},
 };
 
@@ -62,9 +62,8 @@ fn treatment(flag: &str) -> Treatment {
     let starts = |starts: &[&str]| starts.iter().any(|start| flag.starts_with(start));
     let ends = |ends: &[&str]| ends.iter().any(|end| flag.rsplit('-').next() == Some(end));
     match flag {
-        "kubeconfig" | "context" | "apiserver-url" => Treatment::Drop,
-        "filename" | "default-namespace" | "output" | "help" | "version" => Treatment::Drop,
-        "debug" | "v" | "enable-tracing" | "otlp-endpoint" => Treatment::Drop,
+        "kubeconfig" | "context" | "apiserver-url" | "filename" | "default-namespace" | "output" | "help"
+        | "version" | "debug" | "v" | "enable-tracing" | "otlp-endpoint" => Treatment::Drop,
         _ if starts(&["log-", "zap-", "secure-metrics-"]) => Treatment::Drop,
         _ if ends(&["url", "endpoint"]) || flag.contains("credentials") => Treatment::Ask,
         _ if ends(&["file", "dir", "socket", "cert", "key", "path"]) => Treatment::Confine,
@@ -114,6 +113,8 @@ impl Invocation {
                 _ if value.is_empty() => String::new(),
                 Treatment::Confine => user.folder.join("absent").display().to_string(),
                 _ if value.contains("$(") => return Err(Refusal::UnknownVariable(excerpt(flag))),
+                // That one is NAMESPACE/NAME, and its program checks both.
+                Treatment::Name if *controller == PROXY_OPERATOR && flag == "webhook-service" => value.clone(),
                 Treatment::Name if !is_subdomain(value) => {
                     return Err(Refusal::InvalidName(format!("--{}", excerpt(flag))));
                 }
@@ -157,7 +158,7 @@ mod tests {
 
     use super::*;
     use crate::{
-        controller::{ETCD_OPERATOR, PROXY_OPERATOR, SITE_CIDR},
+        controller::{ETCD_OPERATOR, SITE_CIDR},
         fixtures::deployment,
     };
 
@@ -265,6 +266,15 @@ mod tests {
         ] {
             assert_eq!(invoke(&SITE_CIDR, with_args(&[arg]), &[], &[]), Err(refusal));
         }
+    }
+
+    #[test]
+    fn proxy_operators_webhook_service_has_a_namespace() {
+        let flag = "--webhook-service=system/webhook";
+        assert_eq!(
+            invoke(&PROXY_OPERATOR, with_args(&[flag]), &[], &[]).unwrap().arguments,
+            [flag]
+        );
     }
 
     #[test]

@@ -122,7 +122,7 @@ pub(crate) async fn run(cluster: &Cluster, connection: &Connection, flags: &Flag
         if flags.output == Output::Text {
             terminal::print(&render::heading(controller, deployment.as_ref(), index == 0))?;
         }
-        let printed = make(cluster, connection, flags, job, &manifests)
+        let printed = Box::pin(make(cluster, connection, flags, job, &manifests))
             .await
             .unwrap_or_else(|error| child::Printed {
                 outcome: Outcome::Failed,

@@ -1,5 +1,5 @@
 //! The built plugin against a real API server.
-#![allow(clippy::unwrap_used)]
+#![cfg(test)]
 
 mod actions;
 mod harness;

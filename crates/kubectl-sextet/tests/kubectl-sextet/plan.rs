@@ -86,7 +86,7 @@ async fn every_chart_can_be_planned_as_it_installs() {
             &[]
         };
         deploy(&cluster, &Chart::new(name, "system"), |deployment| {
-            add_args(deployment, args)
+            add_args(deployment, args);
         })
         .await;
         let ran = run(&cluster, &format!("plan {name} -o json")).await;
@@ -126,7 +126,7 @@ async fn a_mounted_file_counts_but_a_deployment_leads_the_plan_nowhere_else() {
         .shows(2, &["localhost/mounted:1", "DaemonSet tenant/"]);
 
     deploy(&cluster, &Chart::new("proxy-operator", "tenant"), |it| {
-        add_args(it, &["--github-api-url", &url])
+        add_args(it, &["--github-api-url", &url]);
     })
     .await;
     run(&cluster, "plan proxy-operator")

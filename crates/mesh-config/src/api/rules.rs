@@ -1,7 +1,7 @@
 //! What the API server refuses in `spec.proxy` by itself.
 //!
 //! No field has a type. Aether takes a number in quotes too, and a server-side apply fails on any object that is
-//! stored with another type than its schema's. CEL cannot read such fields, so these are OpenAPI's own rules, each
+//! stored with another type than its schema's. CEL cannot read such fields, so these are the schema's own rules, each
 //! of which applies to one type of value. The API server quotes a pattern in its refusal, so each says what to write.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{JSON, JSONSchemaProps};

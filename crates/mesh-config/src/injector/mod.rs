@@ -10,7 +10,6 @@ use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, 
 use kube_utils::{CancellationToken, Client, Key, Runtime, RuntimeError, metrics::register};
 use prometheus::{IntCounterVec, Opts, Registry};
 
-pub(crate) use self::configuration::Configuration;
 pub use self::options::InjectorOptions;
 use self::{
     configuration::Kind,

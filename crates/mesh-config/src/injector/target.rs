@@ -2,13 +2,13 @@
 
 use std::{future::pending, marker::PhantomData, sync::Arc};
 
-use kube_utils::{ApiError, Client, GoDuration, Key, Write, Writer};
+use kube_utils::{ApiError, Client, GoDuration, Key, Write, Writer, certificate::Whole};
 use prometheus::IntCounterVec;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     InjectorOptions,
-    configuration::{Configuration, Kind, ca_bundle},
+    configuration::{Kind, ca_bundle},
 };
 use crate::identity::{IdentityError, IdentitySource};
 
@@ -94,12 +94,10 @@ impl<K: Kind> Target<K> {
         let key = Key::cluster(&self.name);
         let mut conflicts = 0;
         loop {
-            let found = self
-                .call(GET, deadline, self.reader.get::<Configuration<K>>(&key))
-                .await?;
+            let found = self.call(GET, deadline, self.reader.get::<Whole<K>>(&key)).await?;
             let found = found.map_err(|error| Setback::Failed(GET, error.with_remedy()))?;
             let current = found.ok_or_else(|| Setback::Failed(GET, format!("{} not found", self.name)))?;
-            let Some(updated) = current.with_bundle(&ca_bundle, |_| true) else {
+            let Some(updated) = current.with_bundle(ca_bundle.as_bytes(), |_| true) else {
                 return Ok(());
             };
             match self

@@ -41,7 +41,7 @@ async fn helm_leaves_the_bundle_alone_and_may_change_the_source() {
     let release = chart().with(&json!({"crds": {"install": false}}));
     cluster.ensure_namespace(SYSTEM).await;
     cluster.install_crds([json!(mesh_config::api::crds()[0])]).await;
-    let kubeconfig = cluster.control_plane().kubeconfig().to_owned();
+    let kubeconfig = cluster.control_plane().kubeconfig();
     let helm = async |verb, values| {
         let mut helm = release.clone().with(&values).helm(&[verb]);
         helm.env("KUBECONFIG", &kubeconfig)

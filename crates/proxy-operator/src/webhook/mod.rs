@@ -4,12 +4,8 @@ pub(crate) mod certificate;
 pub(crate) mod retirement;
 
 use axum::Router;
-use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, WebhookClientConfig},
-    apimachinery::pkg::apis::meta::v1::Status,
-};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Status;
 use kube_utils::{
-    Key,
     admission::{Decision, Request, json_route},
     text::json_fault,
 };
@@ -61,17 +57,6 @@ pub fn webhook_routes() -> Router {
     Router::new()
         .route("/validate", json_route(validate))
         .route("/conversion", json_route(conversion))
-}
-
-/// How the API server reaches the definition's conversion webhook, if it has one.
-fn client_config(definition: &CustomResourceDefinition) -> Option<&WebhookClientConfig> {
-    let conversion = definition.spec.conversion.as_ref()?;
-    conversion.webhook.as_ref()?.client_config.as_ref()
-}
-
-fn calls(definition: &CustomResourceDefinition, service: &Key) -> bool {
-    let called = client_config(definition).and_then(|config| config.service.as_ref());
-    called.is_some_and(|called| Key::new(&called.namespace, &called.name) == *service)
 }
 
 fn conversion(body: &[u8]) -> Result<Value, String> {

@@ -1,7 +1,7 @@
 //! Stores every object at `v1alpha2`, and then lets the CRDs do without a conversion webhook.
 
 use k8s_openapi::{
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::{CustomResourceDefinition, WebhookClientConfig},
     apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry,
 };
 use kube::{
@@ -11,7 +11,6 @@ use kube::{
 use kube_utils::{Key, shell::Fatal};
 use serde_json::{Value, json};
 
-use super::{calls, client_config};
 use crate::api::{DEFINITIONS, GROUP, OLD_API_VERSION};
 
 const MANAGER: &str = "proxy-operator-retirement";
@@ -38,6 +37,17 @@ pub(crate) async fn retire(client: &kube::Client, service: Option<&Key>) -> Resu
         }
     }
     Ok(())
+}
+
+/// How the API server reaches the definition's conversion webhook, if it has one.
+fn client_config(definition: &CustomResourceDefinition) -> Option<&WebhookClientConfig> {
+    let conversion = definition.spec.conversion.as_ref()?;
+    conversion.webhook.as_ref()?.client_config.as_ref()
+}
+
+fn calls(definition: &CustomResourceDefinition, service: &Key) -> bool {
+    let called = client_config(definition).and_then(|config| config.service.as_ref());
+    called.is_some_and(|called| Key::new(&called.namespace, &called.name) == *service)
 }
 
 fn is_conflict(error: &Fatal) -> bool {

@@ -7,7 +7,7 @@ use e2e::{
     mebibytes, print_table,
 };
 use serde_json::{Value, json};
-use testkit::{Chart, Cluster, Kubelet, Program, checks::World, eventually_within, key_of, status::condition};
+use testkit::{Chart, Cluster, Kubelet, Program, checks::World, eventually_within, key_of, kind_of, status::condition};
 
 const COUNTS: [usize; 2] = [2, 20];
 const PATIENCE: Duration = Duration::from_mins(10);
@@ -50,6 +50,8 @@ async fn with_oversized(load: &'static dyn Load, count: usize) -> ([String; 3], 
     .await;
 
     let objects: Vec<Value> = (0..count).map(|number| oversized(load, number)).collect();
+    // As under upstream's CRDs, which let them in.
+    cluster.drop_rules(&kind_of(&objects[0])).await;
     let started = Instant::now();
     let cpu_before = program.cpu_time();
     let mut reasons = Vec::new();
@@ -77,9 +79,7 @@ async fn with_oversized(load: &'static dyn Load, count: usize) -> ([String; 3], 
 async fn reason(cluster: &Cluster, object: &Value) -> Option<String> {
     // Each read costs the API server a megabyte.
     tokio::time::sleep(Duration::from_millis(200)).await;
-    let (group, _) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
-    let kind = format!("{}.{group}", object["kind"].as_str().unwrap());
-    let stored = cluster.get(&kind, &key_of(object)).await.unwrap();
+    let stored = cluster.get(&kind_of(object), &key_of(object)).await.unwrap();
     Some(condition(&stored, "Ready")["reason"].as_str()?.to_owned())
 }
 
