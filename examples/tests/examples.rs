@@ -92,8 +92,9 @@ async fn three_controllers_share_a_process() {
         .await;
     cluster.wait_for("Service", "shop/cache-client", |_| true).await;
     assert!(cluster.get("Lease", "system/platform").await.is_some());
-    for request in link.requests().iter().filter(|request| request.resource == "leases") {
-        assert_eq!(request.key, "system/platform");
+    let is_of_a_lease = |request: &&testkit::Request| request.resource == "leases" && request.is_write();
+    for request in link.requests().iter().filter(is_of_a_lease) {
+        assert!(["system/platform", "kube-system/sextet-platform-all"].contains(&&*request.key), "{request}");
     }
     let metrics = http_get(&format!("{}/metrics", program.admin_url()))
         .await

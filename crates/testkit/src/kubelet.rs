@@ -4,7 +4,7 @@ use std::{
 };
 
 use futures::StreamExt;
-use k8s_openapi::api::core::v1::{Container, Pod};
+use k8s_openapi::api::core::v1::{Container, Pod, ResourceRequirements};
 use kube::{
     ResourceExt,
     api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions},
@@ -151,9 +151,14 @@ fn running(pod: &Pod) -> Value {
         .collect();
     let containers: Vec<Value> = (spec.containers.iter())
         .map(|container| {
+            // Kubernetes 1.30 keeps an empty one in some writes, and drops it in others.
+            let resources = container
+                .resources
+                .as_ref()
+                .filter(|it| **it != ResourceRequirements::default());
             json!({
                 "name": container.name, "image": container.image, "imageID": "", "restartCount": 0,
-                "ready": true, "started": true, "resources": container.resources, "state": {"running": {"startedAt": now}},
+                "ready": true, "started": true, "resources": resources, "state": {"running": {"startedAt": now}},
             })
         })
         .collect();

@@ -185,10 +185,12 @@ async fn the_cron_job_follows_the_schedule_and_the_phase() {
     let shop = Shop::open().await;
     let running = shop.run().await;
     shop.settle(&json!({"defragmentSchedule": "0 3 * * *"})).await;
+    // 1.30 refuses the first condition, and later versions demand it.
+    let is_oldest = shop.client().apiserver_version().await.unwrap().minor == "30";
     let job = |name: &str, time: &str| {
         let mut job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"namespace": "shop", "name": name}});
         let conditions = ["SuccessCriteriaMet", "Complete"].map(|type_| json!({"type": type_, "status": "True"}));
-        job["status"] = json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions});
+        job["status"] = json!({"succeeded": 1, "startTime": time, "completionTime": time, "conditions": conditions[usize::from(is_oldest)..]});
         job
     };
     let template = shop.get("CronJob", CRON_JOB).await.unwrap()["spec"]["jobTemplate"].take();
