@@ -94,7 +94,10 @@ async fn three_controllers_share_a_process() {
     assert!(cluster.get("Lease", "system/platform").await.is_some());
     let is_of_a_lease = |request: &&testkit::Request| request.resource == "leases" && request.is_write();
     for request in link.requests().iter().filter(is_of_a_lease) {
-        assert!(["system/platform", "kube-system/sextet-platform-all"].contains(&&*request.key), "{request}");
+        assert!(
+            ["system/platform", "kube-system/sextet-platform-all"].contains(&&*request.key),
+            "{request}"
+        );
     }
     let metrics = http_get(&format!("{}/metrics", program.admin_url()))
         .await

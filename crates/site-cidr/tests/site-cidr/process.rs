@@ -237,7 +237,8 @@ async fn the_dry_run_and_the_plan_say_what_would_happen_and_write_nothing() {
 
     let plan = async || {
         let mut plan = link.command(BINARY, "system");
-        let mut process = Process::spawn(plan.args(["plan", "--output=json", "--managed-kube-proxy-image", IMAGE]));
+        let flags = ["plan", "--output=json", "--managed-kube-proxy-image", IMAGE];
+        let mut process = Process::spawn(plan.args(flags).args(crate::support::stated_ranges()));
         (process.wait().await.code().unwrap(), process.stdout())
     };
     let (code, output) = plan().await;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use testkit::{Account, Cluster, ControlPlane, Fault, Replica, Scratch, eventually, free_port, secret_entry, until};
 
 use crate::{
-    support::{ADDRESS_VARIABLE, BINARY, CALM, NO_PROXY, Net, command, site, stop},
+    support::{ADDRESS_VARIABLE, BINARY, CALM, IS_OLD_SERVER, NO_PROXY, Net, command, site, stop},
     unbounded::{
         self, API_SERVICE, CA_MAP, HOST, MUTATING, SECRET, SERVICE, VALIDATING, bundle, certificates, manifests,
         run_pod, served,
@@ -53,6 +53,15 @@ impl Role {
             net.account = unbounded::account(&net).await;
         }
         net
+    }
+}
+
+/// An old server remembers the address of an earlier test's Service.
+async fn with_a_free_address() -> Cluster {
+    if *IS_OLD_SERVER {
+        Cluster::private().await
+    } else {
+        Cluster::start().await
     }
 }
 
@@ -163,7 +172,7 @@ async fn the_api_server_reaches_the_aggregated_api_and_both_webhooks(role: Role)
 }
 
 async fn upstreams_certificate_is_taken_over_and_renewed_for_all_replicas(role: Role) {
-    let net = role.on(Cluster::start().await).await;
+    let net = role.on(with_a_free_address().await).await;
     let theirs = net.apply(&unbounded::secret(3000, 200)).await;
     let authorities = secret_entry(&theirs, "ca.crt").unwrap();
     let metadata = json!({"namespace": "system", "name": "unbounded-net-serving-ca"});
@@ -218,7 +227,7 @@ async fn upstreams_certificate_is_taken_over_and_renewed_for_all_replicas(role: 
 }
 
 async fn the_endpoints_follow_the_leader_and_are_repaired(role: Role) {
-    let net = role.on(Cluster::start().await).await;
+    let net = role.on(with_a_free_address().await).await;
     net.apply(&unbounded::service()).await;
     let first_uid = run_pod(&net, "first", &["10.1.0.7"]).await;
     let second_uid = run_pod(&net, "second", &["fd00::8", "10.1.0.8"]).await;
@@ -261,7 +270,7 @@ async fn the_endpoints_follow_the_leader_and_are_repaired(role: Role) {
 
 #[tokio::test]
 async fn a_role_without_endpoints_or_a_refused_secret_holds_up_nothing_else() {
-    let net = Net::open().await;
+    let net = Net::on(with_a_free_address().await).await;
     net.apply(&unbounded::service()).await;
     net.apply(&site("east", "10.1.0.0/16", "100.64.0.0/16")).await;
     run_pod(&net, "first", &["10.1.0.7"]).await;
@@ -302,7 +311,7 @@ async fn a_plan_names_each_of_upstreams_registrations_that_has_no_backend() {
 
 #[tokio::test]
 async fn nothing_is_made_without_upstreams_service_and_a_plan_shows_what_would_be() {
-    let net = Net::open().await;
+    let net = Net::on(with_a_free_address().await).await;
     let replica = replica(&net.account, "first", free_port()).await;
     replica.program.wait_until_leading(true).await;
     assert!(replica.link.settle(CALM).await);

@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, process::Command, time::Duration};
+use std::{collections::BTreeMap, process::Command, sync::LazyLock, time::Duration};
 
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Node;
@@ -135,6 +135,21 @@ pub(crate) async fn passes(replica: &Replica, controller: &str) -> u64 {
     replica.program.metric(&series).await.unwrap_or_default()
 }
 
+/// Whether the API server is from before `ServiceCIDR`s.
+pub(crate) static IS_OLD_SERVER: LazyLock<bool> = LazyLock::new(|| {
+    let output = Command::new(testkit::tool("kube-apiserver"))
+        .arg("--version")
+        .output()
+        .unwrap();
+    let version = String::from_utf8(output.stdout).unwrap();
+    version.split('.').nth(1).unwrap().parse::<u32>().unwrap() < 33
+});
+
+/// What an administrator has to state on such a server.
+pub(crate) fn stated_ranges() -> Option<&'static str> {
+    IS_OLD_SERVER.then_some("--service-cluster-ip-range=10.96.0.0/16")
+}
+
 pub(crate) fn command(link: &Link) -> Command {
     command_of(BINARY, link)
 }
@@ -196,7 +211,7 @@ impl Net {
         command
             .env_remove(ADDRESS_VARIABLE)
             .args(["plan", "--output=json", "--managed-kube-proxy-image", IMAGE]);
-        let mut process = Process::spawn(command.args(flags));
+        let mut process = Process::spawn(command.args(stated_ranges()).args(flags));
         let code = process.wait().await.code().unwrap();
         let plan: Value = serde_json::from_str(&process.stdout()).unwrap_or_default();
         let problems = plan["notes"]
@@ -246,7 +261,7 @@ impl Net {
     pub(crate) async fn replica(&self, flags: &[&str]) -> Replica {
         Replica::start(&self.account, |link| {
             let mut command = command(link);
-            command.args(flags);
+            command.args(stated_ranges()).args(flags);
             command
         })
         .await
