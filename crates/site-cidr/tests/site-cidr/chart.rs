@@ -57,7 +57,8 @@ async fn plain_mode_needs_no_crd() {
         account: chart.grant_access(&cluster).await,
         cluster,
     };
-    let args = chart.args().await;
+    let mut args = chart.args().await;
+    args.extend(crate::support::stated_ranges().map(str::to_owned));
     let replica = net.replica(&args.iter().map(String::as_str).collect::<Vec<_>>()).await;
 
     assert_eq!(net.serve("n1", "10.1.0.1").await, "fd00::/80 10.244.0.0/26");
