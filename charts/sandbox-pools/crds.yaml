@@ -8446,7 +8446,7 @@ spec:
                       description: >-
                         At most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each
                         end.
-                      pattern: ^([a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?)?$
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: The labels.
                     type: object

@@ -39,7 +39,8 @@ pub fn crds() -> Vec<CustomResourceDefinition> {
 }
 
 fn definition() -> CustomResourceDefinition {
-    let mut definition = crd::with_status(crd::of::<EtcdCluster>());
+    let definition = crd::with_status(crd::of::<EtcdCluster>());
+    let mut definition = crd::with_pattern(definition, &rules::LABEL_VALUES, crd::LABEL_VALUE, None);
     let schemas = definition
         .spec
         .versions
@@ -48,11 +49,6 @@ fn definition() -> CustomResourceDefinition {
     for schema in schemas {
         // Upstream's definition admits an object without a spec.
         schema.required = None;
-        for path in rules::LABEL_VALUES {
-            if let Some(value) = crd::schema_at(schema, path) {
-                value.pattern = Some(rules::LABEL_VALUE.to_owned());
-            }
-        }
     }
     // The API server refuses to drop a version that objects were once stored in.
     let retired = definition.spec.versions.first().cloned().map(|mut version| {

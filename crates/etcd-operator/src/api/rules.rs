@@ -5,9 +5,7 @@
 
 use kube_utils::crd::Validation;
 
-/// The pattern of a label's value. A rule on every value of a map would cost more than the API server allows.
-pub(super) const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
-/// Where it applies.
+/// Where [`LABEL_VALUE`](kube_utils::crd::LABEL_VALUE) applies.
 pub(super) const LABEL_VALUES: [&str; 2] = [
     "spec.template.metadata.labels.*",
     "spec.volumeClaimTemplate.metadata.labels.*",

@@ -3,17 +3,9 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use testkit::{Link, Process, Scratch, documents, free_port, secret_entry, tool};
+use testkit::{Link, Process, Scratch, documents, free_port, run, secret_entry, tool};
 
 use crate::support::{BINARY, GRANT, Replica, Shop, chart, command, grant};
-
-async fn finish(command: &mut Command) -> (i32, String) {
-    let mut process = Process::spawn(command);
-    (
-        process.wait().await.code().unwrap(),
-        process.stdout() + &process.stderr(),
-    )
-}
 
 #[tokio::test]
 async fn it_takes_the_kubeconfigs_and_proxies_that_kubectl_takes() {
@@ -31,14 +23,14 @@ async fn it_takes_the_kubeconfigs_and_proxies_that_kubectl_takes() {
         command.args(["plan", "--namespace=system", "--context", context.as_str().unwrap()]);
         command
     };
-    let (code, output) = finish(&mut plan(&file)).await;
+    let (code, output) = run(&mut plan(&file)).await;
     assert_eq!(code, 2, "{output}");
-    let (_, output) = finish(plan(&file).env("NO_PROXY", "a,,b")).await;
+    let (_, output) = run(plan(&file).env("NO_PROXY", "a,,b")).await;
     assert!(output.contains("cannot parse NO_PROXY"), "{output}");
 
     let pem = scratch.write("v1.pem", version_1_identity());
     file["users"][0]["user"] = json!({"client-certificate": pem, "client-key": pem});
-    let (code, output) = finish(&mut plan(&file)).await;
+    let (code, output) = run(&mut plan(&file)).await;
     assert!(code == 1 && output.contains("X.509 version 1"), "{output}");
 }
 
@@ -71,11 +63,9 @@ async fn a_plan_shows_what_manifests_would_cause() {
             .collect::<Vec<_>>()
             .join("\n---\n");
         let file = scratch.write("change.yaml", text);
-        finish(
-            command(&link)
-                .args(["plan", "--default-namespace=shop", "-f"])
-                .arg(file),
-        )
+        run(command(&link)
+            .args(["plan", "--default-namespace=shop", "-f"])
+            .arg(file))
         .await
     };
     let (code, output) = plan(&[grant("web", json!({"lease": "1h"}))]).await;
@@ -130,7 +120,7 @@ async fn metrics_over_tls_are_for_those_whom_rbac_allows() {
         scraper
             .env("KUBECONFIG", scratch.write("empty", ""))
             .args(["--token", token.trim()]);
-        finish(scraper.arg("--certificate-authority").arg(&authority)).await.1
+        run(scraper.arg("--certificate-authority").arg(&authority)).await.1
     };
     let token = Process::output(&mut kubectl("create token grant-issuer --namespace=system")).await;
     assert!(scrape("made-up").await.contains("logged in"));

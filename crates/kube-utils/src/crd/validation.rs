@@ -91,8 +91,31 @@ pub fn with_validations(
     definition
 }
 
-/// The part of a schema at a path like that of [`Validation::of`]. The empty path is the whole.
-pub fn schema_at<'a>(root: &'a mut JSONSchemaProps, path: &str) -> Option<&'a mut JSONSchemaProps> {
+/// The pattern of a label's value. A rule on every value of a map would cost more than the API server allows.
+pub const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
+
+/// Has the strings at `paths`, which are like that of [`Validation::of`], match `pattern`. A refusal quotes only the
+/// pattern, so where a field has no description that says what to write, give one.
+pub fn with_pattern(
+    mut definition: CustomResourceDefinition,
+    paths: &[&str],
+    pattern: &str,
+    description: Option<&str>,
+) -> CustomResourceDefinition {
+    let versions = definition.spec.versions.iter_mut();
+    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
+        for path in paths {
+            if let Some(field) = schema_at(root, path) {
+                field.pattern = Some(pattern.to_owned());
+                field.description = description.map(str::to_owned).or(field.description.take());
+            }
+        }
+    }
+    definition
+}
+
+/// The empty path is the whole.
+fn schema_at<'a>(root: &'a mut JSONSchemaProps, path: &str) -> Option<&'a mut JSONSchemaProps> {
     path.split_terminator('.').try_fold(root, |schema, name| {
         match (name, &mut schema.items, &mut schema.additional_properties) {
             ("*", Some(JSONSchemaPropsOrArray::Schema(inner)), _)

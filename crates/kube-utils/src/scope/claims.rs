@@ -146,33 +146,42 @@ impl Claims {
 
     async fn review(&self) -> Result<(), ApiError> {
         let listed = self.scope.namespaces();
-        let mut rivals = Rivals::default();
-        let outcome = if listed.is_empty() {
-            let key = claim_of_cluster(&self.controller);
-            // First, since a renewal may hang.
-            rivals.served_by = self.narrower();
-            rivals.all_served_by = self.rival_for(&key);
-            self.publish(&rivals);
-            let outcome = self.pursue(key.clone()).await;
-            rivals.all_served_by = self.rival_for(&key);
-            outcome
-        } else {
-            let key = |namespace: &str| claim_of_namespace(&self.controller, namespace);
-            let keys: Vec<Key> = listed.iter().map(|namespace| key(namespace)).collect();
-            let pursued = stream::iter(keys).map(|key| self.pursue(key));
-            pursued.buffer_unordered(WRITES_AT_ONCE).count().await;
-            let contested = |namespace: String| self.rival_for(&key(&namespace)).map(|rival| (namespace, rival));
-            rivals.served_by = listed.iter().cloned().filter_map(contested).collect();
-            self.publish(&rivals);
-            // One whose claim fails waits for the next review, and holds up no other.
-            for namespace in &listed {
-                let is_settled = self.known.lock().get(&key(namespace)).is_some_and(|it| it.is_settled);
-                self.scope.set_readable(namespace, "its claim".to_owned(), is_settled);
-            }
-            Ok(())
+        if listed.is_empty() {
+            return self.review_cluster().await;
+        }
+        self.review_namespaces(&listed).await;
+        Ok(())
+    }
+
+    async fn review_cluster(&self) -> Result<(), ApiError> {
+        let key = claim_of_cluster(&self.controller);
+        let mut rivals = Rivals {
+            all_served_by: self.rival_for(&key),
+            served_by: self.narrower(),
         };
+        // First, since a renewal may hang.
+        self.publish(&rivals);
+        let outcome = self.pursue(key.clone()).await;
+        rivals.all_served_by = self.rival_for(&key);
         self.publish(&rivals);
         outcome
+    }
+
+    /// One whose claim fails waits for the next review, and holds up no other.
+    async fn review_namespaces(&self, listed: &[String]) {
+        let key = |namespace: &str| claim_of_namespace(&self.controller, namespace);
+        let keys: Vec<Key> = listed.iter().map(|namespace| key(namespace)).collect();
+        let pursued = stream::iter(keys).map(|key| self.pursue(key));
+        pursued.buffer_unordered(WRITES_AT_ONCE).count().await;
+        let contested = |namespace: String| self.rival_for(&key(&namespace)).map(|rival| (namespace, rival));
+        self.publish(&Rivals {
+            all_served_by: None,
+            served_by: listed.iter().cloned().filter_map(contested).collect(),
+        });
+        for namespace in listed {
+            let is_settled = self.known.lock().get(&key(namespace)).is_some_and(|it| it.is_settled);
+            self.scope.set_readable(namespace, "its claim".to_owned(), is_settled);
+        }
     }
 
     /// The namespaces that an installation with a list has taken from this one, which has none.

@@ -3,6 +3,15 @@ use testkit::{Chart, Cluster, Link, Process, Scratch};
 
 use crate::harness::{add_args, container, controller, deploy, example, plugin, run, run_as};
 
+const CONTROLLERS: [&str; 6] = [
+    "grant-issuer",
+    "sandbox-pools",
+    "site-cidr",
+    "mesh-config",
+    "etcd-operator",
+    "proxy-operator",
+];
+
 #[tokio::test]
 async fn a_plan_has_the_flags_and_variables_of_the_deployment() {
     let cluster = Cluster::start().await;
@@ -71,14 +80,7 @@ async fn a_plan_has_the_flags_and_variables_of_the_deployment() {
 #[tokio::test]
 async fn every_chart_can_be_planned_as_it_installs() {
     let cluster = Cluster::start().await;
-    for name in [
-        "grant-issuer",
-        "sandbox-pools",
-        "site-cidr",
-        "mesh-config",
-        "etcd-operator",
-        "proxy-operator",
-    ] {
+    for name in CONTROLLERS {
         // Without a tag, site-cidr would ask a registry.
         let args: &[&str] = if name == "site-cidr" {
             &["--managed-kube-proxy-image=localhost/kube-proxy:test"]
@@ -153,14 +155,7 @@ async fn every_flag_for_a_file_or_a_url_has_a_name_that_says_so() {
         "endpoint",
     ];
     let mut seen = 0;
-    for name in [
-        "grant-issuer",
-        "sandbox-pools",
-        "site-cidr",
-        "mesh-config",
-        "etcd-operator",
-        "proxy-operator",
-    ] {
+    for name in CONTROLLERS {
         let help = Process::output(controller(name).args(["plan", "--help"])).await;
         let words: Vec<&str> = help.split_whitespace().collect();
         for pair in words

@@ -1,7 +1,7 @@
 //! What the API server refuses. The controller checks as much, for what was stored without.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube_utils::crd::{Validation, schema_at, with_validations};
+use kube_utils::crd::{LABEL_VALUE, Validation, with_pattern, with_validations};
 
 use super::size::ITEM_LIMIT;
 
@@ -9,34 +9,28 @@ use super::size::ITEM_LIMIT;
 const HOST: &str = r"self.matches('(?i)^[\\s\\pZ]*([a-z0-9](-*[a-z0-9])*([.]|[\\s\\pZ]*$))+[\\s\\pZ]*$')";
 const DURATION: &str = "self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+))?$')";
 const REQUIREMENTS: &str = "self.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && it.values.size() > 0))";
-const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
 const NO_EMPTY_SEGMENT: &str = "^/?([^/]+/?)*$";
 
 pub(super) fn add(definition: CustomResourceDefinition) -> CustomResourceDefinition {
-    let (rules, patterns) = match definition.spec.names.kind.as_str() {
+    match definition.spec.names.kind.as_str() {
         "Proxy" => {
             let labels = [
                 "spec.backendSelector.matchLabels.*",
                 "spec.roleSelector.matchLabels.*",
                 "spec.rpcPermissionSelector.matchLabels.*",
             ];
-            (proxy(), labels.map(|path| (path, LABEL_VALUE)).into())
+            with_pattern(with_validations(definition, proxy()), &labels, LABEL_VALUE, None)
         }
-        "Backend" => (backend(), vec![("spec.http.*.path", NO_EMPTY_SEGMENT)]),
-        "RoleBinding" => (role_binding(), Vec::new()),
-        "RpcPermission" => (vec![short("spec.allow", "methods")], Vec::new()),
-        _ => (Vec::new(), Vec::new()),
-    };
-    let mut definition = with_validations(definition, rules);
-    let versions = definition.spec.versions.iter_mut();
-    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
-        for (path, pattern) in &patterns {
-            if let Some(field) = schema_at(root, path) {
-                field.pattern = Some((*pattern).to_owned());
-            }
-        }
+        "Backend" => with_pattern(
+            with_validations(definition, backend()),
+            &["spec.http.*.path"],
+            NO_EMPTY_SEGMENT,
+            None,
+        ),
+        "RoleBinding" => with_validations(definition, role_binding()),
+        "RpcPermission" => with_validations(definition, [short("spec.allow", "methods")]),
+        _ => definition,
     }
-    definition
 }
 
 fn proxy() -> Vec<Validation> {

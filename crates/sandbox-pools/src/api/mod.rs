@@ -33,16 +33,13 @@ pub const VERSION: &str = "v1beta1";
 
 /// The definitions of all four kinds.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    let mut claim = definition::<SandboxClaim>(rules::claim());
     // The type is also a Pod template's, whose labels the API server judges.
-    let labels = (claim.spec.versions.iter_mut())
-        .filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut())
-        .filter_map(|root| crd::schema_at(root, "spec.additionalPodMetadata.labels.*"));
-    for value in labels {
-        value.pattern = Some(rules::LABEL_VALUE.to_owned());
-        value.description =
-            Some("At most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end.".to_owned());
-    }
+    let claim = crd::with_pattern(
+        definition::<SandboxClaim>(rules::claim()),
+        &["spec.additionalPodMetadata.labels.*"],
+        crd::LABEL_VALUE,
+        Some("At most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end."),
+    );
     vec![
         definition::<Sandbox>(rules::sandbox()),
         definition::<SandboxTemplate>(rules::template()),

@@ -12,7 +12,6 @@ pub(super) const QUANTITY: &str = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]
 pub(super) const DNS_LABEL: &str = "^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$";
 pub(super) const OBJECT_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 pub(super) const FILE_NAME: &str = r"^\.?[-_a-zA-Z0-9][-_.a-zA-Z0-9]*$";
-pub(super) const LABEL_VALUE: &str = "^([a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?)?$";
 
 const KEY_PREFIX: &str = "[a-z0-9]([-a-z0-9.]*[a-z0-9])?/";
 const KEY_NAME: &str = "[a-zA-Z0-9]([-_.a-zA-Z0-9]{0,61}[a-zA-Z0-9])?";

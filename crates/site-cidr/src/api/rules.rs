@@ -2,7 +2,7 @@
 //! was stored without.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube_utils::crd::{Validation, schema_at, with_validations};
+use kube_utils::crd::{Validation, with_pattern, with_validations};
 
 use crate::membership::MOST_RANGES;
 
@@ -61,15 +61,11 @@ fn intervals() -> impl Iterator<Item = Validation> {
     paths.map(|path| Validation::of(path, INTERVAL, wanted)).into_iter()
 }
 
-fn with_cidrs(mut definition: CustomResourceDefinition, paths: &[&str]) -> CustomResourceDefinition {
-    let versions = definition.spec.versions.iter_mut();
-    for root in versions.filter_map(|version| version.schema.as_mut()?.open_api_v3_schema.as_mut()) {
-        for path in paths {
-            if let Some(item) = schema_at(root, path) {
-                item.pattern = Some(CIDR.to_owned());
-                item.description = Some("A CIDR, such as 10.244.0.0/16 or fd00::/48.".to_owned());
-            }
-        }
-    }
-    definition
+fn with_cidrs(definition: CustomResourceDefinition, paths: &[&str]) -> CustomResourceDefinition {
+    with_pattern(
+        definition,
+        paths,
+        CIDR,
+        Some("A CIDR, such as 10.244.0.0/16 or fd00::/48."),
+    )
 }
