@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 /// What a process has used from its start until its last write.
 #[derive(Clone, Copy)]
@@ -26,4 +26,34 @@ pub(crate) fn median<T: Ord>(values: impl IntoIterator<Item = T>) -> T {
     let mut values: Vec<T> = values.into_iter().collect();
     values.sort();
     values.swap_remove(values.len() / 2)
+}
+
+/// The ratios of pairs of runs. The machine's speed drifts, and a pair shares the drift.
+#[derive(Clone, Copy)]
+pub(crate) struct Ratios {
+    pub(crate) least: f64,
+    pub(crate) median: f64,
+    pub(crate) most: f64,
+}
+
+impl Ratios {
+    pub(crate) fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let mut ratios: Vec<f64> = pairs.into_iter().map(|(ours, theirs)| ours / theirs).collect();
+        ratios.sort_by(f64::total_cmp);
+        Self {
+            least: ratios[0],
+            median: ratios[ratios.len() / 2],
+            most: ratios[ratios.len() - 1],
+        }
+    }
+}
+
+impl fmt::Display for Ratios {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} ({:.2} to {:.2})", self.median, self.least, self.most)
+    }
+}
+
+pub(crate) fn quantile(sorted: &[Duration], percent: usize) -> Duration {
+    sorted[(sorted.len() * percent).div_ceil(100) - 1]
 }

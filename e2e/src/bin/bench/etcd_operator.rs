@@ -24,7 +24,7 @@ const RECEIVER_SAMPLING: Duration = Duration::from_millis(20);
 pub(crate) async fn measure() {
     if !etcd::is_on_node() {
         let [old, new] = [VERSION, DEFAULT_VERSION].map(|tag| format!("etcd-{}", &tag[1..]));
-        match etcd::run_on_node(&["minio", &old, &new], &["etcd-operator"]) {
+        match etcd::run_on_node(&["minio", &old, &new], &["--part=own", "etcd-operator"]) {
             Ok(succeeded) => assert!(succeeded, "the benchmark has failed"),
             Err(cause) => println!("etcd-operator is not measured, for want of a real node: {cause}"),
         }

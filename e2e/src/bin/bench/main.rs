@@ -1,16 +1,21 @@
 //! Measures release builds against a real API server. `hack/bench` builds and starts it.
 #![allow(clippy::cast_precision_loss, clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
+mod activity;
+mod bare;
+mod claims;
 mod common;
 mod cost;
 mod etcd_operator;
 mod grant_issuer;
 mod limits;
 mod mesh_config;
+mod peers;
 mod proxy_operator;
 mod sandbox_pools;
+mod sandbox_scale;
 mod sandbox_sizing;
-mod site_cidr;
+mod stage;
 
 use std::path::PathBuf;
 
@@ -27,10 +32,10 @@ struct Flags {
     /// Measure only this part
     #[arg(long)]
     part: Option<Part>,
-    /// How often to repeat each cold start
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u8).range(1..=15))]
+    /// How many pairs of runs to make for each ratio
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..=15))]
     rounds: u8,
-    /// Write a chart of the common part's memory figures to this SVG file
+    /// Write a chart of the ratios against the peers to this SVG file
     #[arg(long)]
     plot: Option<PathBuf>,
     /// Measure only these controllers
@@ -40,6 +45,8 @@ struct Flags {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    /// Each controller in turn with the program that it stands in for, or else with a bare client
+    Peers,
     /// What is particular to each controller
     Own,
     /// What all have in common: rest, cold starts, single changes, and unrelated objects
@@ -48,6 +55,8 @@ enum Part {
     Limits,
     /// sandbox-pools through a short day, and through a roll
     Sizing,
+    /// sandbox-pools with 20,000 Sandboxes, and as two installations
+    Scale,
 }
 
 #[tokio::main]
@@ -61,14 +70,17 @@ async fn main() {
     let mut loads = Vec::from(LOADS);
     loads.retain(|load| names.is_empty() || names.iter().any(|name| name == load.name()));
     let is_wanted = |this| part.is_none_or(|part| part == this);
+    if is_wanted(Part::Peers) {
+        peers::measure(&loads, rounds.into(), plot.as_deref()).await;
+    }
     for load in loads.iter().filter(|_| is_wanted(Part::Own)) {
         match load.name() {
             "grant-issuer" => grant_issuer::measure().await,
             "sandbox-pools" => sandbox_pools::measure().await,
-            "site-cidr" => site_cidr::measure(rounds.into()).await,
-            "mesh-config" => mesh_config::measure().await,
+            "mesh-config" => mesh_config::measure(*load).await,
             "etcd-operator" => etcd_operator::measure().await,
-            _ => proxy_operator::measure().await,
+            "proxy-operator" => proxy_operator::measure().await,
+            _ => {}
         }
     }
     // etcd-operator's own part starts this program again, beside a real node.
@@ -76,12 +88,17 @@ async fn main() {
         return;
     }
     if is_wanted(Part::Common) {
-        common::measure(&loads, rounds.into(), plot.as_deref()).await;
+        common::measure(&loads, rounds.into()).await;
     }
     if is_wanted(Part::Limits) {
         limits::measure(&loads).await;
     }
-    if is_wanted(Part::Sizing) && loads.iter().any(|load| load.name() == "sandbox-pools") {
-        sandbox_sizing::measure().await;
+    if loads.iter().any(|load| load.name() == "sandbox-pools") {
+        if is_wanted(Part::Sizing) {
+            sandbox_sizing::measure().await;
+        }
+        if is_wanted(Part::Scale) {
+            sandbox_scale::measure().await;
+        }
     }
 }

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use testkit::{Chart, Cluster, Kubelet, documents, eventually_within, status::condition};
 use tokio::time::{Instant, sleep_until};
 
-use crate::sandbox_pools::{NAMESPACE, start};
+use crate::{claims::NAMESPACE, sandbox_pools::start};
 
 const POOL: &str = "agents/python";
 const DAY: Duration = Duration::from_mins(20);

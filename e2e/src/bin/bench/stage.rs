@@ -8,8 +8,7 @@ use std::{
 use e2e::load::{Installed, Load, create_all};
 use testkit::{Cluster, Kubelet, Program, checks::World, eventually_within, http_get};
 
-use super::activity::Activity;
-use crate::cost::Cost;
+use crate::{activity::Activity, cost::Cost};
 
 const EDITS: u32 = 20;
 const EDIT_CALM: Duration = Duration::from_millis(150);
@@ -18,24 +17,24 @@ const PATIENCE: Duration = Duration::from_mins(15);
 
 /// The time from a change to its last consequence, and the mean cost.
 #[derive(Clone, Copy)]
-pub(super) struct Edits {
-    pub(super) median: Duration,
-    pub(super) slowest: Duration,
-    pub(super) cpu: Duration,
+pub(crate) struct Edits {
+    pub(crate) median: Duration,
+    pub(crate) slowest: Duration,
+    pub(crate) cpu: Duration,
     /// What timers use in as much time without any change.
-    pub(super) cpu_at_rest: Duration,
-    pub(super) writes: f64,
+    pub(crate) cpu_at_rest: Duration,
+    pub(crate) writes: f64,
 }
 
-pub(super) struct Stage<'a> {
+pub(crate) struct Stage<'a> {
     cluster: &'a Cluster,
-    pub(super) installed: Installed,
+    pub(crate) installed: Installed,
     activity: Activity,
     _kubelet: Option<Kubelet>,
 }
 
 impl<'a> Stage<'a> {
-    pub(super) async fn set(cluster: &'a Cluster, load: &'static dyn Load, size: usize) -> Self {
+    pub(crate) async fn set(cluster: &'a Cluster, load: &'static dyn Load, size: usize) -> Self {
         let installed = Installed::on(cluster, load).await;
         let kubelet = load.needs_kubelet().then(|| Kubelet::start(cluster));
         create_all(cluster, load.objects(size)).await;
@@ -49,7 +48,7 @@ impl<'a> Stage<'a> {
         }
     }
 
-    pub(super) async fn cold_start(&self, command: &mut Command) -> (Cost, Program) {
+    pub(crate) async fn cold_start(&self, command: &mut Command) -> (Cost, Program) {
         let started = Instant::now();
         let server_before = self.server_cpu();
         let load = self.installed.load;
@@ -76,7 +75,7 @@ impl<'a> Stage<'a> {
     }
 
     /// The time from now until the last change that `work` leads to, and the control plane's CPU.
-    pub(super) async fn time(&self, work: impl Future<Output = ()>) -> (Duration, Duration) {
+    pub(crate) async fn time(&self, work: impl Future<Output = ()>) -> (Duration, Duration) {
         let started = Instant::now();
         let server_before = self.server_cpu();
         work.await;
@@ -84,7 +83,7 @@ impl<'a> Stage<'a> {
         (last - started, self.server_cpu().saturating_sub(server_before))
     }
 
-    pub(super) async fn edit(&self, program: &Program) -> Edits {
+    pub(crate) async fn edit(&self, program: &Program) -> Edits {
         settle(program).await;
         let writes_before = writes(program).await;
         let mut times = Vec::new();

@@ -2,18 +2,32 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use e2e::load::Load;
 use futures::{StreamExt, stream};
 use serde_json::Value;
-use testkit::Request;
+use testkit::{Cluster, Link, Request};
+
+use crate::stage::Stage;
 
 const AT_ONCE: usize = 32;
 
 /// A controller's writes, by the name that they are about. Events and refused writes are left out,
 /// and an object's patches are folded into one, however many the controller sent.
-pub(super) struct Script(Vec<Vec<Request>>);
+pub(crate) struct Script(Vec<Vec<Request>>);
 
 impl Script {
-    pub(super) fn from(requests: Vec<Request>) -> Self {
+    /// What the controller writes from a cold start.
+    pub(crate) async fn record(load: &'static dyn Load, size: usize) -> Self {
+        let cluster = Cluster::private().await;
+        let stage = Stage::set(&cluster, load, size).await;
+        let link = Link::to(&stage.installed.account.client).await;
+        let _running = stage
+            .cold_start(stage.installed.command().env("KUBECONFIG", link.kubeconfig()))
+            .await;
+        Self::from(link.requests())
+    }
+
+    pub(crate) fn from(requests: Vec<Request>) -> Self {
         let mut groups = Vec::<Vec<Request>>::new();
         let mut places = HashMap::new();
         let is_needed = |request: &Request| request.changes_state() && request.code().is_some_and(|code| code < 300);
@@ -34,11 +48,11 @@ impl Script {
         Self(groups)
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.iter().map(Vec::len).sum()
     }
 
-    pub(super) async fn play(&self, client: &kube::Client) {
+    pub(crate) async fn play(&self, client: &kube::Client) {
         let send = async |group: &Vec<Request>| {
             for write in group {
                 let method = match write.verb {
@@ -75,7 +89,7 @@ fn fold(patch: &mut Value, later: Value) {
 }
 
 /// The requests by verb, and how many met a conflict.
-pub(super) fn summary(requests: &[Request]) -> String {
+pub(crate) fn summary(requests: &[Request]) -> String {
     let mut counts = BTreeMap::<&str, usize>::new();
     for request in requests.iter().filter(|request| request.resource != "leases") {
         *counts

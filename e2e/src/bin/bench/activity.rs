@@ -10,14 +10,14 @@ use tokio::{
     time::{sleep_until, timeout},
 };
 
-pub(super) struct Activity {
+pub(crate) struct Activity {
     /// How many changes there have been, and the time of the last.
     latest: watch::Sender<(usize, Instant)>,
     watches: Vec<Task>,
 }
 
 impl Activity {
-    pub(super) async fn watch(api: &Api, kinds: &[&str]) -> Self {
+    pub(crate) async fn watch(api: &Api, kinds: &[&str]) -> Self {
         let latest = watch::Sender::new((0, Instant::now()));
         let mut watches = Vec::new();
         for kind in kinds {
@@ -49,11 +49,11 @@ impl Activity {
         Self { latest, watches }
     }
 
-    pub(super) fn changes(&self) -> usize {
+    pub(crate) fn changes(&self) -> usize {
         self.latest.borrow().0
     }
 
-    pub(super) async fn exceeds(&self, changes: usize) {
+    pub(crate) async fn exceeds(&self, changes: usize) {
         let mut latest = self.latest.subscribe();
         timeout(PATIENCE, latest.wait_for(|latest| latest.0 > changes))
             .await
@@ -62,7 +62,7 @@ impl Activity {
     }
 
     /// Waits until nothing has changed for `calm`, and returns the time of the last change.
-    pub(super) async fn calm(&self, calm: Duration) -> Instant {
+    pub(crate) async fn calm(&self, calm: Duration) -> Instant {
         loop {
             let last = self.latest.borrow().1;
             sleep_until((last + calm).into()).await;

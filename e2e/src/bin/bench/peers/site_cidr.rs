@@ -3,7 +3,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use e2e::{controller, print_table};
+use e2e::controller;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
@@ -14,56 +14,28 @@ use kube::{
 use serde_json::{Value, json};
 use testkit::{Cluster, Process, Program, eventually_within};
 
-use crate::{cost::Cost, mebibytes};
+use super::pairs::{Row, Run, compare};
 
 const RANGE: &str = "--cluster-cidr=100.64.0.0/10";
+/// Only site-cidr sends any.
+const WITH_EVENTS: &str = "CPU, with our Events";
 const PATIENCE: Duration = Duration::from_mins(4);
 
-pub(crate) async fn measure(rounds: usize) {
-    let sizes = std::env::var("SEXTET_BENCH_NODES").unwrap_or_else(|_| "1000,5000".to_owned());
-    for size in sizes.split(',').map(|size| size.parse().unwrap()) {
-        let bytes = node(0).to_string().len();
-        println!(
-            "site-cidr: {size} existing Nodes of {bytes} bytes, against kube-controller-manager; medians of {rounds}"
-        );
-        let mut runs = Vec::new();
-        for _ in 0..rounds {
-            runs.push((of_controller_manager(size).await, of_site_cidr(size).await));
-        }
-        let theirs = Cost::median(runs.iter().map(|(theirs, _)| theirs));
-        let [ours, in_all] = [0, 1].map(|stage| Cost::median(runs.iter().map(|(_, ours)| &ours[stage])));
-
-        let times = |name: &str, ours: Duration, theirs: Duration| {
-            let ratio = ours.div_duration_f64(theirs);
-            [
-                name.to_owned(),
-                format!("{ours:.2?}"),
-                format!("{theirs:.2?}"),
-                format!("{ratio:.2}"),
-            ]
-        };
-        let ratio = format!("{:.2}", in_all.memory as f64 / theirs.memory as f64);
-        let rows = [
-            times("time to the last CIDR", ours.time, theirs.time),
-            [
-                "peak resident memory".to_owned(),
-                mebibytes(in_all.memory),
-                mebibytes(theirs.memory),
-                ratio,
-            ],
-            times("CPU until the last CIDR", ours.cpu, theirs.cpu),
-            times("CPU until the last Event", in_all.cpu, theirs.cpu),
-            times(
-                "the control plane's CPU until the last CIDR",
-                ours.server_cpu,
-                theirs.server_cpu,
-            ),
-        ];
-        print_table(["FIGURE", "SITE-CIDR", "KUBE-CONTROLLER-MANAGER", "RATIO"], &rows);
-    }
+/// `SEXTET_BENCH_NODES` sets another number of Nodes.
+pub(super) async fn measure(rounds: usize) -> Vec<Row> {
+    let size = std::env::var("SEXTET_BENCH_NODES").map_or(5_000, |size| size.parse().unwrap());
+    println!("{size} Nodes of {} bytes, from a cold start", node(0).to_string().len());
+    let names = ["site-cidr", "kube-controller-manager"];
+    compare(
+        names,
+        rounds,
+        async || of_site_cidr(size).await,
+        async || of_controller_manager(size).await,
+    )
+    .await
 }
 
-async fn of_controller_manager(size: usize) -> Cost {
+async fn of_controller_manager(size: usize) -> Run {
     let cluster = populated(size).await;
     let flags = [
         "--allocate-node-cidrs",
@@ -71,38 +43,28 @@ async fn of_controller_manager(size: usize) -> Cost {
         "--kube-api-qps=10000",
         "--kube-api-burst=10000",
     ];
-    race(&cluster, size, || {
-        Box::new(cluster.control_plane().controller_manager("nodeipam", &flags))
-    })
-    .await
-    .0
+    let start = || Box::new(cluster.control_plane().controller_manager("nodeipam", &flags));
+    let (mut run, process) = race(&cluster, size, start).await;
+    run.time(WITH_EVENTS, process.cpu_time());
+    assert_distinct(&cluster, size).await;
+    run
 }
 
-/// Until the last CIDR, and until the last Event.
-async fn of_site_cidr(size: usize) -> [Cost; 2] {
+async fn of_site_cidr(size: usize) -> Run {
     let cluster = populated(size).await;
     let mut command = controller("site-cidr");
     command.args([RANGE, "--leader-election-namespace=default"]);
     command.env("KUBECONFIG", cluster.control_plane().kubeconfig());
-    let (cost, program) = race(&cluster, size, || Program::spawn(&mut command)).await;
-    let events = async |result| {
-        program
-            .metric(&format!(r#"sextet_events_total{{result="{result}"}}"#))
-            .await
-            .unwrap_or(0)
-    };
+    let (mut run, program) = race(&cluster, size, || Program::spawn(&mut command)).await;
     eventually_within(PATIENCE, "the last Event", async || {
-        (events("sent").await + events("dropped").await >= size as u64).then_some(())
+        // Seldom, since an answer costs it CPU.
+        tokio::time::sleep(Duration::from_secs(2)).await;
+        (program.metric(r#"sextet_events_total{result="sent"}"#).await >= Some(size as u64)).then_some(())
     })
     .await;
-    [
-        cost,
-        Cost {
-            cpu: program.cpu_time(),
-            memory: program.peak_memory().max(cost.memory),
-            ..cost
-        },
-    ]
+    run.time(WITH_EVENTS, program.cpu_time());
+    assert_distinct(&cluster, size).await;
+    run
 }
 
 async fn populated(size: usize) -> Cluster {
@@ -124,7 +86,7 @@ async fn race<P: std::ops::Deref<Target = Process>>(
     cluster: &Cluster,
     size: usize,
     start: impl FnOnce() -> P,
-) -> (Cost, P) {
+) -> (Run, P) {
     let nodes = Api::<PartialObjectMeta<Node>>::all(cluster.client());
     let mut version = nodes
         .list(&ListParams::default().limit(1))
@@ -157,13 +119,17 @@ async fn race<P: std::ops::Deref<Target = Process>>(
             }
         }
     }
-    let server_cpu = cluster.control_plane().cpu_time().saturating_sub(before);
-    let cost = Cost {
-        time: started.elapsed(),
-        cpu: process.cpu_time(),
-        server_cpu,
-        memory: process.peak_memory(),
-    };
+    let mut run = Run::default();
+    run.time("time to the last CIDR", started.elapsed());
+    run.time(
+        "the control plane's CPU",
+        cluster.control_plane().cpu_time().saturating_sub(before),
+    );
+    run.usage(&process);
+    (run, process)
+}
+
+async fn assert_distinct(cluster: &Cluster, size: usize) {
     let served = Api::<Node>::all(cluster.client())
         .list(&ListParams::default())
         .await
@@ -176,7 +142,6 @@ async fn race<P: std::ops::Deref<Target = Process>>(
             .len(),
         size
     );
-    (cost, process)
 }
 
 /// A cloud Node with its usual labels, conditions and images.

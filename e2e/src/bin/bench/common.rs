@@ -1,11 +1,6 @@
 //! The figures that all six controllers have: at rest, at two sizes, and among unrelated objects.
 
-mod activity;
-mod bare;
-mod plot;
-mod run;
-
-use std::{path::Path, time::Duration};
+use std::time::Duration;
 
 use e2e::{
     load::{Installed, Load, create_all},
@@ -14,8 +9,11 @@ use e2e::{
 use serde_json::{Value, json};
 use testkit::{Cluster, Kubelet, Link, Program};
 
-use self::run::{Edits, Stage};
-use crate::cost::{Cost, median};
+use crate::{
+    bare,
+    cost::{Cost, Ratios, median},
+    stage::{Edits, Stage},
+};
 
 const REST: Duration = Duration::from_secs(10);
 const UNRELATED_OF_EACH: usize = 15_000;
@@ -35,13 +33,15 @@ struct Sized {
     size: usize,
     start: Cost,
     bare: Duration,
+    /// Of the two times.
+    ratios: Ratios,
     bare_server_cpu: Duration,
     /// After the start, apart from those of the Lease and Events.
     writes_at_rest: usize,
     edits: Edits,
 }
 
-pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize, plot: Option<&Path>) {
+pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize) {
     let mut all = Vec::new();
     for &load in loads {
         println!("{}: at rest, and from a cold start at two sizes", load.name());
@@ -65,9 +65,6 @@ pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize, plot: Op
         figures.crowded = stage.cold_start(&mut stage.installed.command()).await.0.memory;
     }
     print(&all, rounds);
-    if let Some(path) = plot {
-        std::fs::write(path, plot::memory(&all)).unwrap();
-    }
 }
 
 async fn idle(load: &'static dyn Load) -> u64 {
@@ -118,6 +115,8 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
     }
     let start = Cost::median(starts.iter());
     let requests = format!("{requests}; the bare client: {} writes", script.len());
+    let pairs = starts.iter().zip(&bare);
+    let ratios = Ratios::of(pairs.map(|(ours, bare)| (ours.time.as_secs_f64(), bare.0.as_secs_f64())));
     let bare_server_cpu = median(bare.iter().map(|run| run.1));
     let bare = median(bare.iter().map(|run| run.0));
     println!(
@@ -129,6 +128,7 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
         size,
         start,
         bare,
+        ratios,
         bare_server_cpu,
         writes_at_rest,
         edits: edits.unwrap(),
@@ -168,12 +168,11 @@ fn print(all: &[Figures], rounds: usize) {
             memory,
         } = sized.start;
         let bare = sized.bare;
-        let ratio = times(time.as_secs_f64(), bare.as_secs_f64());
         [
             label(load, sized),
             format!("{time:.2?}"),
             format!("{bare:.2?}"),
-            ratio,
+            sized.ratios.to_string(),
             format!("{cpu:.2?}"),
             mebibytes(memory),
             format!("{server_cpu:.2?}"),
@@ -232,6 +231,7 @@ fn print(all: &[Figures], rounds: usize) {
                 mebibytes(*idle),
                 (usual.writes_at_rest + large.writes_at_rest).to_string(),
                 growth(|start| start.time.as_secs_f64()),
+                times(large.bare.as_secs_f64(), usual.bare.as_secs_f64()),
                 growth(|start| start.cpu.as_secs_f64()),
                 growth(|start| start.memory as f64),
                 format!(
@@ -247,6 +247,7 @@ fn print(all: &[Figures], rounds: usize) {
         "IDLE",
         "WRITES AT REST",
         "TIME AT 10x",
+        "THE BARE CLIENT'S",
         "CPU AT 10x",
         "MEMORY AT 10x",
         "AMONG UNRELATED OBJECTS",
