@@ -13,6 +13,7 @@ use crate::{actions, complete, plan, status};
     name = "kubectl-sextet",
     bin_name = "kubectl sextet",
     version,
+    args_override_self = true,
     disable_help_subcommand = true
 )]
 pub(crate) struct Cli {

@@ -7,6 +7,7 @@ use etcd_operator::{
 };
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::Resource;
 use kube_utils::Key;
 use serde::Serialize;
 use serde_json::json;
@@ -17,7 +18,7 @@ use crate::{
     cluster::{Cluster, Object},
     error::{Error, Outcome},
     health::{Health, State},
-    kind::Kind,
+    kind::{Kind, Served},
     terminal::{self, Line, Tone},
 };
 
@@ -27,7 +28,7 @@ const BLOCKED: [&str; 3] = ["ClusterMissing", "ClusterPaused", "NoStore"];
 #[derive(Debug, Args)]
 pub(crate) struct BackupFlags {
     /// The EtcdCluster
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = name_of::<EtcdCluster>)]
     cluster: String,
     /// The name of the EtcdBackup; otherwise one is made up
     #[arg(long, value_parser = cli::name)]
@@ -40,10 +41,10 @@ pub(crate) struct BackupFlags {
 #[command(group(ArgGroup::new("point").args(["backup", "path", "revision", "time"]).required(true).multiple(true)))]
 pub(crate) struct RestoreFlags {
     /// The EtcdCluster
-    #[arg(value_parser = cli::name)]
+    #[arg(value_parser = name_of::<EtcdCluster>)]
     cluster: String,
     /// The data of this EtcdBackup
-    #[arg(long, value_name = "BACKUP", value_parser = cli::name, conflicts_with = "path")]
+    #[arg(long, value_name = "BACKUP", value_parser = name_of::<EtcdBackup>, conflicts_with = "path")]
     backup: Option<String>,
     /// The data of this object in the store
     #[arg(long, value_name = "KEY", value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -65,6 +66,12 @@ pub(crate) struct RestoreFlags {
     name: Option<String>,
     #[command(flatten)]
     waiting: Waiting,
+}
+
+/// Parses `NAME`, or `KIND/NAME` as `kubectl get -o name` prints it.
+fn name_of<K: Resource<DynamicType = ()>>(text: &str) -> Result<String, &'static str> {
+    let is_of_kind = |(kind, _): &(&str, &str)| Served::called(kind).is_some_and(|served| served.kind.is::<K>());
+    cli::name(text.split_once('/').filter(is_of_kind).map_or(text, |(_, name)| name))
 }
 
 pub(crate) async fn backup(cluster: &Cluster, flags: &BackupFlags) -> Result<Outcome, Error> {

@@ -21,6 +21,8 @@ pub(super) enum Offer {
         prefix: String,
     },
     Files,
+    /// Those of the kubeconfig.
+    Contexts,
 }
 
 /// What to offer for the word `last`, and the cluster that the words before it name.
@@ -104,6 +106,7 @@ fn values(arg: &Arg, operands: &[&str], last: &str) -> Offer {
         "namespace" | "installation" => names(Kind::of::<Namespace>()),
         "cluster" => names(Kind::of::<EtcdCluster>()),
         "backup" => names(Kind::of::<EtcdBackup>()),
+        "context" => Offer::Contexts,
         "filename" | "kubeconfig" => Offer::Files,
         _ => Offer::Words(
             arg.get_possible_values()

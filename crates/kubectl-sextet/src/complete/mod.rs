@@ -10,6 +10,7 @@ use std::{
 };
 
 use clap::{CommandFactory, ValueEnum};
+use kube::config::Kubeconfig;
 use kube_utils::names::is_subdomain;
 use tokio::time::timeout;
 
@@ -75,6 +76,7 @@ pub(crate) async fn answer(words: &[String]) -> Result<Outcome, Error> {
         Offer::Words(words) => (words, NO_FILES),
         Offer::Stems(stems) => (stems, NO_FILES | NO_SPACE),
         Offer::Files => (Vec::new(), FILES),
+        Offer::Contexts => (contexts(&connection).unwrap_or_default(), NO_FILES),
         Offer::Names { kind, prefix } => {
             let names = timeout(DEADLINE, names(&connection, &kind))
                 .await
@@ -95,6 +97,14 @@ pub(crate) async fn answer(words: &[String]) -> Result<Outcome, Error> {
     }
     writeln!(out, ":{directive}")?;
     Ok(Outcome::Fine)
+}
+
+fn contexts(connection: &Connection) -> Option<Vec<String>> {
+    let file = connection
+        .kubeconfig
+        .as_ref()
+        .map_or_else(Kubeconfig::read, Kubeconfig::read_from);
+    Some(file.ok()?.contexts.into_iter().map(|context| context.name).collect())
 }
 
 /// `None` on any failure, of which a prompt is not the place to tell.

@@ -70,6 +70,8 @@ pub(crate) struct Found {
 pub(crate) enum ChoiceError {
     #[error("found no Deployment of {0}; pass --installation if you may not list them all, or --uninstalled")]
     NoDeployment(&'static str),
+    #[error("no installation of {0} serves the namespace {names}; add it to watchNamespaces", names = .1.join(" or "))]
+    Unserved(&'static str, Vec<String>),
     #[error("found no installation of grant-issuer; pass --installation, or name the key's Secret with --secret")]
     NoIssuer,
     #[error("there are several installations of grant-issuer; pass --installation with one of {}", .0.join(", "))]

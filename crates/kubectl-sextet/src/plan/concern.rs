@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
 use kube::core::{ApiResource, GroupVersionKind};
-use kube_utils::names::is_subdomain;
 use serde_json::Value;
 
 use crate::{
     controller::Controller,
-    installations::Installation,
+    installations::{ChoiceError, Installation},
     kind::{Kind, SERVED, Served},
 };
 
@@ -25,32 +24,26 @@ pub(super) struct Concern {
 pub(super) enum ManifestFault {
     #[error("the files hold no manifest")]
     Empty,
-    #[error("manifest {0} lacks apiVersion, kind or metadata.name")]
-    Incomplete(usize),
     #[error("manifest {0} misspells the kind {kind} of the group {group}", kind = .1.name, group = .1.group)]
     Misspelt(usize, &'static Kind),
-    #[error(
-        "manifest {0} has a name that the API server would refuse: want lower-case letters, digits, dashes and dots"
-    )]
-    InvalidName(usize),
 }
 
-/// What kubectl would refuse must not pass for a change that causes nothing.
-pub(super) fn check(manifests: &[Value], were_asked_for: bool) -> Result<(), ManifestFault> {
-    if manifests.is_empty() && were_asked_for {
+/// What kubectl would refuse must not pass for a change that causes nothing. `groups` are those that the cluster serves.
+pub(super) fn check(manifests: &[Value], groups: &[&str]) -> Result<(), ManifestFault> {
+    if manifests.is_empty() {
         return Err(ManifestFault::Empty);
     }
-    for (number, manifest) in (1..).zip(manifests) {
-        let found = group_and_kind(manifest).zip(manifest["metadata"]["name"].as_str());
-        let ((group, kind), name) = found.ok_or(ManifestFault::Incomplete(number))?;
-        let Some(meant) = Served::called(&format!("{kind}.{group}")).filter(|_| !group.is_empty()) else {
-            continue;
-        };
-        if meant.kind.name != kind || meant.kind.group != group {
-            return Err(ManifestFault::Misspelt(number, &meant.kind));
-        }
-        if !is_subdomain(name) {
-            return Err(ManifestFault::InvalidName(number));
+    let defines = |group: &str| {
+        manifests
+            .iter()
+            .any(|it| it["kind"] == "CustomResourceDefinition" && it["spec"]["group"] == group)
+    };
+    for (number, (group, kind)) in (1..).zip(manifests.iter().filter_map(group_and_kind)) {
+        // Other projects have a Role or a Backend too.
+        let is_anothers = |meant: &Kind| meant.group != group && (groups.contains(&group) || defines(group));
+        let meant = Served::called(kind).map(|served| &served.kind);
+        if let Some(meant) = meant.filter(|meant| !is_anothers(meant) && (meant.name != kind || meant.group != group)) {
+            return Err(ManifestFault::Misspelt(number, meant));
         }
     }
     Ok(())
@@ -105,6 +98,16 @@ impl Concern {
         is_concerned.then_some(concern)
     }
 
+    /// Why it reaches none of `installations`.
+    pub(super) fn fault(&self, installations: &[Installation]) -> ChoiceError {
+        let controller = self.controller.name;
+        if installations.iter().any(|it| it.controller == self.controller) {
+            ChoiceError::Unserved(controller, self.namespaces.iter().cloned().collect())
+        } else {
+            ChoiceError::NoDeployment(controller)
+        }
+    }
+
     pub(super) fn reaches(&self, installation: &Installation) -> bool {
         let serves =
             |namespace: &String| installation.asks_for(namespace) && !installation.served_by.contains_key(namespace);
@@ -155,19 +158,14 @@ mod tests {
     }
 
     #[test]
-    fn what_is_no_manifest_is_refused() {
-        assert_eq!(check(&[], true), Err(ManifestFault::Empty));
-        assert_eq!(check(&[json!("text")], true), Err(ManifestFault::Incomplete(1)));
-        let grant =
-            |kind, name| [json!({"apiVersion": "fiberd.io/v1alpha1", "kind": kind, "metadata": {"name": name}})];
-        assert_eq!(check(&grant("CapacityGrant", "a"), true), Ok(()));
-        assert_eq!(
-            check(&grant("CapacityGrant", "A b"), true),
-            Err(ManifestFault::InvalidName(1))
-        );
-        assert!(matches!(
-            check(&grant("capacitygrant", "a"), true),
-            Err(ManifestFault::Misspelt(1, _))
-        ));
+    fn a_misspelt_kind_or_group_is_refused() {
+        assert_eq!(check(&[], &[]), Err(ManifestFault::Empty));
+        let is_taken = |version, kind| {
+            let manifest = json!({"apiVersion": version, "kind": kind});
+            check(&[manifest], &["fiberd.io", "rbac.authorization.k8s.io"]).is_ok()
+        };
+        assert!(is_taken("fiberd.io/v1alpha1", "CapacityGrant") && is_taken("rbac.authorization.k8s.io/v1", "Role"));
+        assert!(!is_taken("fiberd.io/v1alpha1", "capacitygrant"));
+        assert!(!is_taken("config.aehter.io/v1", "MeshConfig") && !is_taken("v1", "MeshConfig"));
     }
 }

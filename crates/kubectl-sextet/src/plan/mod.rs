@@ -99,7 +99,11 @@ struct Answer {
 
 pub(crate) async fn run(cluster: &Cluster, connection: &Connection, flags: &Flags) -> Result<Outcome, Error> {
     let manifests = read_manifests(&flags.filename).map_err(Error::Manifests)?;
-    concern::check(&manifests, !flags.filename.is_empty()).map_err(|fault| Error::Manifests(fault.into()))?;
+    if !flags.filename.is_empty() {
+        let served = cluster.groups().await?.groups;
+        let groups: Vec<&str> = served.iter().map(|group| &*group.name).collect();
+        concern::check(&manifests, &groups).map_err(|fault| Error::Manifests(fault.into()))?;
+    }
     let (jobs, is_complete) = jobs(cluster, flags, &manifests).await?;
     // Where Deployments may be hidden, finding none says nothing.
     let mut worst = if jobs.is_empty() && !is_complete {
@@ -197,7 +201,7 @@ async fn jobs(cluster: &Cluster, flags: &Flags, manifests: &[Value]) -> Result<(
         if reached.is_empty() && concern.is_own {
             jobs.push(Job {
                 controller,
-                deployment: Err(ChoiceError::NoDeployment(controller.name)),
+                deployment: Err(concern.fault(&found.installations)),
             });
         }
     }

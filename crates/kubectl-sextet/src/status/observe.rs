@@ -2,7 +2,11 @@
 
 use etcd_operator::EtcdCluster;
 use futures::future::{join_all, try_join_all};
-use k8s_openapi::api::{core::v1::Node, networking::v1::ServiceCIDR};
+use k8s_openapi::api::{
+    core::v1::{Namespace, Node},
+    networking::v1::ServiceCIDR,
+};
+use kube_utils::Key;
 use sandbox_pools::SandboxWarmPool;
 use site_cidr::api::Site;
 
@@ -40,6 +44,11 @@ pub(super) async fn observe(cluster: &Cluster, question: &Question<'_>) -> Resul
         installations::find(&survey, &controllers, &cluster.namespace)
     );
     let batches = batches?;
+    let has_objects = |controller: &Controller| {
+        batches
+            .iter()
+            .any(|it| it.served.controller == controller && !it.objects.is_empty())
+    };
 
     let mut report = Report {
         controllers: found.installations,
@@ -49,15 +58,21 @@ pub(super) async fn observe(cluster: &Cluster, question: &Question<'_>) -> Resul
         question.selections.is_empty() || question.selections.iter().any(|it| it.served.kind.is_namespaced);
     if let Some(namespace) = question.namespace.filter(|_| is_namespaced) {
         report.namespace = Some(namespace.to_owned());
+        // Where objects wait in vain, the installations that serve other namespaces show why.
+        let all = report.controllers.clone();
+        let is_asked = |controller: &Controller| {
+            all.iter()
+                .any(|it| it.controller == controller && it.asks_for(namespace))
+        };
         report
             .controllers
-            .retain(|installation| installation.asks_for(namespace));
+            .retain(|it| it.asks_for(namespace) || has_objects(it.controller) && !is_asked(it.controller));
+        if batches.iter().all(|batch| batch.objects.is_empty()) {
+            require_namespace(cluster, namespace).await?;
+        }
     }
     let is_missing = |controller: &&Controller| {
-        let has_objects = |batch: &Batch| batch.served.controller == *controller && !batch.objects.is_empty();
-        found.is_complete
-            && batches.iter().any(has_objects)
-            && report.controllers.iter().all(|it| it.controller != *controller)
+        found.is_complete && has_objects(controller) && report.controllers.iter().all(|it| it.controller != *controller)
     };
     report.not_installed = controllers.into_iter().filter(is_missing).collect();
 
@@ -86,6 +101,17 @@ pub(super) async fn observe(cluster: &Cluster, question: &Question<'_>) -> Resul
     report.cidr_pools = cidr_pools(&survey, question, &report, &sites).await.unwrap_or_default();
     report.unread = survey.into_gaps();
     Ok(report)
+}
+
+/// A mistyped name must not pass for a namespace in which all is well. Not everyone may look.
+async fn require_namespace(cluster: &Cluster, name: &str) -> Result<(), Error> {
+    match cluster
+        .get::<Object>(&Kind::of::<Namespace>(), &Key::cluster(name))
+        .await
+    {
+        Ok(None) => Err(Error::Missing(format!("Namespace {name}"))),
+        Ok(Some(_)) | Err(_) => Ok(()),
+    }
 }
 
 async fn batches(survey: &Survey<'_>, question: &Question<'_>) -> Result<Vec<Batch>, Error> {

@@ -78,6 +78,102 @@ async fn a_plan_has_the_flags_and_variables_of_the_deployment() {
 }
 
 #[tokio::test]
+async fn manifests_fail_for_their_own_faults_and_for_no_others() {
+    let cluster = Cluster::start().await;
+    for namespace in ["media", "shop"] {
+        cluster.ensure_namespace(namespace).await;
+    }
+    let chart = Chart::new("grant-issuer", "keys").with(&json!({"watchNamespaces": ["media"]}));
+    deploy(&cluster, &chart, |_| {}).await;
+    let link = Link::to(&cluster.client()).await;
+    let scratch = Scratch::new();
+    let plan = async |change: Value| {
+        let mut grant = testkit::documents(&example("grant-issuer", "trusted.yaml")).remove(0);
+        json_patch::merge(&mut grant, &change);
+        let file = scratch.write("grant.json", grant.to_string());
+        run_as(&link.kubeconfig(), &format!("plan -f {}", file.display())).await
+    };
+    let mistyped = json!({"spec": {"pod": {"resources": {"limit": {"cpu": 1}}}}});
+    plan(mistyped.clone())
+        .await
+        .shows(1, &["the API server would refuse it"]);
+    cluster.apply_yaml(&example("grant-issuer", "trusted.yaml")).await;
+    plan(mistyped).await.shows(1, &["the API server would refuse it"]);
+    plan(json!({})).await.shows(2, &["writes are due"]);
+    plan(json!({"apiVersion": "fibred.io/v1alpha1"}))
+        .await
+        .shows(1, &["misspells"]);
+    plan(json!({"kind": null})).await.shows(1, &["grant.json"]);
+    let elsewhere = plan(json!({"metadata": {"namespace": "shop"}})).await;
+    elsewhere.shows(1, &["no installation of grant-issuer serves the namespace shop"]);
+    assert_eq!(link.writes(), [""; 0]);
+
+    run(&cluster, "status -n shpo")
+        .await
+        .shows(1, &["Namespace shpo does not exist"]);
+    cluster
+        .apply_yaml(&example("grant-issuer", "trusted.yaml").replace("namespace: media", "namespace: shop"))
+        .await;
+    let report = run(&cluster, "status -n media -n shop -o json").await.json();
+    assert_eq!(
+        (&report["notInstalled"], &report["controllers"][0]["namespaces"]),
+        (&json!([]), &json!(["media"]))
+    );
+}
+
+#[tokio::test]
+async fn the_trouble_of_another_object_fails_no_manifest_that_changes_nothing() {
+    let cluster = Cluster::start().await;
+    let definitions = Process::output(controller("mesh-config").arg("crds")).await;
+    cluster.install_crds(testkit::documents(&definitions)).await;
+    let config = |namespace, spec: Value| json!({"apiVersion": "config.aether.io/v1", "kind": "MeshConfig", "metadata": {"namespace": namespace, "name": "default"}, "spec": spec});
+    let mut paused = config("bank", json!({}));
+    paused["metadata"]["annotations"] = json!({"sextet/paused": "true"});
+    let fine = config("shop", json!({}));
+    cluster.apply(&paused).await;
+    cluster.apply(&fine).await;
+    let flags = [
+        "--leader-elect=false",
+        "--node-taint-guard=false",
+        "--webhook-bind-address=0",
+    ];
+    let mut command = controller("mesh-config");
+    command
+        .args(flags)
+        .env("KUBECONFIG", cluster.control_plane().kubeconfig());
+    let _program = testkit::Program::start(&mut command).await;
+    for key in ["bank/default", "shop/default"] {
+        cluster
+            .wait_for("MeshConfig", key, |it| it["status"]["conditions"].is_array())
+            .await;
+    }
+    let scratch = Scratch::new();
+    for (manifest, code) in [(fine, 0), (paused, 1)] {
+        let file = scratch.write("config.json", manifest.to_string());
+        let line = format!(
+            "plan mesh-config --uninstalled -f {} -- {}",
+            file.display(),
+            flags.join(" ")
+        );
+        run(&cluster, &line)
+            .await
+            .shows(code, &["No writes are due", "MeshConfig bank/default"]);
+    }
+}
+
+#[tokio::test]
+async fn an_empty_current_context_hides_no_later_files() {
+    let cluster = Cluster::start().await;
+    let scratch = Scratch::new();
+    let extra = scratch.write("extra", "{apiVersion: v1, kind: Config, current-context: ''}");
+    let both = std::env::join_paths([extra, cluster.control_plane().kubeconfig()]).unwrap();
+    run_as(both.as_ref(), "status -A").await.shows(0, &[]);
+    run_as(both.as_ref(), "status --context=nope")
+        .await
+        .shows(1, &["has no context \"nope\""]);
+}
+
+#[tokio::test]
 async fn every_chart_can_be_planned_as_it_installs() {
     let cluster = Cluster::start().await;
     for name in CONTROLLERS {
