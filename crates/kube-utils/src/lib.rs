@@ -64,6 +64,8 @@ mod plan;
 #[cfg(feature = "runtime")]
 mod probe;
 #[cfg(feature = "runtime")]
+pub mod protobuf;
+#[cfg(feature = "runtime")]
 mod reconcile;
 #[cfg(feature = "runtime")]
 mod rewind;

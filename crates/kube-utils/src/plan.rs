@@ -112,6 +112,13 @@ impl Plan {
             .retain(|note| seen.insert((note.subject.to_string(), note.text.clone())));
     }
 
+    /// Turns the problems of other objects into notes.
+    pub(crate) fn keep_problems_of(&mut self, counts: impl Fn(&str, &Key) -> bool) {
+        for Remark { subject, problem, .. } in &mut self.notes {
+            *problem &= counts(&subject.kind, &Key::scoped(subject.namespace.as_deref(), &subject.name));
+        }
+    }
+
     pub(crate) fn add_error(&mut self, kind: &str, key: &Key, text: &str) {
         self.errors.push(Remark {
             subject: Subject::new(kind, key),

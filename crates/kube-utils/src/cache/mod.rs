@@ -257,7 +257,7 @@ impl<K: Object> Cache<K> {
     fn readers(&self) -> Vec<Reader<'_>> {
         let readers = self.0.parts.iter().map(|part| Reader {
             client: &self.0.client,
-            kind: Kind::of::<K>(),
+            kind: Kind::of::<K>().read_by(part.watch.message),
             watch: &part.watch,
             part: part.namespace.as_deref(),
             feed: &part.feed,
@@ -394,7 +394,7 @@ impl<K: Object> AnyCache for Cache<K> {
     }
 
     fn kind(&self) -> Kind {
-        Kind::of::<K>()
+        Kind::of::<K>().read_by(self.0.watch.message)
     }
 
     fn kind_of(&self, owner: &OwnerReference) -> Option<Kind> {

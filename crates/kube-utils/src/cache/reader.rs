@@ -4,7 +4,7 @@
 //! created cannot be told from one that was deleted while the watch was down. It also resumes a
 //! watch after any outage, and a server whose etcd was restored meanwhile accepts that in silence.
 
-use std::{pin::pin, time::Duration};
+use std::time::Duration;
 
 use futures::TryStreamExt;
 use kube::{
@@ -24,6 +24,7 @@ use super::{
 use crate::{
     ApiError, Backoff, Client, Key,
     client::{Kind, MetadataOnly, decode},
+    protobuf,
     rewind::Rewinds,
     scope::Scope,
 };
@@ -268,12 +269,13 @@ impl Reader<'_> {
         } else {
             collection.watch(&params, from)
         };
-        let mut lines = pin!(self.client.lines(request.map_err(ApiError::malformed)?).await?);
+        let request = protobuf::asking(request.map_err(ApiError::malformed)?, self.kind.message);
+        let mut events = self.client.events(request).await?;
         self.feed
             .health
             .send_modify(|health| (health.mode, health.problem) = (Mode::Watching, None));
-        while let Some(line) = lines.try_next().await? {
-            let event: Event<'_> = decode(line.as_bytes())?;
+        while let Some(json) = events.try_next().await? {
+            let event: Event<'_> = decode(&json)?;
             let json = event.object.get().as_bytes();
             let changes;
             (*position, changes) = match event.type_ {

@@ -3,7 +3,7 @@ use std::{fmt, time::Duration};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::core::{Selector, SelectorExt};
 
-use crate::{Key, client::Kind};
+use crate::{Key, client::Kind, protobuf::Message};
 
 /// How often a listed namespace is read. A Role can allow that, but no watch of it.
 const NAMESPACE_POLL: Duration = Duration::from_secs(10);
@@ -26,6 +26,7 @@ pub struct Watch {
     pub(super) lists_after_breaks: bool,
     pub(super) page_size: Option<u32>,
     pub(super) most_values: Option<usize>,
+    pub(super) message: Option<Message>,
 }
 
 impl Watch {
@@ -118,6 +119,15 @@ impl Watch {
     pub fn limited_to(self, values: usize) -> Self {
         Self {
             most_values: Some(values),
+            ..self
+        }
+    }
+
+    /// Reads a built-in kind in [protobuf](crate::protobuf), which pays where most of an object is not wanted.
+    /// `message` must name every field that the type holds.
+    pub fn in_protobuf(self, message: Message) -> Self {
+        Self {
+            message: Some(message),
             ..self
         }
     }

@@ -32,6 +32,8 @@ pub struct Children<O> {
     owners: Cache<O>,
     writer: Writer,
     memory: Memory<HashMap<(String, Key), Futile>>,
+    /// Whether a create has failed for an owner that is still new.
+    is_doubted: Memory<bool>,
 }
 
 /// A child as it now is.
@@ -65,6 +67,7 @@ impl<O> Clone for Children<O> {
             owners: self.owners.clone(),
             writer: self.writer.clone(),
             memory: self.memory.clone(),
+            is_doubted: self.is_doubted.clone(),
         }
     }
 }
@@ -75,7 +78,29 @@ impl<O: Object> Children<O> {
             owners: owners.clone(),
             writer,
             memory: Memory::default().follow(owners),
+            is_doubted: Memory::default().follow(owners),
         }
+    }
+
+    /// The same, with an [urgent](Writer::urgent) writer.
+    pub fn urgent(&self) -> Self {
+        Self {
+            writer: self.writer.urgent(),
+            ..self.clone()
+        }
+    }
+
+    /// Like [`Cache::find`], but it sends no read for an owner that has had no pass, whose children seldom exist.
+    ///
+    /// If the name is taken after all, the create fails as a lost race, and the next pass reads. So act on `None`
+    /// only by creating that child with [`keep_found`](Self::keep_found), and not by applying it.
+    pub async fn find<K: Object>(&self, owner: &O, cache: &Cache<K>, key: &Key) -> Result<Option<Arc<K>>, ApiError> {
+        let is_unseen = cache.get(key).is_none() && cache.undecodable(key).is_none() && cache.is_available();
+        let has_next_pass = !self.writer.is_single_pass() && !self.writer.is_dry_run();
+        if is_unseen && has_next_pass && is_new(owner) && !self.is_doubted.get(owner) {
+            return Ok(None);
+        }
+        cache.find(key).await
     }
 
     /// Creates, adopts or repairs `child`, as it needs. It is looked for with [`Cache::find`].
@@ -199,6 +224,10 @@ impl<O: Object> Children<O> {
             Write::create(manifest)
         };
         let created = Box::pin(self.send(owner, child, write, fingerprint)).await;
+        if created.is_err() && is_new(owner) {
+            self.is_doubted
+                .edit(&self.owners, owner, |is_doubted| *is_doubted = true);
+        }
         let object = created.map_err(ChildError::during::<K>("create", &child.key(owner)))?;
         Ok(Kept {
             object: Arc::new(object),

@@ -1,4 +1,4 @@
-use std::{env, net::IpAddr, path::Path};
+use std::{env, fs, net::IpAddr, path::Path};
 
 use http::{HeaderValue, Uri, header::USER_AGENT};
 use kube::{
@@ -6,7 +6,7 @@ use kube::{
     client::ConfigExt,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
 };
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use tower::{BoxError, ServiceBuilder};
 
 use super::{connect_error::ConnectError, connections::Connections, renewal::renewing};
@@ -50,9 +50,12 @@ pub async fn load_context(kubeconfig: Option<&Path>, context: Option<&str>) -> R
 /// kubectl passes over the files in `KUBECONFIG` that do not exist.
 fn read_default() -> Result<Kubeconfig, KubeconfigError> {
     let listed = env::var_os("KUBECONFIG").unwrap_or_default();
-    let files = env::split_paths(&listed)
-        .filter(|path| path.exists())
-        .map(Kubeconfig::read_from);
+    let files = env::split_paths(&listed).filter(|path| path.exists()).map(|path| {
+        let mut file = Kubeconfig::read_from(path)?;
+        // kubectl writes an empty one, which must not win over a later file's.
+        file.current_context.take_if(|name| name.is_empty());
+        Ok(file)
+    });
     files
         .reduce(|merged, next| merged?.merge(next?))
         .unwrap_or_else(Kubeconfig::read)
@@ -80,19 +83,31 @@ pub fn connect(mut config: Config, user_agent: &str) -> Result<kube::Client, Con
     // An error here only says that the caller has chosen a provider already.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
     config.default_retry = false;
-    if let Some(token) = &mut config.auth_info.token {
-        // A YAML block ends in a line break, and kube panics on what no header can hold.
-        *token = token.expose_secret().trim().into();
-        HeaderValue::from_str(token.expose_secret())
-            .map_err(|_| ConnectError::Credentials("the kubeconfig's token has a control character in it".into()))?;
-    }
     config
         .headers
         .extend(HeaderValue::from_str(user_agent).map(|value| (USER_AGENT, value)));
-    renewing(config, build)
+    let user = &config.auth_info;
+    if user.client_certificate.is_some() || user.exec.is_some() || token_with_line_break(&config).is_some() {
+        renewing(config, build)
+    } else {
+        build(config)
+    }
 }
 
-fn build(config: Config) -> Result<kube::Client, ConnectError> {
+/// kube reads a token file again by itself, but cannot send one that an editor has saved.
+fn token_with_line_break(config: &Config) -> Option<SecretString> {
+    let text = fs::read_to_string(config.auth_info.token_file.as_ref()?).ok()?;
+    text.ends_with('\n').then(|| text.into())
+}
+
+fn build(mut config: Config) -> Result<kube::Client, ConnectError> {
+    if let Some(token) = config.auth_info.token.take().or_else(|| token_with_line_break(&config)) {
+        // A YAML block ends in a line break too, and kube panics on what no header can hold.
+        let token = token.expose_secret().trim();
+        HeaderValue::from_str(token)
+            .map_err(|_| ConnectError::Credentials("the kubeconfig's token has a control character in it".into()))?;
+        config.auth_info.token = Some(token.into());
+    }
     if config.proxy_url.is_some() {
         // kube does not let its proxy tunnels run over another connector.
         return Ok(kube::Client::try_from(config)?);

@@ -31,6 +31,9 @@ pub enum ConnectError {
     /// No usable kubeconfig was found.
     #[error("{0}; pass --kubeconfig, set KUBECONFIG, or run in a Pod")]
     Kubeconfig(#[source] KubeconfigError),
+    /// The kubeconfig has no context of this name.
+    #[error("the kubeconfig has no context {0:?}; pass --context with one from `kubectl config get-contexts`")]
+    Context(String),
     /// The kubeconfig does not parse. The text says where, and quotes none of it.
     #[error("cannot parse the kubeconfig: {0}")]
     Syntax(String),
@@ -52,6 +55,7 @@ impl From<KubeconfigError> for ConnectError {
             KubeconfigError::ParseNoProxy(cause) => Self::Credentials(format!(
                 "cannot parse NO_PROXY ({cause}); it takes hosts, addresses and CIDRs, with one comma between them"
             )),
+            KubeconfigError::LoadContext(name) => Self::Context(name),
             error => Self::Kubeconfig(error),
         }
     }

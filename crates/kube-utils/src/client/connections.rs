@@ -1,11 +1,10 @@
-//! One HTTP/2 connection for short calls, which saves CPU, another for watches, and HTTP/1.1 for the rest.
+//! One HTTP/2 connection for short calls, which saves CPU, one for each watch, and HTTP/1.1 for the rest.
 
-use std::{error::Error, iter, sync::Arc, time::Duration};
+use std::{error::Error, iter, time::Duration};
 
-use bytes::Bytes;
-use futures::TryFutureExt;
+use futures::FutureExt;
 use http::{Request, Response, Uri};
-use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use hyper_rustls::{FixedServerNameResolver, HttpsConnectorBuilder, MaybeHttpsStream};
 use hyper_util::{
     client::legacy::{self, connect::HttpConnector},
@@ -16,10 +15,10 @@ use kube::{
     client::{Body, ConfigExt, RustlsTlsError},
 };
 use rustls::pki_types::ServerName;
-use tokio::{net::TcpStream, sync::Semaphore};
+use tokio::net::TcpStream;
 use tower::{BoxError, ServiceBuilder, util::BoxCloneSyncService};
 
-use super::connect_error::ConnectError;
+use super::{connect_error::ConnectError, revocable::Revocable};
 
 /// For a call, and for opening its connection.
 pub(super) const DEADLINE: Duration = Duration::from_secs(30);
@@ -31,33 +30,25 @@ const KEEPALIVE_PROBES: u32 = 2;
 /// An HTTP/1.1 connection has no ping, so it is not used again after this long.
 const IDLE: Duration = Duration::from_secs(25);
 
-/// Half of what an API server allows by default; the rest is for streams that are still closing.
-/// At the server's limit hyper holds a request back, and may send it after its caller has gone,
-/// which would take a write past the fence.
-const STREAMS: usize = 50;
+/// What may have arrived on a watch and not been read yet. hyper would allow megabytes.
+const WATCH_WINDOW: u32 = 128 << 10;
 
-/// Marks a request that may share a connection. The Lease must not share the fate of other calls.
+/// Marks a request for HTTP/2. The Lease must not share the fate of other calls, and goes without.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Multiplexed {
     Call,
-    /// It keeps its stream, so it would crowd calls out.
+    /// It keeps its stream, and the server limits those, so each gets a connection of its own.
     Watch,
 }
 
 type Connector = BoxCloneSyncService<Uri, MaybeHttpsStream<TokioIo<TcpStream>>, BoxError>;
-type Pool = legacy::Client<Connector, Body>;
+type Pool = legacy::Client<Connector, Revocable>;
 
 #[derive(Clone)]
 pub(super) struct Connections {
-    calls: Shared,
-    watches: Shared,
+    calls: Pool,
+    watches: Pool,
     separate: Pool,
-}
-
-#[derive(Clone)]
-struct Shared {
-    pool: Pool,
-    free_streams: Arc<Semaphore>,
 }
 
 impl Connections {
@@ -92,43 +83,29 @@ impl Connections {
             .http2_keep_alive_interval(KEEPALIVE)
             .http2_keep_alive_timeout(KEEPALIVE);
         // A handshake can outlive its call too.
-        let pool = |connector| {
-            builder.build(Connector::new(
-                ServiceBuilder::new().timeout(DEADLINE).service(connector),
-            ))
-        };
-        let shared = || Shared {
-            pool: pool(tls().enable_all_versions().wrap_connector(tcp.clone())),
-            free_streams: Arc::new(Semaphore::new(STREAMS)),
-        };
+        let limited = |connector| Connector::new(ServiceBuilder::new().timeout(DEADLINE).service(connector));
+        let multiplexed = limited(tls().enable_all_versions().wrap_connector(tcp.clone()));
         Ok(Self {
-            calls: shared(),
-            watches: shared(),
-            separate: pool(tls().enable_http1().wrap_connector(tcp)),
+            calls: builder.build(multiplexed.clone()),
+            separate: builder.build(limited(tls().enable_http1().wrap_connector(tcp))),
+            watches: builder
+                .pool_max_idle_per_host(0)
+                .http2_initial_stream_window_size(WATCH_WINDOW)
+                .build(multiplexed),
         })
     }
 
     pub(super) fn send(
         &self,
         request: Request<Body>,
-    ) -> impl Future<
-        Output = Result<Response<impl hyper::body::Body<Data = Bytes, Error = hyper::Error> + use<>>, legacy::Error>,
-    > + use<> {
-        let shared = request.extensions().get::<Multiplexed>().map(|mark| match mark {
-            Multiplexed::Call => &self.calls,
-            Multiplexed::Watch => &self.watches,
-        });
-        let stream = shared.and_then(|shared| Arc::clone(&shared.free_streams).try_acquire_owned().ok());
-        let pool = shared
-            .filter(|_| stream.is_some())
-            .map_or(&self.separate, |shared| &shared.pool);
-        // The stream is in use until the body is dropped.
-        let holding_stream = move |frame| {
-            let _ = &stream;
-            frame
+    ) -> impl Future<Output = Result<Response<Incoming>, legacy::Error>> + use<> {
+        let pool = match request.extensions().get() {
+            Some(Multiplexed::Call) => &self.calls,
+            Some(Multiplexed::Watch) => &self.watches,
+            None => &self.separate,
         };
-        pool.request(request)
-            .map_ok(|response| response.map(|body| body.map_frame(holding_stream)))
+        let (request, caller) = Revocable::wrap(request);
+        pool.request(request).inspect(|_| drop(caller))
     }
 }
 
@@ -149,14 +126,16 @@ pub(super) fn was_turned_away(error: &(dyn Error + 'static)) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use std::net::Ipv4Addr;
+    use std::{net::Ipv4Addr, sync::Arc};
 
-    use futures::{FutureExt, TryStreamExt, future::join_all};
+    use bytes::Bytes;
+    use futures::{TryStreamExt, future::join_all};
     use h2::Reason;
     use http::Version;
+    use k8s_openapi::api::core::v1::Namespace;
     use prometheus::Registry;
     use serde_json::json;
-    use testkit::{Cluster, ControlPlane, Fault, Link, PATIENCE, Task, until};
+    use testkit::{Cluster, ControlPlane, PATIENCE, Task};
     use tokio::{
         io::{copy_bidirectional, duplex},
         net::TcpListener,
@@ -165,7 +144,12 @@ mod tests {
     };
 
     use super::*;
-    use crate::{Client, connect, load_config, metrics::Metrics};
+    use crate::{
+        Client, Key, connect,
+        lease::{Fence, Trust},
+        load_config,
+        metrics::Metrics,
+    };
 
     async fn version(client: &kube::Client, is_marked: bool) -> Option<Version> {
         let request = Request::get("/version");
@@ -199,29 +183,46 @@ mod tests {
     }
 
     #[tokio::test]
-    async fn no_request_waits_for_a_stream() {
-        let cluster = Cluster::private().await;
-        let link = Link::encrypted_to(&cluster.client()).await;
-        link.intercept(|_| Fault::Swallow);
-        let client = connect(link.config(), "ours/1").unwrap();
-        tokio::select! {
-            _ = join_all((0..STREAMS + 10).map(|_| version(&client, true))) => panic!("the link has answered"),
-            () = until("all to arrive", async || link.requests().len() == STREAMS + 10) => {}
-        }
-        assert_eq!(
-            link.requests()
-                .iter()
-                .filter(|request| request.version == Version::HTTP_2)
-                .count(),
-            STREAMS
-        );
+    async fn a_server_with_one_stream_serves_many_watches_and_gets_no_write_that_was_given_up() {
+        let flags = [ControlPlane::STANDALONE, &["--http2-max-streams-per-connection=1"]].concat();
+        let plane = ControlPlane::start_on(Ipv4Addr::LOCALHOST.into(), &flags).await;
+        let kube = connect(load_config(Some(&plane.kubeconfig())).await.unwrap(), "ours/1").unwrap();
+        let client = Client::new(kube.clone(), Arc::new(Metrics::new(&Registry::new()).unwrap()));
+        let watch = || Request::get("/api/v1/pods?watch=true&resourceVersion=0");
+        let _first = client.events(watch().body(Vec::new()).unwrap()).await.unwrap();
+        let _second = client.events(watch().body(Vec::new()).unwrap()).await.unwrap();
 
-        link.intercept(|_| Fault::None);
-        assert_eq!(
-            version(&client, true).await,
-            Some(Version::HTTP_2),
-            "abandoned calls should free their streams"
-        );
+        let create = async |name: &str, fence: &Fence| {
+            let body = json!({"metadata": {"name": name}}).to_string().into_bytes();
+            let request = Request::post("/api/v1/namespaces").header("content-type", "application/json");
+            client.call(request.extension(fence.clone()).body(body).unwrap()).await
+        };
+        let occupy = async || {
+            let request = watch().extension(Multiplexed::Call).body(Body::empty());
+            kube.send(request.unwrap()).await.unwrap()
+        };
+        let moment = Duration::from_millis(300);
+        let fence = Fence::default();
+        fence.extend(Trust::Always);
+        fence.admit();
+        create("first", &fence).await.unwrap();
+
+        let stream = occupy().await;
+        timeout(moment, create("abandoned", &fence)).await.unwrap_err();
+        drop(stream);
+        create("second", &fence).await.unwrap();
+
+        let stream = occupy().await;
+        let mut fenced = std::pin::pin!(create("fenced", &fence));
+        timeout(moment, &mut fenced).await.unwrap_err();
+        fence.close();
+        drop(stream);
+        fenced.await.unwrap_err();
+
+        tokio::time::sleep(moment).await;
+        for name in ["abandoned", "fenced"] {
+            assert_eq!(client.get::<Namespace>(&Key::cluster(name)).await, Ok(None), "{name}");
+        }
     }
 
     #[tokio::test]
@@ -323,7 +324,7 @@ mod tests {
         let (kube, silence, _relay) = behind_a_proxy(&cluster).await;
         let client = Client::new(kube, Arc::new(Metrics::new(&Registry::new()).unwrap()));
         let watch = Request::get("/api/v1/namespaces/empty/pods?watch=true&resourceVersion=0").body(Vec::new());
-        let mut lines = std::pin::pin!(client.lines(watch.unwrap()).await.unwrap());
+        let mut lines = std::pin::pin!(client.events(watch.unwrap()).await.unwrap());
         silence.notify_one();
         tokio::time::pause();
         let end = timeout(KEEPALIVE * 3, lines.try_next()).await;

@@ -2,7 +2,7 @@ use std::{any::TypeId, borrow::Cow};
 
 use k8s_openapi::{ClusterResourceScope, apimachinery::pkg::apis::meta::v1::OwnerReference};
 
-use crate::{Key, Object};
+use crate::{Key, Object, protobuf::Message};
 
 /// A kind as a value. Code that takes one is compiled once, not once per type, and a binary's size
 /// counts as memory.
@@ -12,6 +12,8 @@ pub(crate) struct Kind {
     pub(crate) group: Cow<'static, str>,
     pub(crate) is_metadata_only: bool,
     pub(crate) is_cluster_scoped: bool,
+    /// Set if its lists are to come in protobuf.
+    pub(crate) message: Option<Message>,
     path: fn(Option<&str>) -> String,
 }
 
@@ -23,8 +25,13 @@ impl Kind {
             group: K::group(&()),
             is_metadata_only: K::metadata_api(),
             is_cluster_scoped: TypeId::of::<K::Scope>() == TypeId::of::<ClusterResourceScope>(),
+            message: None,
             path: |namespace| K::url_path(&(), namespace),
         }
+    }
+
+    pub(crate) fn read_by(self, message: Option<Message>) -> Self {
+        Self { message, ..self }
     }
 
     pub(crate) fn is_namespace(&self) -> bool {

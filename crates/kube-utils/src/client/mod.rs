@@ -9,6 +9,7 @@ mod kind;
 mod proposal;
 mod rate;
 mod renewal;
+mod revocable;
 mod schema;
 
 use std::{
@@ -18,20 +19,20 @@ use std::{
 };
 
 use bytes::Bytes;
-use futures::{Stream, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, future::ready, stream::BoxStream};
 use http::{Request, Response, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use k8s_openapi::apimachinery::pkg::version::Info;
 use kube::{
-    api::{GetParams, ListParams},
+    api::{GetParams, ListParams, PostParams},
     client::Body,
     core::ListMeta,
 };
 use serde::Deserialize;
-use serde_json::value::RawValue;
+use serde_json::{Value, value::RawValue};
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::{
-    codec::{FramedRead, LinesCodec},
+    codec::{FramedRead, LengthDelimitedCodec, LinesCodec},
     io::StreamReader,
 };
 
@@ -51,7 +52,11 @@ use self::{
     connections::{DEADLINE, Multiplexed, was_turned_away},
     rate::RateLimit,
 };
-use crate::{GoDuration, Key, Object, metrics::Metrics};
+use crate::{
+    GoDuration, Key, Object,
+    metrics::Metrics,
+    protobuf::{self, Wanted},
+};
 
 const PAGE_SIZE: u32 = 500;
 
@@ -97,6 +102,29 @@ impl Client {
 
     pub(crate) fn proposed_keys(&self, kind: &Kind) -> Vec<Key> {
         self.proposal.get().map(|it| it.keys(kind)).unwrap_or_default()
+    }
+
+    /// What a plan takes as applied, if anything.
+    pub(crate) fn proposal(&self) -> Option<&Proposal> {
+        self.proposal.get().filter(|proposal| !proposal.is_empty())
+    }
+
+    /// Asks, by a dry run, whether the API server would take a proposed object of one of the controller's own kinds.
+    pub(crate) async fn rehearse_proposed(&self, kind: &Kind, key: &Key) -> Result<(), ApiError> {
+        let live: Option<Value> = self.get_live(kind, key).await?.as_deref().map(decode).transpose()?;
+        let Some(object) = self.proposal().and_then(|it| it.submitted(kind, key, live.as_ref())) else {
+            return Ok(());
+        };
+        let (objects, body) = (kind.collection(key.namespace()), object.to_string().into_bytes());
+        let params = PostParams {
+            dry_run: true,
+            field_manager: None,
+        };
+        let request = match live {
+            Some(_) => objects.replace(key.name(), &params, body),
+            None => objects.create(&params, body),
+        };
+        self.call(request.map_err(ApiError::malformed)?).await.map(drop)
     }
 
     /// Only the first limit counts.
@@ -169,7 +197,8 @@ impl Client {
             } else {
                 collection.list(&params)
             };
-            let json = self.call(request.map_err(ApiError::malformed)?).await?;
+            let request = protobuf::asking(request.map_err(ApiError::malformed)?, kind.message);
+            let json = self.call(request).await?;
             let page: Page<'_> = decode(&json)?;
             page.items
                 .into_iter()
@@ -205,6 +234,13 @@ impl Client {
     }
 
     pub(crate) async fn get_raw(&self, kind: &Kind, key: &Key) -> Result<Option<Bytes>, ApiError> {
+        let json = self.get_live(kind, key).await?;
+        let live = || serde_json::from_slice(json.as_ref()?).ok();
+        let proposed = self.proposal.get().and_then(|it| it.applied(kind, key, live));
+        Ok(proposed.map(|object| object.to_string().into()).or(json))
+    }
+
+    async fn get_live(&self, kind: &Kind, key: &Key) -> Result<Option<Bytes>, ApiError> {
         let collection = kind.collection(key.namespace());
         let params = GetParams::default();
         let request = if kind.is_metadata_only {
@@ -212,13 +248,10 @@ impl Client {
         } else {
             collection.get(key.name(), &params)
         };
-        let json = match self.call(request.map_err(ApiError::malformed)?).await {
-            Err(error) if error.is_not_found() => None,
-            reply => Some(reply?),
-        };
-        let live = || serde_json::from_slice(json.as_ref()?).ok();
-        let proposed = self.proposal.get().and_then(|it| it.applied(kind, key, live));
-        Ok(proposed.map(|object| object.to_string().into()).or(json))
+        match self.call(request.map_err(ApiError::malformed)?).await {
+            Err(error) if error.is_not_found() => Ok(None),
+            reply => reply.map(Some),
+        }
     }
 
     /// Fails unless the object with this uid exists, and is not being deleted.
@@ -237,19 +270,34 @@ impl Client {
         if let Some(limit) = self.limit.as_deref().and_then(OnceLock::get) {
             limit.wait_for_turn().await;
         }
+        let wanted = request.extensions().get().copied();
         // Boxed, or every future that makes a call would carry its several kilobytes.
-        Box::pin(within(DEADLINE, async { read(self.send(request).await?).await })).await
+        Box::pin(within(DEADLINE, async {
+            read(self.send(request).await?, wanted).await
+        }))
+        .await
     }
 
-    /// Sends a request whose reply is an endless run of lines. The deadline covers only its start.
-    pub(crate) async fn lines(
+    /// Starts a watch, and gives the JSON of each event. The deadline covers only its start.
+    pub(crate) async fn events(
         &self,
         mut request: Request<Vec<u8>>,
-    ) -> Result<impl Stream<Item = Result<String, ApiError>> + use<>, ApiError> {
+    ) -> Result<BoxStream<'static, Result<Vec<u8>, ApiError>>, ApiError> {
         request.extensions_mut().insert(Multiplexed::Watch);
-        let body = within(DEADLINE, self.send(request)).await?.into_body();
-        let reader = StreamReader::new(body.into_data_stream().map_err(io::Error::other));
-        Ok(FramedRead::new(reader, LinesCodec::new()).map_err(|error| ApiError::unreachable(&error)))
+        let wanted = request.extensions().get::<Wanted>().copied();
+        let response = within(DEADLINE, self.send(request)).await?;
+        let wanted = wanted.filter(|_| Wanted::is_in(&response));
+        let reader = StreamReader::new(response.into_body().into_data_stream().map_err(io::Error::other));
+        Ok(match wanted {
+            Some(wanted) => FramedRead::new(reader, LengthDelimitedCodec::new())
+                .map_err(|error| ApiError::unreachable(&error))
+                .and_then(move |frame| ready(wanted.event(&frame)))
+                .boxed(),
+            None => FramedRead::new(reader, LinesCodec::new())
+                .map_err(|error| ApiError::unreachable(&error))
+                .map_ok(String::into_bytes)
+                .boxed(),
+        })
     }
 
     /// Repeats only what the server says it has not acted on: here after a 429, and once after a 401, upon
@@ -271,7 +319,8 @@ impl Client {
                 continue;
             }
             if status != StatusCode::TOO_MANY_REQUESTS || attempts == THROTTLED_ATTEMPTS {
-                return Err(ApiError::from_reply(status, &read(response).await?));
+                let reply = read(response, request.extensions().get().copied()).await?;
+                return Err(ApiError::from_reply(status, &reply));
             }
             let seconds = response
                 .headers()
@@ -322,12 +371,15 @@ pub(crate) async fn within<T>(
     timeout(deadline, call).await.unwrap_or_else(late)
 }
 
-async fn read(response: Response<Body>) -> Result<Bytes, ApiError> {
-    response
-        .into_body()
-        .collect_bytes()
-        .await
-        .map_err(|error| ApiError::unreachable(&error))
+/// The whole reply, as JSON.
+async fn read(response: Response<Body>, wanted: Option<Wanted>) -> Result<Bytes, ApiError> {
+    let wanted = wanted.filter(|_| Wanted::is_in(&response));
+    let body = response.into_body().collect_bytes().await;
+    let body = body.map_err(|error| ApiError::unreachable(&error))?;
+    match wanted {
+        Some(wanted) => Ok(wanted.reply(&body)?.into()),
+        None => Ok(body),
+    }
 }
 
 #[cfg(test)]
@@ -377,14 +429,14 @@ mod tests {
         );
         assert_eq!(client.call(Request::default()).await.unwrap(), "Some(Call)");
         assert_eq!(client.unlimited().call(Request::default()).await.unwrap(), "None");
-        let lines: Vec<String> = client
-            .lines(Request::default())
+        let lines: Vec<Vec<u8>> = client
+            .events(Request::default())
             .await
             .unwrap()
             .try_collect()
             .await
             .unwrap();
-        assert_eq!(lines, ["Some(Watch)"]);
+        assert_eq!(lines, [b"Some(Watch)"]);
     }
 
     #[tokio::test(start_paused = true)]

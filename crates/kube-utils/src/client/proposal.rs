@@ -44,14 +44,8 @@ impl Proposal {
         let mut kinds: BTreeMap<(String, String), BTreeMap<Key, Manifest>> = BTreeMap::new();
         for (number, mut body) in manifests.into_iter().enumerate() {
             let text = |pointer| body.pointer(pointer).and_then(Value::as_str).map(str::to_owned);
-            let (Some(api_version), Some(kind), Some(name)) =
-                (text("/apiVersion"), text("/kind"), text("/metadata/name"))
-            else {
-                return Err(format!(
-                    "manifest {} lacks apiVersion, kind or metadata.name",
-                    number + 1
-                ));
-            };
+            let [api_version, kind, name] =
+                ["/apiVersion", "/kind", "/metadata/name"].map(|it| text(it).unwrap_or_default());
             let given = text("/metadata/namespace").filter(|it| !it.is_empty());
             let key = Key::new(given.as_deref().unwrap_or(namespace), &name);
             let (group, version) = api_version.split_once('/').unwrap_or(("", &api_version));
@@ -101,6 +95,27 @@ impl Proposal {
             manifests.get(key)?
         };
         Some(manifest.applied_to(key, live()))
+    }
+
+    /// Whether there is a manifest for this object.
+    pub(crate) fn has(&self, kind: &str, key: &Key) -> bool {
+        let is_it = |other: &Key| other == key || key.namespace().is_none() && other.name() == key.name();
+        self.0
+            .iter()
+            .any(|((_, name), manifests)| name == kind && manifests.keys().any(is_it))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The object that would be sent to create or replace `live`, if its kind is the controller's own.
+    pub(super) fn submitted(&self, kind: &Kind, key: &Key, live: Option<&Value>) -> Option<Value> {
+        self.of(kind)?.values().next().filter(|manifest| manifest.is_whole)?;
+        let mut object = settable(&self.applied(kind, key, || live.cloned())?);
+        let version = live.map(|live| &live["metadata"]["resourceVersion"]);
+        json_patch::merge(&mut object, &json!({"metadata": {"resourceVersion": version}}));
+        Some(object)
     }
 
     fn of(&self, kind: &Kind) -> Option<&BTreeMap<Key, Manifest>> {

@@ -1,6 +1,6 @@
-//! Reads a client certificate again once the API server no longer takes it.
+//! Reads the credentials again once the API server no longer takes them.
 //!
-//! kube reads it once, and a connection keeps the one that it began with, so the whole client is replaced.
+//! kube reads a client certificate once, and a connection keeps the one that it began with, so the whole client is replaced.
 
 use std::{sync::Arc, time::Duration};
 
@@ -25,9 +25,6 @@ struct Renewing {
 
 pub(super) fn renewing(config: Config, build: Build) -> Result<kube::Client, ConnectError> {
     let client = build(config.clone())?;
-    if config.auth_info.client_certificate.is_none() && config.auth_info.exec.is_none() {
-        return Ok(client);
-    }
     let namespace = config.default_namespace.clone();
     let shared = Arc::new(Renewing {
         config,

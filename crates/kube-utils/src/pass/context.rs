@@ -17,6 +17,8 @@ use crate::{
 /// objects together calls [`begin`](Self::begin) and [`Pass::finish`] for each.
 pub struct Passes<K> {
     shared: Arc<Shared<K>>,
+    /// The same with an urgent writer.
+    urgent: Arc<Shared<K>>,
     clock: Clock,
     is_status_optional: bool,
 }
@@ -32,6 +34,7 @@ impl<K> Clone for Passes<K> {
     fn clone(&self) -> Self {
         Self {
             shared: Arc::clone(&self.shared),
+            urgent: Arc::clone(&self.urgent),
             clock: self.clock.clone(),
             is_status_optional: self.is_status_optional,
         }
@@ -46,8 +49,17 @@ impl<K: Reported> Passes<K> {
             statuses: StatusWriter::new(writer),
             client,
         };
+        let mut statuses = shared.statuses.clone();
+        statuses.writer = statuses.writer.urgent();
+        let urgent = Shared {
+            objects: objects.clone(),
+            client: shared.client.clone(),
+            children: shared.children.urgent(),
+            statuses,
+        };
         Self {
             shared: Arc::new(shared),
+            urgent: Arc::new(urgent),
             clock: Clock::default(),
             is_status_optional: false,
         }
@@ -146,6 +158,11 @@ impl<K: Reported> Pass<K> {
     /// Whether the object is [paused](status::is_paused). One that is being deleted never is.
     pub fn is_paused(&self) -> bool {
         self.is_paused
+    }
+
+    /// Makes the rest of the pass's writes [urgent](Writer::urgent), those of its children and status too.
+    pub fn make_urgent(&mut self) {
+        self.passes.shared = Arc::clone(&self.passes.urgent);
     }
 
     /// What keeps the object's children.

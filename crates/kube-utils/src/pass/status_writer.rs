@@ -1,6 +1,6 @@
 //! Writes statuses under definitions and roles that may be another project's.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -10,16 +10,17 @@ use crate::{ApiError, Cache, Key, Write, Writer, status::Reported};
 /// How long to go without an optional status, once it has been refused.
 const REFUSAL_PAUSE: Duration = Duration::from_mins(5);
 
+#[derive(Clone)]
 pub(super) struct StatusWriter {
     pub(super) writer: Writer,
-    refused_at: Mutex<Option<Instant>>,
+    refused_at: Arc<Mutex<Option<Instant>>>,
 }
 
 impl StatusWriter {
     pub(super) fn new(writer: Writer) -> Self {
         Self {
             writer,
-            refused_at: Mutex::default(),
+            refused_at: Arc::default(),
         }
     }
 

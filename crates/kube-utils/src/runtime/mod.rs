@@ -36,7 +36,7 @@ use crate::{
     server,
     status::Reported,
     trace::Tracer,
-    writer::{Repeats, Schemas, Shared},
+    writer::{Repeats, Schemas, Shared, Urgency},
 };
 
 /// The caches, loops and listeners of one process. Several controllers can share one, and with it
@@ -79,6 +79,7 @@ impl Runtime {
         let shared = Arc::new(Shared {
             repeats: Repeats::default(),
             schemas: Schemas::default(),
+            urgency: Urgency::default(),
             client,
             fence,
             rewinds,

@@ -1,6 +1,9 @@
 //! Running without a Lease or a queue: one list, and then single passes.
 
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use futures::future::try_join_all;
 
@@ -36,7 +39,12 @@ impl Runtime {
                 plan.add_note(Weight::Problem, "Check", &Key::cluster(name), &missing);
             }
         }
+        self.rehearse_proposal(&mut plan).await;
         plan.drop_repeats();
+        // Manifests that cause no write have caused no other object's problem.
+        if let Some(proposal) = self.client().proposal().filter(|_| plan.is_empty()) {
+            plan.keep_problems_of(|kind, key| proposal.has(kind, key));
+        }
         Ok(plan)
     }
 
@@ -105,6 +113,31 @@ impl Runtime {
             }
         }
         Ok(())
+    }
+
+    /// Only the API server knows the CRDs' rules, and what admission says.
+    async fn rehearse_proposal(&self, plan: &mut Plan) {
+        let kinds: BTreeMap<_, _> = self
+            .leadership
+            .caches()
+            .iter()
+            .map(|cache| cache.kind())
+            .map(|kind| ((kind.group.clone(), kind.name.clone()), kind))
+            .collect();
+        for kind in kinds.values() {
+            for key in self.client().proposed_keys(kind) {
+                match self.client().rehearse_proposed(kind, &key).await {
+                    Ok(()) => {}
+                    Err(error) if error.is_refusal() && !error.is_unauthorized() => {
+                        plan.add_error(&kind.name, &key, &format!("the API server would refuse it: {error}"));
+                    }
+                    Err(error) => {
+                        let text = format!("it has not been checked by a dry run: {error}");
+                        plan.add_note(Weight::Note, &kind.name, &key, &text);
+                    }
+                }
+            }
+        }
     }
 
     fn forget(&self) {

@@ -33,17 +33,26 @@ impl ManifestFlags {
 }
 
 /// The objects in files or folders of YAML or JSON, as `kubectl apply -f` reads them. `-` is standard input.
-/// An error quotes none of the text.
+/// Each has an `apiVersion`, a `kind` and a name. An error quotes none of the text.
 pub fn read_manifests(paths: &[PathBuf]) -> Result<Vec<Value>, Fatal> {
     let mut objects = Vec::new();
     for path in paths {
         let about = |path: &Path, cause: String| format!("cannot read {}: {cause}", path.display());
         for file in files(path).map_err(|error| about(path, error.to_string()))? {
             for mut document in documents(&file).map_err(|cause| about(&file, cause))? {
-                match document.get_mut("items").map(Value::take) {
-                    Some(Value::Array(items)) => objects.extend(items),
-                    _ => objects.extend(Some(document).filter(|document| !document.is_null())),
+                let items = match document.get_mut("items").map(Value::take) {
+                    Some(Value::Array(items)) => items,
+                    _ => Vec::from_iter(Some(document).filter(|document| !document.is_null())),
+                };
+                let is_named = |it: &Value| {
+                    [&it["apiVersion"], &it["kind"], &it["metadata"]["name"]]
+                        .iter()
+                        .all(|it| it.is_string())
+                };
+                if !items.iter().all(is_named) {
+                    return Err(about(&file, "a manifest lacks apiVersion, kind or metadata.name".into()).into());
                 }
+                objects.extend(items);
             }
         }
     }

@@ -5,6 +5,7 @@ mod pruning;
 mod redact;
 mod repeats;
 mod rival;
+mod urgency;
 mod write;
 
 use std::{
@@ -16,6 +17,8 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
+use http::Request;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use parking_lot::{Mutex, RwLock};
 use serde_json::json;
@@ -26,14 +29,16 @@ pub use self::write::Write;
 pub(crate) use self::{
     pruning::Schemas,
     repeats::{Repeats, overwritten},
+    urgency::Urgency,
     write::Effect,
 };
 use crate::{
-    ApiError, Client, Key, Object, Plan,
+    ApiError, Cache, Client, Key, Object, Plan,
     cache::AnyCache,
     client::{MetadataOnly, decode, trim},
     lease::Fence,
     plan::Weight,
+    protobuf::{self, Message},
     rewind::Rewinds,
     scope::Scope,
 };
@@ -49,11 +54,15 @@ use crate::{
 /// A write that it is given again and again is either changed by admission, and then skipped, or undone by
 /// another writer, and then [held back](ApiError::Contested) for longer each time.
 ///
+/// Writes leave in one order of urgency: those of an [urgent](Self::urgent) writer, then the others, and last
+/// the Events, which also wait while objects queue for a pass.
+///
 /// A write that has left cannot be called back, and may land after the Lease has moved on. That is
 /// why each one also carries a precondition.
 #[derive(Clone)]
 pub struct Writer {
     manager: Arc<str>,
+    is_urgent: bool,
     shared: Arc<Shared>,
 }
 
@@ -65,6 +74,7 @@ pub(crate) struct Shared {
     pub(crate) scope: Scope,
     pub(crate) repeats: Repeats,
     pub(crate) schemas: Schemas,
+    pub(crate) urgency: Urgency,
     pub(crate) caches: RwLock<Vec<Arc<dyn AnyCache>>>,
     /// Present in a dry run.
     pub(crate) plan: Option<Mutex<Plan>>,
@@ -75,7 +85,17 @@ impl Writer {
     pub(crate) fn new(manager: &str, shared: Arc<Shared>) -> Self {
         Self {
             manager: manager.into(),
+            is_urgent: false,
             shared,
+        }
+    }
+
+    /// The same writer, for what a user is waiting for. While its writes are in flight, the runtime's others
+    /// wait: for up to 3 s, and for half of the time at most.
+    pub fn urgent(&self) -> Self {
+        Self {
+            is_urgent: true,
+            ..self.clone()
         }
     }
 
@@ -217,23 +237,35 @@ impl Writer {
         // It holds the object twice over, and many writes may be waiting.
         let secret = is_secret.then_some(effect);
         let _span = crate::trace::current::write(write.verb(), &K::kind(&()), || write.key());
-        let call = self.shared.client.call(write.request(&self.manager)?);
-        let reply = if write.unfenced {
-            call.await
-        } else {
-            self.shared.fence.guard(call).await.ok_or(ApiError::NotLeader)?
-        };
+        let caches = self.caches_of::<K>();
+        let request = protobuf::asking(write.request(&self.manager)?, sole_message::<K>(&caches));
+        let reply = Box::pin(self.call(request, write.unfenced)).await;
         let reply = reply.map_err(|error| match &secret {
             Some(effect) => redact::error(error, effect),
             None => error,
         });
         let stored = match (reply, deleted) {
-            (Err(error), Some(deleted)) if error.is_not_found() => self.forget(deleted),
-            (Ok(reply), Some(deleted)) if !lingers(&reply) => self.forget(deleted),
-            (reply, _) => self.remember(&reply?)?,
+            (Err(error), Some(deleted)) if error.is_not_found() => forget(&caches, deleted),
+            (Ok(reply), Some(deleted)) if !lingers(&reply) => forget(&caches, deleted),
+            (reply, _) => remember(&caches, &reply?)?,
         };
         self.shared.repeats.record(&attempt, || json!(stored), Instant::now());
         Ok(Some(stored))
+    }
+
+    async fn call(&self, mut request: Request<Vec<u8>>, is_unfenced: bool) -> Result<Bytes, ApiError> {
+        let Shared {
+            client, fence, urgency, ..
+        } = &*self.shared;
+        if is_unfenced {
+            return client.call(request).await;
+        }
+        request.extensions_mut().insert(fence.clone());
+        let call = async {
+            let _turn = urgency.turn(self.is_urgent).await;
+            client.call(request).await
+        };
+        fence.guard(call).await.ok_or(ApiError::NotLeader)?
     }
 
     /// What `write` would do under the installed definition. Whatever that says, a write is sent whole or not at
@@ -284,23 +316,6 @@ impl Writer {
             .await
     }
 
-    fn remember<K: Object>(&self, reply: &[u8]) -> Result<K, ApiError> {
-        let mut object = decode::<K>(reply);
-        object.iter_mut().for_each(|object| trim(object.meta_mut()));
-        let decoded = object.as_ref().map_or(&() as &dyn Any, |object| object);
-        self.caches_of::<K>()
-            .iter()
-            .for_each(|cache| cache.written(reply, decoded));
-        object
-    }
-
-    fn forget<K: Object>(&self, object: &K) -> K {
-        let key = Key::of(object);
-        let uid = object.meta().uid.as_deref().unwrap_or_default();
-        self.caches_of::<K>().iter().for_each(|cache| cache.deleted(&key, uid));
-        object.clone()
-    }
-
     fn caches_of<K: Object>(&self) -> Vec<Arc<dyn AnyCache>> {
         let path = K::url_path(&(), None);
         self.shared
@@ -320,6 +335,30 @@ impl Writer {
             .with_label_values(&[kind, verb, result])
             .inc();
     }
+}
+
+/// The table by which a reply may be read. Another cache of the kind, or another type, might need other fields.
+fn sole_message<K: Object>(caches: &[Arc<dyn AnyCache>]) -> Option<Message> {
+    match caches {
+        [cache] if (&**cache as &dyn Any).is::<Cache<K>>() => cache.kind().message,
+        _ => None,
+    }
+}
+
+fn remember<K: Object>(caches: &[Arc<dyn AnyCache>], reply: &[u8]) -> Result<K, ApiError> {
+    let mut object = decode::<K>(reply);
+    object.iter_mut().for_each(|object| trim(object.meta_mut()));
+    let decoded = object.as_ref().map_or(&() as &dyn Any, |object| object);
+    caches.iter().for_each(|cache| cache.written(reply, decoded));
+    object
+}
+
+fn forget<K: Object>(caches: &[Arc<dyn AnyCache>], object: &K) -> K {
+    let key = Key::of(object);
+    caches
+        .iter()
+        .for_each(|cache| cache.deleted(&key, crate::meta::uid(object)));
+    object.clone()
 }
 
 /// Whether the reply to a delete shows an object that stays for now, held by a grace period or a

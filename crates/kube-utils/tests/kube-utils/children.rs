@@ -416,3 +416,53 @@ async fn single_passes_share_a_runtime_and_see_the_cluster_as_it_is() {
     assert!(cluster.get("ConfigMap", "shop/unasked").await.is_some());
     assert_eq!(log.count("installed"), 1);
 }
+
+/// Keeps one book, and does not look for it first.
+struct Hasty(Cache<ConfigMap>);
+
+impl ObjectReconciler for Hasty {
+    type Object = Shelf;
+
+    async fn reconcile(&self, pass: &mut Pass<Shelf>) -> Result<Next, Failure> {
+        let shelf = pass.object();
+        let name = &shelf.spec.books[0];
+        let found = pass.children().find(shelf, &self.0, &key(name)).await?;
+        let book = Child::new(&ConfigMap::default()).named(name).label("shelf", "any");
+        pass.children().keep_found(shelf, found, &book).await?;
+        Ok(Next::OnChange)
+    }
+}
+
+#[tokio::test]
+async fn a_new_owner_creates_without_a_read_and_reads_once_that_has_failed() {
+    let cluster = Cluster::start().await;
+    crate::support::install_published(&cluster, definition()).await;
+    cluster.apply(&config_map("taken", "theirs")).await;
+    let link = Link::to(&cluster.client()).await;
+    let mut runtime = runtime(&link);
+    let shelves = runtime.cache(shop());
+    let maps = runtime.cache(shop().labelled(Expression::Exists("shelf".into())));
+    runtime.reconcile(
+        Loop::new("shelves").of(&shelves),
+        runtime.passes(&shelves, "test").by(Hasty(maps)),
+    );
+    let _running = Running::leading(runtime).await;
+
+    cluster.apply(&shelf("a", &["free"])).await;
+    cluster.apply(&shelf("b", &["taken"])).await;
+    wait_for_state(&cluster, "a", "Ready").await;
+    wait_for_state(&cluster, "b", "Stalled NameConflict").await;
+    let verbs = |key: &str| -> Vec<_> {
+        link.requests()
+            .iter()
+            .filter(|it| it.key == key)
+            .map(|it| it.verb)
+            .collect()
+    };
+    assert_eq!(verbs("shop/free"), ["create"]);
+    let taken = verbs("shop/taken");
+    assert!(
+        taken[0] == "create" && taken[1..].iter().all(|verb| *verb == "get"),
+        "{taken:?}"
+    );
+}

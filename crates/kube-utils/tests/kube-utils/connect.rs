@@ -59,6 +59,16 @@ async fn a_server_that_is_not_trusted_says_what_the_kubeconfig_needs() {
     assert!(error.to_string().contains("has to be the CA that issued"), "{error}");
 }
 
+#[tokio::test]
+async fn a_token_file_may_end_in_a_line_break() {
+    let (cluster, scratch) = (Cluster::start().await, Scratch::new());
+    let mut file = kubeconfig(&cluster);
+    let token = format!("{}\r\n", file["users"][0]["user"]["token"].as_str().unwrap());
+    file["users"][0]["user"] = json!({"tokenFile": scratch.write("token", token)});
+    let runtime = connected(&scratch, &file).await;
+    assert_eq!(runtime.client().get::<Namespace>(&Key::cluster("none")).await, Ok(None));
+}
+
 fn kubeconfig(cluster: &Cluster) -> Value {
     documents(&std::fs::read_to_string(cluster.control_plane().kubeconfig()).unwrap()).remove(0)
 }

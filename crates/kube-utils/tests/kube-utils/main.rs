@@ -8,6 +8,7 @@ mod connect;
 mod election;
 mod events;
 mod pitfalls;
+mod protobuf;
 mod pruning;
 mod rewind;
 mod scope;

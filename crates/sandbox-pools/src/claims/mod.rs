@@ -66,6 +66,9 @@ impl ObjectReconciler for ClaimReconciler {
         // The status leaves beside the Pod's patch, so the binding writes it.
         pass.leave_status();
         let claim = Arc::clone(pass.object());
+        if !claim.is_ready() && expiry(&claim).is_none_or(|time| pass.now() < time) {
+            pass.make_urgent();
+        }
         let outcome = match expiry(&claim) {
             Some(time) if time <= pass.now() => self.expire(pass).await,
             _ if pass.is_paused() => self.show(pass).await,
@@ -199,7 +202,7 @@ pub(crate) fn install(
     let passes = runtime.passes(&claims, MANAGER).with_clock(options.clock.clone());
     let applier = Applier {
         policies: Arc::clone(policies),
-        pods: runtime.children(&inventory.sandboxes, sandboxes::MANAGER),
+        pods: runtime.children(&inventory.sandboxes, sandboxes::MANAGER).urgent(),
         metrics: ClaimMetrics::new(runtime.registry(), inventory)?,
         memory: Memory::default().follow(&claims),
         caches: Caches {

@@ -58,6 +58,10 @@ impl ObjectReconciler for SandboxReconciler {
         if self.options.queue.is_reserved(&key) {
             return Ok(Next::After(RESERVATION_RECHECK));
         }
+        // Somebody is waiting for it, as nobody is for a member.
+        if !pass.object().is_member() && !pass.object().is_ready() {
+            pass.make_urgent();
+        }
         let span = self.options.tracer.start("ReconcileSandbox", &pass.object().metadata);
         let remembered = self.memory.get(&**pass.object());
         let observed = self.caches.observe(pass, &remembered, &self.options).await;

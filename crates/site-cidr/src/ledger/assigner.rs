@@ -236,7 +236,8 @@ impl Assigner {
 
     /// The writer gives up by itself when the runtime's own Lease runs out.
     async fn assign(&self, node: &Slim<Node>, patch: Value) -> Result<(), ApiError> {
-        let sending = self.context.writer.send(Write::patch(node, patch));
+        let writer = self.context.writer.urgent();
+        let sending = writer.send(Write::patch(node, patch));
         let Some(fence) = &self.context.options.lease_fence else {
             return sending.await.map(drop);
         };
@@ -272,7 +273,13 @@ impl Assigner {
         if let Some(node) = latest.as_deref().filter(|node| is_exposed(node))
             && let Some(patch) = void_patches(node, epoch)
         {
-            latest = match self.context.writer.send(Write::patch(node, patch).any_version()).await {
+            latest = match self
+                .context
+                .writer
+                .urgent()
+                .send(Write::patch(node, patch).any_version())
+                .await
+            {
                 Ok(reply) => Some(Arc::new(reply)),
                 Err(error) if error.is_not_found() => None,
                 Err(error) => return Err(failure(&error)),

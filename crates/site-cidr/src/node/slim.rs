@@ -7,7 +7,13 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{OwnerReference, Time},
 };
 use kube::{Resource, core::ObjectMeta};
-use kube_utils::{Cache, Change, Runtime, Watch};
+use kube_utils::{
+    Cache, Change, Runtime, Watch,
+    protobuf::{
+        METADATA, Message,
+        Shape::{self, List, Object, Text},
+    },
+};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::kube_proxy::evidence::K3S_ARGS_ANNOTATION;
@@ -15,6 +21,23 @@ use crate::kube_proxy::evidence::K3S_ARGS_ANNOTATION;
 /// A page of whole Nodes, at the usual size, takes more memory than a thousand slim ones.
 const NODES_PER_PAGE: u32 = 100;
 const OUR_ANNOTATIONS: &str = "net.unbounded-cloud.io/";
+
+/// What [`Slim`] reads of a Node.
+const NODE: Message = &[
+    (1, "metadata", METADATA),
+    (
+        2,
+        "spec",
+        Object(&[
+            (1, "podCIDR", Text),
+            (5, "taints", List(&TAINT)),
+            (7, "podCIDRs", List(&Text)),
+        ]),
+    ),
+    (3, "status", Object(&[(5, "addresses", List(&ADDRESS))])),
+];
+const TAINT: Shape = Object(&[(1, "key", Text), (2, "value", Text), (3, "effect", Text)]);
+const ADDRESS: Shape = Object(&[(1, "type", Text), (2, "address", Text)]);
 
 /// A Node or a Pod with only the fields that the reconcilers read. The rest is never even parsed.
 ///
@@ -187,8 +210,9 @@ impl<K: Resource<DynamicType = ()>> Resource for Slim<K> {
 
 /// The one cache of Nodes that all reconcilers share.
 pub(crate) fn node_cache(runtime: &mut Runtime) -> Cache<Slim<Node>> {
+    let watch = Watch::all().in_pages_of(NODES_PER_PAGE).in_protobuf(NODE);
     // A block that only looks free must never be given.
-    runtime.cache(Watch::all().in_pages_of(NODES_PER_PAGE).listing_after_breaks())
+    runtime.cache(watch.listing_after_breaks())
 }
 
 /// Whether nothing changed that a decision reads.

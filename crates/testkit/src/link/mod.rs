@@ -286,7 +286,7 @@ async fn handle(State(shared): State<Arc<Shared>>, request: axum::extract::Reque
         (_, Fault::LoseReply) => std::future::pending().await,
         (_, Fault::Misreport(code)) => refusal(code),
         (Ok(Some(response)), _) if record.verb == "watch" && response.status().is_success() => {
-            response.map(|events| shared.watches.relay(&record.resource, events))
+            shared.watches.relay(&record.resource, response)
         }
         (Ok(Some(response)), _) => response.map(Body::new),
         _ => refusal(502),
