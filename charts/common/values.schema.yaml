@@ -2,6 +2,7 @@
 $schema: http://json-schema.org/draft-07/schema#
 type: object
 additionalProperties: false
+required: [crds, image, leaderElection, log, podDisruptionBudget, serviceAccount, serviceMonitor]
 definitions:
   strings: {type: array, items: {type: string}}
   stringMap: {type: object, additionalProperties: {type: string}}
@@ -19,9 +20,10 @@ properties:
     type: object
     additionalProperties: false
     properties:
-      repository: {type: string, minLength: 1}
-      tag: {type: [string, integer]}
-      digest: {type: string}
+      # Without a tag or a digest. Only a registry's port comes after a colon.
+      repository: {type: string, pattern: '^([^/@]+/)*[^/:@]+$'}
+      tag: {type: [string, number]}
+      digest: {type: string, pattern: '^(sha(256|512):[0-9a-f]+)?$'}
       pullPolicy: {enum: [Always, IfNotPresent, Never]}
   imagePullSecrets: {$ref: '#/definitions/objects'}
   fullnameOverride: {type: string}

@@ -42,6 +42,7 @@ renders what is particular to the controller, as YAML:
 {{- define "sextet.service" -}}
 {{- $root := .root }}
 {{- with .own.ports }}
+{{- $_ := include "sextet.serviceName" (include "sextet.fullname" $root) }}
 ---
 apiVersion: v1
 kind: Service

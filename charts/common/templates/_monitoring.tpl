@@ -11,7 +11,7 @@
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ $service }}
+  name: {{ include "sextet.serviceName" $service }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- merge (dict "app.kubernetes.io/component" "metrics") (include "sextet.labels" . | fromYaml) | toYaml | nindent 4 }}

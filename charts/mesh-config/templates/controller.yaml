@@ -3,6 +3,11 @@
 {{- $isInjected := has $source (list "generated" "spire") -}}
 {{- $configuration := include "mesh-config.configurationName" . -}}
 {{- $whole := (.Values.replacement).enabled | default false -}}
+{{- if and (eq $source "secret") (not .Values.tls.caBundle) (not .Values.webhook.annotations) }}
+{{- fail "tls.source=secret needs tls.caBundle, or webhook.annotations for an injector: the API server would not trust the webhook" }}
+{{- else if and $source (ne $source "secret") .Values.tls.secretName }}
+{{- fail "tls.secretName needs tls.source=secret" }}
+{{- end }}
 {{- if $whole }}
 {{- if .Values.watchNamespaces }}
 {{- fail "replacement.enabled works for the whole cluster, so it cannot go with watchNamespaces" }}

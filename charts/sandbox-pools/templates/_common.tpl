@@ -84,6 +84,7 @@ renders what is particular to the controller, as YAML:
 {{- define "sandbox-pools.service" -}}
 {{- $root := .root }}
 {{- with .own.ports }}
+{{- $_ := include "sandbox-pools.serviceName" (include "sandbox-pools.fullname" $root) }}
 ---
 apiVersion: v1
 kind: Service
@@ -304,7 +305,7 @@ spec:
 apiVersion: v1
 kind: Service
 metadata:
-  name: {{ $service }}
+  name: {{ include "sandbox-pools.serviceName" $service }}
   namespace: {{ .Release.Namespace | quote }}
   labels:
     {{- merge (dict "app.kubernetes.io/component" "metrics") (include "sandbox-pools.labels" . | fromYaml) | toYaml | nindent 4 }}
@@ -352,8 +353,21 @@ spec:
 
 {{/* The name of the release's namespaced objects. It leaves room for a suffix. */}}
 {{- define "sandbox-pools.fullname" -}}
-{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- $part := .Chart.Name | lower | replace "_" "-" -}}
+{{- $name := printf "%s-%s" .Release.Name $part -}}
+{{- if .Chart.IsRoot -}}
+{{- $name = ternary .Release.Name $name (contains $part .Release.Name) -}}
+{{- else if gt (len $name) 52 -}}
+{{- /* Under an umbrella, only the end tells the charts apart. */ -}}
+{{- $name = printf "%s-%s" (trunc 43 $name | trimSuffix "-") (sha256sum $name | trunc 8) -}}
+{{- end -}}
 {{- .Values.fullnameOverride | default $name | trunc 52 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* Takes a name for a Service, which may have less in it than a release's. */}}
+{{- define "sandbox-pools.serviceName" -}}
+{{- if not (regexMatch "^[a-z][-a-z0-9]*$" .) }}{{ fail (printf "a Service cannot be called %s; set fullnameOverride to a name that starts with a letter, and has no dots" .) }}{{ end -}}
+{{ . }}
 {{- end -}}
 
 {{/* The name of its objects outside its namespace, which releases elsewhere must not share. */}}
@@ -390,7 +404,8 @@ spec:
 
 {{- define "sandbox-pools.image" -}}
 {{- with .Values.image -}}
-{{ include "sandbox-pools.mirrored" (list $ .repository) }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ if kindIs "float64" .tag }}{{ int64 .tag }}{{ else }}{{ .tag | default $.Chart.AppVersion }}{{ end }}{{ end }}
+{{- if kindIs "float64" .tag }}{{ fail "image.tag needs quotes, or --set-string: as a number, 1.0 would be read as 1" }}{{ end -}}
+{{ include "sandbox-pools.mirrored" (list $ .repository) }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
 {{- end -}}
 {{- end -}}
 

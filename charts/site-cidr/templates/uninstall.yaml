@@ -36,6 +36,7 @@ metadata: {{ dict "name" $name "namespace" .Release.Namespace "labels" $labels "
 spec:
   backoffLimit: 2
   activeDeadlineSeconds: 240
+  ttlSecondsAfterFinished: 120
   template:
     metadata:
       labels: {{ merge dict (.Values.commonLabels | default dict) (.Values.podLabels | default dict) | toJson }}

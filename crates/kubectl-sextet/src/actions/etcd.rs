@@ -126,6 +126,10 @@ pub(crate) async fn restore(cluster: &Cluster, flags: &RestoreFlags) -> Result<O
                 done.saved_as
             ))?;
         }
+        terminal::note(Tone::Faint.of(format!(
+            "One member serves it, and any others now join: kubectl sextet -n {namespace} status etcdcluster/{}",
+            flags.cluster
+        )));
     }
     Ok(Outcome::Fine)
 }

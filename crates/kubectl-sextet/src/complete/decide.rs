@@ -156,6 +156,7 @@ mod tests {
                 format!("{prefix}<{} in {}>", kind.name, to.namespace.unwrap_or_default())
             }
             (Offer::Files, _) => "<files>".into(),
+            (Offer::Contexts, _) => "<contexts>".into(),
         }
     }
 

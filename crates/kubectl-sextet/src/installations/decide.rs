@@ -50,7 +50,19 @@ impl Claim {
 }
 
 pub(super) fn deployed(controller: &Controller, deployment: &Deployment) -> Deployed {
+    let conditions = deployment
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
+    let message = |type_: &str, status: &str| {
+        conditions
+            .clone()
+            .find(|it| it.type_.as_deref() == Some(type_) && it.status.as_deref() == Some(status))?
+            .message
+            .clone()
+    };
     Deployed {
+        problem: message("ReplicaFailure", "True").or_else(|| message("Progressing", "False")),
         key: Key::of(deployment),
         version: meta::label(deployment, "app.kubernetes.io/version").map(str::to_owned),
         replicas: deployment.spec.replicas.unwrap_or(1),

@@ -42,6 +42,9 @@ pub(crate) struct Deployed {
     pub(crate) version: Option<String>,
     pub(crate) replicas: i32,
     pub(crate) ready_replicas: i32,
+    /// Why it cannot create Pods, or has given up its rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) problem: Option<String>,
     #[serde(skip)]
     pub(crate) launch: Launch,
 }

@@ -114,6 +114,13 @@ async fn manifests_fail_for_their_own_faults_and_for_no_others() {
     cluster
         .apply_yaml(&example("grant-issuer", "trusted.yaml").replace("namespace: media", "namespace: shop"))
         .await;
+    let refused = json!({"type": "ReplicaFailure", "status": "True", "message": "violates PodSecurity"});
+    cluster
+        .patch_status("Deployment", "keys/grant-issuer", json!({"conditions": [refused]}))
+        .await;
+    run(&cluster, "status -A")
+        .await
+        .shows(2, &["Deployment keys/grant-issuer: violates PodSecurity"]);
     let report = run(&cluster, "status -n media -n shop -o json").await.json();
     assert_eq!(
         (&report["notInstalled"], &report["controllers"][0]["namespaces"]),
@@ -136,6 +143,7 @@ async fn the_trouble_of_another_object_fails_no_manifest_that_changes_nothing() 
         "--leader-elect=false",
         "--node-taint-guard=false",
         "--webhook-bind-address=0",
+        "--fallback-namespace=mesh",
     ];
     let mut command = controller("mesh-config");
     command

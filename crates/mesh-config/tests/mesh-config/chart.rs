@@ -53,6 +53,15 @@ async fn it_makes_no_certificate_and_sets_only_the_users_bundle() {
             .contains(&format!("--webhook-config-name={CONFIGURATION}"))
     );
 
+    chart()
+        .assert_refuses(
+            &json!({"tls": {"source": "secret", "secretName": "own"}}),
+            "needs tls.caBundle",
+        )
+        .await;
+    chart()
+        .assert_refuses(&json!({"tls": {"secretName": "own"}}), "needs tls.source")
+        .await;
     let objects = chart()
         .with(&json!({"tls": {"source": "secret", "secretName": "own", "caBundle": "PEM"}}))
         .render()

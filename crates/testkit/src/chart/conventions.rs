@@ -1,6 +1,6 @@
 //! What every chart promises.
 
-use std::{fs, path::Path, process::Command};
+use std::{collections::BTreeSet, fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -68,13 +68,31 @@ impl Chart {
         let blanked = ["tolerations", "extraArgs", "extraEnv", "podLabels"].map(|name| format!("--set={name}=null"));
         Process::output(self.helm(&["template"]).args(blanked)).await;
 
-        let mut mistyped = Process::spawn(&mut self.clone().with(&json!({"replica": 3})).helm(&["template"]));
-        assert!(
-            !mistyped.wait().await.success() && mistyped.stderr().contains("replica"),
-            "a mistyped value is accepted"
-        );
+        for (values, cause) in [
+            (json!({"replica": 3}), "replica"),
+            (json!({"image": {"tag": 1.0}}), "needs quotes"),
+            (
+                json!({"image": {"repository": "registry.example:5000/a:1"}}),
+                "repository",
+            ),
+            (
+                json!({"fullnameOverride": "1st", "serviceMonitor": {"enabled": true}}),
+                "starts with a letter",
+            ),
+        ] {
+            self.assert_refuses(&values, cause).await;
+        }
         self.assert_stands_alone(&objects).await;
         self.assert_takes_the_usual_values().await;
+    }
+
+    /// Fails unless it does not render with `values`, and names `cause`.
+    pub async fn assert_refuses(&self, values: &Value, cause: &str) {
+        let (code, output) = crate::run(&mut self.clone().with(values).helm(&["template"])).await;
+        assert!(
+            code != 0 && output.contains(cause),
+            "{values} should be refused for {cause:?}"
+        );
     }
 
     /// Copied out, it renders the same again. It works under an umbrella, even twice.
@@ -98,19 +116,29 @@ impl Chart {
         );
 
         let dependency = |alias: &str| json!({"name": self.name, "version": "*", "alias": alias, "condition": format!("{alias}.enabled")});
-        let dependencies = ["one", "two", "off"].map(dependency);
+        let dependencies = ["one", "Two_b", "off"].map(dependency);
         let chart = json!({"apiVersion": "v2", "name": "umbrella", "version": "1.0.0", "dependencies": dependencies});
         scratch.write("umbrella/Chart.yaml", chart.to_string());
         let part = |enabled| json!({"enabled": enabled, "crds": {"install": false}});
-        let values = json!({"global": {"imageRegistry": "mirror.example/all"}, "one": part(true), "two": part(true), "off": part(false)});
+        let values = json!({"global": {"imageRegistry": "mirror.example/all"}, "one": part(true), "Two_b": part(true), "off": part(false)});
         scratch.write("umbrella/values.yaml", values.to_string());
-        let rendered = documents(&Process::output(&mut helm(&["template", "all"], &scratch.join("umbrella"))).await);
-        let deployments = rendered.iter().filter(|object| object["kind"] == "Deployment");
-        let images: Vec<_> = deployments
-            .map(|it| &it["spec"]["template"]["spec"]["containers"][0]["image"])
-            .collect();
-        let wanted = format!("mirror.example/all/sextet/{}:{}", self.name, env!("CARGO_PKG_VERSION"));
-        assert_eq!(images, [&json!(wanted); 2]);
+        let image = format!("mirror.example/all/sextet/{}:{}", self.name, env!("CARGO_PKG_VERSION"));
+        for release in ["one-two-b", &"long".repeat(13)] {
+            let rendered = Process::output(&mut helm(&["template", release], &scratch.join("umbrella"))).await;
+            let mut deployments = documents(&rendered);
+            deployments.retain(|object| object["kind"] == "Deployment");
+            let names: BTreeSet<&str> = deployments
+                .iter()
+                .map(|it| it["metadata"]["name"].as_str().unwrap())
+                .collect();
+            let is_valid = |name: &&str| name.len() <= 52 && !name.contains(['T', '_']);
+            assert!(names.len() == 2 && names.iter().all(is_valid), "{names:?}");
+            assert!(
+                deployments
+                    .iter()
+                    .all(|it| it["spec"]["template"]["spec"]["containers"][0]["image"] == image)
+            );
+        }
     }
 
     async fn assert_takes_the_usual_values(&self) {

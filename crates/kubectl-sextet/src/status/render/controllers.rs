@@ -26,7 +26,13 @@ pub(super) fn table(report: &Report) -> Vec<Line> {
         .any(|installation| installation.deployment.is_some());
     let [version, pods] = if has_deployments { ["VERSION", "PODS"] } else { ["", ""] };
     let headings = headings(&["  NAME", "STATE", "NAMESPACE", version, pods, "LEADER", "SERVES"]);
-    terminal::table([vec![headings], rows].concat())
+    let problem = |installation: &Installation| {
+        let deployed = installation.deployment.as_ref()?;
+        Some(Tone::Bad.of(format!("  Deployment {}: {}", deployed.key, deployed.problem.as_ref()?)))
+    };
+    let mut lines = terminal::table([vec![headings], rows].concat());
+    lines.extend(report.controllers.iter().filter_map(problem));
+    lines
 }
 
 fn row(installation: &Installation) -> Vec<Line> {

@@ -166,6 +166,7 @@ mod tests {
     ) -> Installation {
         let key = Key::new(namespace, controller.name);
         let deployed = Deployed {
+            problem: None,
             key: key.clone(),
             version: Some("0.1.0".into()),
             replicas: 2,
