@@ -298,13 +298,13 @@ spec:
                     type: integer
                   schedule:
                     description: When to take them instead, in cron syntax and UTC.
+                    maxLength: 16384
                     type: string
                     x-kubernetes-validations:
-                    - message: write five cron fields, in UTC, such as 0 3 * * *, or a word such as @daily
+                    - message: "write five cron fields in UTC, such as 0 3 * * *: minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-7; or @hourly, @daily, @weekly, @monthly or @yearly"
                       optionalOldSelf: true
                       rule: >-
-                        (self.trim().matches('^(@\\w+|\\S+(\\s+\\S+){4})?$')) || oldSelf.hasValue() &&
-                        (self == oldSelf.value())
+                        (self.trim().matches('(?i)^(@(hourly|daily|weekly|monthly|yearly|annually)|([-,*]|/\\d+|\\b0*([1-5]?\\d)\\b)+\\s+([-,*]|/\\d+|\\b0*(1?\\d|2[0-3])\\b)+\\s+([-,*]|/\\d+|\\b0*([1-9]|[12]\\d|3[01])\\b|[?LW]|\\b0*([1-9]|[12]\\d|3[01])W)+\\s+([-,*]|/\\d+|\\b0*([1-9]|1[0-2])\\b|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+\\s+([-,*]|/\\d+|\\b0*([0-7])\\b|[?+#L]|\\b[0-7]L|sun|mon|tue|wed|thu|fri|sat)+)?$')) || oldSelf.hasValue() && (self == oldSelf.value())
                   storage:
                     description: Where to store them.
                     properties:
@@ -463,13 +463,13 @@ spec:
                     description: >-
                       When to restore the newest backup into a Pod of its own and compare it with the
                       cluster, in cron syntax and UTC. Empty means never.
+                    maxLength: 16384
                     type: string
                     x-kubernetes-validations:
-                    - message: write five cron fields, in UTC, such as 0 3 * * *, or a word such as @daily
+                    - message: "write five cron fields in UTC, such as 0 3 * * *: minute 0-59, hour 0-23, day 1-31, month 1-12 and weekday 0-7; or @hourly, @daily, @weekly, @monthly or @yearly"
                       optionalOldSelf: true
                       rule: >-
-                        (self.trim().matches('^(@\\w+|\\S+(\\s+\\S+){4})?$')) || oldSelf.hasValue() &&
-                        (self == oldSelf.value())
+                        (self.trim().matches('(?i)^(@(hourly|daily|weekly|monthly|yearly|annually)|([-,*]|/\\d+|\\b0*([1-5]?\\d)\\b)+\\s+([-,*]|/\\d+|\\b0*(1?\\d|2[0-3])\\b)+\\s+([-,*]|/\\d+|\\b0*([1-9]|[12]\\d|3[01])\\b|[?LW]|\\b0*([1-9]|[12]\\d|3[01])W)+\\s+([-,*]|/\\d+|\\b0*([1-9]|1[0-2])\\b|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)+\\s+([-,*]|/\\d+|\\b0*([0-7])\\b|[?+#L]|\\b[0-7]L|sun|mon|tue|wed|thu|fri|sat)+)?$')) || oldSelf.hasValue() && (self == oldSelf.value())
                 type: object
                 x-kubernetes-validations:
                 - message: give a schedule or intervalInSeconds, and not both
@@ -618,13 +618,43 @@ spec:
                       type: object
                     type: array
                   limits:
-                    additionalProperties:
-                      x-kubernetes-int-or-string: true
+                    properties:
+                      cpu:
+                        pattern: ^\s*[+]?[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?\s*$
+                        x-kubernetes-preserve-unknown-fields: true
+                      ephemeral-storage:
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size such as 512Mi, 1Gi or 1G, with no B
+                          optionalOldSelf: true
+                          rule: "((type(self) == int ? self >= 0 : isQuantity(self.trim()) && !self.startsWith('-'))) || oldSelf.hasValue() && (self == oldSelf.value())"
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size such as 512Mi, 1Gi or 1G, with no B
+                          optionalOldSelf: true
+                          rule: "((type(self) == int ? self >= 0 : isQuantity(self.trim()) && !self.startsWith('-'))) || oldSelf.hasValue() && (self == oldSelf.value())"
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   requests:
-                    additionalProperties:
-                      x-kubernetes-int-or-string: true
+                    properties:
+                      cpu:
+                        pattern: ^\s*[+]?[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?\s*$
+                        x-kubernetes-preserve-unknown-fields: true
+                      ephemeral-storage:
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size such as 512Mi, 1Gi or 1G, with no B
+                          optionalOldSelf: true
+                          rule: "((type(self) == int ? self >= 0 : isQuantity(self.trim()) && !self.startsWith('-'))) || oldSelf.hasValue() && (self == oldSelf.value())"
+                      memory:
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size such as 512Mi, 1Gi or 1G, with no B
+                          optionalOldSelf: true
+                          rule: "((type(self) == int ? self >= 0 : isQuantity(self.trim()) && !self.startsWith('-'))) || oldSelf.hasValue() && (self == oldSelf.value())"
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               restorePolicy:
                 description: >-
@@ -1360,6 +1390,10 @@ spec:
                             additionalProperties:
                               x-kubernetes-int-or-string: true
                             type: object
+                            x-kubernetes-validations:
+                            - message: write storage as a size such as 8Gi or 8G, with no B
+                              optionalOldSelf: true
+                              rule: "(!('storage' in self) || (type(self['storage']) == int ? self['storage'] >= 0 : isQuantity(self['storage'].trim()) && !self['storage'].startsWith('-'))) || oldSelf.hasValue() && (self == oldSelf.value())"
                         type: object
                       selector:
                         properties:

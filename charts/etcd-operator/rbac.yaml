@@ -159,6 +159,14 @@ election:
   verbs:
   - create
   inOwnNamespace: true
+ownImage:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - get
+  inOwnNamespace: true
 secureMetrics:
 - apiGroups:
   - authentication.k8s.io

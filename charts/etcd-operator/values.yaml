@@ -3,8 +3,8 @@
 clusterDomain: cluster.local
 # The etcd image, without a tag. Changing it, or imageRegistry, restarts every member, one at a time.
 etcdImageRepository: gcr.io/etcd-development/etcd
-# The image that receives the snapshot in a restore. By default, the operator's own. It is pulled in
-# the cluster's namespace, without this chart's imagePullSecrets. imageRegistry applies to it too.
+# The image that receives the snapshot in a restore. By default, the one that the operator's own Pod has.
+# It is pulled in the cluster's namespace, without this chart's imagePullSecrets. imageRegistry applies to it too.
 helperImage: ""
 # The keys that a template's annotations may have although they lift the members' confinement.
 allowedAnnotations: []

@@ -116,13 +116,15 @@ impl App for EtcdOperator {
             None => own_image(runtime, settings).await?,
             given => given,
         };
+        let helper_image = helper_image.unwrap_or_else(|| Environment::default().helper_image);
+        tracing::info!(helper_image, "restores and verifications will run this image");
         let mut options = Options {
             environment: Environment {
                 cluster_domain: self.cluster_domain,
                 allowed_annotations: self.allowed_annotations,
                 ambient_credentials_namespaces: self.ambient_credentials_namespaces,
                 etcd_image_repository: self.etcd_image_repository,
-                helper_image: helper_image.unwrap_or_else(|| Environment::default().helper_image),
+                helper_image,
             },
             workers: self.workers,
             ..Options::default()
@@ -141,13 +143,16 @@ impl App for EtcdOperator {
     }
 }
 
-/// The image of this very container, if it runs in a Pod.
+/// The image of this very container, if it runs in a Pod. Only the Pod shows what Kustomize or admission has made of it.
 async fn own_image(runtime: &Runtime, settings: &Settings) -> Result<Option<String>, Fatal> {
     let name = env::var("KUBERNETES_SERVICE_HOST").and_then(|_| env::var("POD_NAME").or_else(|_| env::var("HOSTNAME")));
     let Ok(name) = name else { return Ok(None) };
     let pod = runtime.client().get::<Pod>(&Key::new(&settings.namespace, &name)).await;
     let pod = pod.map_err(|error| format!("cannot find our own image; set --helper-image: {}", error.with_remedy()))?;
-    Ok(pod.and_then(|pod| pod.spec?.containers.into_iter().next()?.image))
+    let containers = pod.and_then(|pod| pod.spec).unwrap_or_default().containers;
+    // A mesh may put its sidecar first.
+    let own = containers.iter().find(|container| container.name == NAME);
+    Ok(own.or(containers.first()).and_then(|container| container.image.clone()))
 }
 
 /// Empty is upstream's default, and gives names that no DNS serves.

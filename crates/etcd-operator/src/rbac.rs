@@ -7,7 +7,15 @@ const STATUSES: &[&str] = &["etcdbackups/status", "etcdclusters/status", "etcdre
 const KEEP: &[&str] = &["get", "list", "watch", "create", "patch", "delete"];
 
 /// What the operator needs to be allowed, apart from the Lease.
-pub const RBAC: &[RuleSet] = &[RuleSet {
+pub const RBAC: &[RuleSet] = &[BASE, OWN_IMAGE];
+
+/// Without `--helper-image`, the program reads its own Pod, whose namespace it may not serve.
+const OWN_IMAGE: RuleSet = RuleSet {
+    name: "ownImage",
+    rules: &[Rule::new("", &["pods"], &["get"]).in_own_namespace()],
+};
+
+const BASE: RuleSet = RuleSet {
     name: "base",
     rules: &[
         Rule::new(GROUP, KINDS, &["get", "list", "watch", "patch"]),
@@ -25,4 +33,4 @@ pub const RBAC: &[RuleSet] = &[RuleSet {
         Rule::new("policy", &["poddisruptionbudgets"], KEEP),
         EVENTS,
     ],
-}];
+};

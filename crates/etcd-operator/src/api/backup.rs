@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{BackupStorage, is_default};
 
+/// The operator takes no longer one. Without a bound, the API server finds the rule on a schedule too dear.
+const LONGEST_SCHEDULE: usize = 16 * 1024;
+
 /// When and where to store snapshots.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +19,7 @@ pub struct BackupSpec {
     pub interval_in_seconds: i64,
     /// When to take them instead, in cron syntax and UTC.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = LONGEST_SCHEDULE))]
     pub schedule: String,
     /// How many backups to keep. Zero means 96 unless there is a `maxAge`, and less keeps all.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -30,6 +34,7 @@ pub struct BackupSpec {
     /// When to restore the newest backup into a Pod of its own and compare it with the cluster, in cron syntax
     /// and UTC. Empty means never.
     #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = LONGEST_SCHEDULE))]
     pub verify_schedule: String,
     /// Where to store them.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -4,6 +4,7 @@ mod backup;
 mod keys;
 mod names;
 mod requests;
+mod resources;
 mod rules;
 mod spec;
 mod status;

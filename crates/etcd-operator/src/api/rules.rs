@@ -12,10 +12,10 @@ pub(super) const LABEL_VALUES: [&str; 2] = [
 ];
 
 const NAME: &str = "'^[a-z][-a-z0-9]{0,52}$'";
-/// The API server prices a pattern by its length, and the exact ones of keys and schedules would be too dear.
+/// The API server prices a pattern by its length, and the exact one of keys would be too dear.
 const KEY: &str = r"([-a-z0-9.]+/)?\\w[-\\w.]{0,62}";
-const CRON: &str = r"self.trim().matches('^(@\\w+|\\S+(\\s+\\S+){4})?$')";
-const CRON_WANTED: &str = "write five cron fields, in UTC, such as 0 3 * * *, or a word such as @daily";
+const CRON_WANTED: &str = "write five cron fields in UTC, such as 0 3 * * *: minute 0-59, hour 0-23, day 1-31, month 1-12 \
+                           and weekday 0-7; or @hourly, @daily, @weekly, @monthly or @yearly";
 const TIME_WANTED: &str = "write a number with a unit (ms, s, m, h, d, w), such as 12h or 30d";
 
 pub(super) fn of_cluster() -> Vec<Validation> {
@@ -51,6 +51,7 @@ pub(super) fn of_cluster() -> Vec<Validation> {
     [
         basics.into(),
         claims(),
+        resources(),
         metadata(),
         confinement(),
         tuning(),
@@ -103,7 +104,23 @@ fn claims() -> Vec<Validation> {
             "IT.?spec.resources.requests.storage.hasValue()",
             "give spec.resources.requests.storage, such as 8Gi",
         ),
+        Validation::of(
+            "spec.volumeClaimTemplate.spec.resources.requests",
+            format!("!('storage' in self) || {}", is_amount("self['storage']")),
+            "write storage as a size such as 8Gi or 8G, with no B",
+        ),
     ]
+}
+
+fn resources() -> Vec<Validation> {
+    let sizes = [
+        "spec.resources.limits.memory",
+        "spec.resources.requests.memory",
+        "spec.resources.limits.ephemeral-storage",
+        "spec.resources.requests.ephemeral-storage",
+    ];
+    let wanted = "write a size such as 512Mi, 1Gi or 1G, with no B";
+    sizes.map(|path| Validation::of(path, is_amount("self"), wanted)).into()
 }
 
 fn metadata() -> Vec<Validation> {
@@ -225,8 +242,8 @@ fn backups() -> Vec<Validation> {
         )
     };
     vec![
-        Validation::of("spec.backup.schedule", CRON, CRON_WANTED),
-        Validation::of("spec.backup.verifySchedule", CRON, CRON_WANTED),
+        Validation::of("spec.backup.schedule", is_schedule(), CRON_WANTED),
+        Validation::of("spec.backup.verifySchedule", is_schedule(), CRON_WANTED),
         Validation::of("spec.backup.maxAge", is_time("self"), TIME_WANTED),
         across(
             "spec.backup",
@@ -309,6 +326,25 @@ fn across(path: &'static str, rule: &str, message: &str) -> Validation {
 
 fn gives(field: &str) -> String {
     format!("IT.?{field}.orValue('') != ''")
+}
+
+fn is_amount(value: &str) -> String {
+    format!("(type({value}) == int ? {value} >= 0 : isQuantity({value}.trim()) && !{value}.startsWith('-'))")
+}
+
+/// It knows the words, and the numbers that each field can have. The operator judges how they are put together.
+fn is_schedule() -> String {
+    let field = |numbers: &str, more: &str| format!(r"([-,*]|/\\d+|\\b0*({numbers})\\b{more})+");
+    let days = r"[1-9]|[12]\\d|3[01]";
+    let fields = [
+        field(r"[1-5]?\\d", ""),
+        field(r"1?\\d|2[0-3]", ""),
+        field(days, &format!(r"|[?LW]|\\b0*({days})W")),
+        field("[1-9]|1[0-2]", "|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"),
+        field("[0-7]", r"|[?+#L]|\\b[0-7]L|sun|mon|tue|wed|thu|fri|sat"),
+    ];
+    let fields = fields.join(r"\\s+");
+    format!("self.trim().matches('(?i)^(@(hourly|daily|weekly|monthly|yearly|annually)|{fields})?$')")
 }
 
 /// It lets through every spelling that the operator reads, such as `1h 30m`, `2 weeks` and `PT5M`, and few others.

@@ -7,7 +7,7 @@ use kube_utils::crd::embedded;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{BackupSpec, ClaimTemplate, EtcdClusterStatus, PodTemplate, is_default};
+use super::{BackupSpec, ClaimTemplate, EtcdClusterStatus, PodTemplate, is_default, resources};
 
 /// The etcd cluster to run.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,8 +39,12 @@ pub struct EtcdClusterSpec {
     #[serde(default, skip_serializing_if = "is_default")]
     pub image_repository: String,
     /// The requests and limits of each member. Without it, each requests 100m of CPU and 256Mi of memory.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(schema_with = "embedded::<ResourceRequirements>")]
+    #[serde(
+        default,
+        deserialize_with = "resources::lenient",
+        skip_serializing_if = "Option::is_none"
+    )]
+    #[schemars(schema_with = "resources::schema")]
     pub resources: Option<ResourceRequirements>,
     /// etcd's quota, compaction and timing.
     #[serde(skip_serializing_if = "Option::is_none")]

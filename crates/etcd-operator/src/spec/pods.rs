@@ -1,15 +1,16 @@
 //! The checks of what the members' Pods are given. The API server makes the rest.
 
-use k8s_openapi::api::core::v1::PodSecurityContext;
+use k8s_openapi::api::core::v1::{PodSecurityContext, ResourceRequirements};
 use kube_utils::text::excerpt;
 
-use super::InvalidSpec;
+use super::{InvalidSpec, refusal::check_amount};
 use crate::EtcdClusterSpec;
 
 const LONGEST_REPOSITORY: usize = 255;
 
 pub(super) fn check(spec: &EtcdClusterSpec) -> Result<(), InvalidSpec> {
     check_repository(spec.image_repository.trim())?;
+    spec.resources.as_ref().map(check_resources).transpose()?;
     let Some(settings) = spec.template.as_ref().and_then(|template| template.spec.as_ref()) else {
         return Ok(());
     };
@@ -24,6 +25,15 @@ pub(super) fn check(spec: &EtcdClusterSpec) -> Result<(), InvalidSpec> {
         )),
         None => Ok(()),
     }
+}
+
+fn check_resources(resources: &ResourceRequirements) -> Result<(), InvalidSpec> {
+    for (side, amounts) in [("limits", &resources.limits), ("requests", &resources.requests)] {
+        for (name, amount) in amounts.iter().flatten() {
+            check_amount(&format!("resources.{side}.{}", excerpt(name)), &amount.0)?;
+        }
+    }
+    Ok(())
 }
 
 fn check_repository(repository: &str) -> Result<(), InvalidSpec> {

@@ -1,7 +1,7 @@
 use std::{fmt::Display, time::Duration};
 
 use jiff::{Span, SpanRelativeTo};
-use kube_utils::text::excerpt;
+use kube_utils::{Quantity, text::excerpt};
 
 /// Why a resource cannot be acted on. The text names the field.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -18,6 +18,15 @@ impl InvalidSpec {
     pub(crate) fn field(&self) -> Option<&str> {
         self.0.strip_prefix("spec.")?.split(['.', ':']).next()
     }
+}
+
+/// Fails unless `field` gives a quantity that a Pod or a claim can ask for.
+pub(super) fn check_amount(field: &str, text: &str) -> Result<(), InvalidSpec> {
+    if Quantity::parse(text.trim()).is_some_and(|amount| amount.nanos() >= 0) {
+        return Ok(());
+    }
+    let cause = "is not an amount such as 500m, 2, 512Mi or 1G";
+    Err(InvalidSpec::at(field, format!("\"{}\" {cause}", excerpt(text))))
 }
 
 /// The time that `field` gives, unless it is empty.

@@ -10,7 +10,7 @@ use kube_utils::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Environment, InvalidSpec};
+use super::{Environment, InvalidSpec, refusal::check_amount};
 use crate::{
     EtcdClusterSpec, Names, Version,
     api::{self, BackupStorage, TemplateMetadata},
@@ -164,11 +164,14 @@ fn check_claim(spec: &Value) -> Result<(), InvalidSpec> {
     let missing = ["accessModes", "resources.requests.storage"]
         .into_iter()
         .find(is_missing);
-    missing.map_or(Ok(()), |field| {
-        Err(InvalidSpec(format!(
+    if let Some(field) = missing {
+        return Err(InvalidSpec(format!(
             "spec.volumeClaimTemplate.spec.{field}: a claim needs it"
-        )))
-    })
+        )));
+    }
+    let size = &spec["resources"]["requests"]["storage"];
+    let size = size.as_str().map_or_else(|| size.to_string(), str::to_owned);
+    check_amount("volumeClaimTemplate.spec.resources.requests.storage", &size)
 }
 
 /// Whether a Pod's annotation would lift the members' confinement.

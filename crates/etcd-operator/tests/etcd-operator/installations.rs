@@ -133,11 +133,27 @@ async fn jobs_streams_and_metrics_end_when_another_takes_the_namespace_and_resum
 }
 
 #[tokio::test]
-async fn the_helper_image_follows_the_registry() {
-    let own = format!("sextet/etcd-operator:{}", env!("CARGO_PKG_VERSION"));
-    for (given, image) in [("", &*own), ("registry.example/helper:1", "helper:1")] {
-        let values = json!({"global": {"imageRegistry": "mirror/all"}, "helperImage": given});
-        let args = chart().with(&values).args().await;
-        assert!(args.contains(&format!("--helper-image=mirror/all/{image}")), "{args:?}");
+async fn a_helper_image_that_is_given_follows_the_registry() {
+    let values = json!({"global": {"imageRegistry": "mirror/all"}, "helperImage": "registry.example/helper:1"});
+    let args = chart().with(&values).args().await;
+    assert!(
+        args.contains(&"--helper-image=mirror/all/helper:1".to_owned()),
+        "{args:?}"
+    );
+}
+
+#[tokio::test]
+async fn otherwise_it_is_the_image_that_kustomize_or_admission_has_given_the_operator() {
+    let cluster = Cluster::start().await;
+    for chart in [chart(), listed()] {
+        let sidecar = json!({"name": "proxy", "image": "mesh.example/proxy:1"});
+        let operator = json!({"name": "etcd-operator", "image": "mirror.example/operator:7"});
+        let metadata = json!({"namespace": chart.namespace(), "name": "operator"});
+        let spec = json!({"containers": [sidecar, operator]});
+        cluster
+            .apply(&json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}))
+            .await;
+        let log = install(&cluster, chart).await.program.stderr();
+        assert!(log.contains(r#""helper_image":"mirror.example/operator:7""#), "{log}");
     }
 }

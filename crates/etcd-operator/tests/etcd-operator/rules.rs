@@ -31,6 +31,8 @@ fn initial(data: &Value) -> Value {
 #[tokio::test]
 async fn what_the_operator_would_refuse_is_refused_and_spared_once_stored() {
     let shop = Shop::open().await;
+    let mut mistyped_claim = claim_template();
+    mistyped_claim["spec"]["resources"]["requests"]["storage"] = json!("8GB");
     let cases = [
         (json!({"members": 0}), "from 1 to 99"),
         (json!({"members": 100}), "from 1 to 99"),
@@ -88,7 +90,17 @@ async fn what_the_operator_would_refuse_is_refused_and_spared_once_stored() {
             "five times",
         ),
         (etcd(json!({"electionTimeout": "51s"})), "at most 50s"),
+        (json!({"resources": {"limits": {"memory": "1GB"}}}), "512Mi, 1Gi or 1G"),
+        (json!({"resources": {"requests": {"memory": -1}}}), "512Mi, 1Gi or 1G"),
+        (json!({"resources": {"limits": {"cpu": "2 cores"}}}), "limits.cpu"),
+        (json!({"volumeClaimTemplate": mistyped_claim}), "8Gi or 8G"),
         (json!({"backup": {"schedule": "daily"}}), "five cron fields"),
+        (json!({"backup": {"schedule": "@dayly"}}), "@daily"),
+        (json!({"backup": {"schedule": "61 3 * * *"}}), "minute 0-59"),
+        (json!({"backup": {"schedule": "0 1-25 * * *"}}), "hour 0-23"),
+        (json!({"backup": {"schedule": "0 0 0 * *"}}), "day 1-31"),
+        (json!({"backup": {"schedule": "0 0 * 13 *"}}), "month 1-12"),
+        (json!({"backup": {"schedule": "0 0 * * monday"}}), "weekday 0-7"),
         (json!({"backup": {"verifySchedule": "0 0 3 * * *"}}), "five cron fields"),
         (
             json!({"backup": {"schedule": "@daily", "intervalInSeconds": 60}}),
@@ -160,9 +172,21 @@ async fn every_spelling_that_the_operator_takes_is_let_in() {
         json!({"backup": {"initialData": {"from": "Backup", "backupName": "a", "revision": 1}}}),
         initial(&json!({"from": "Backup", "clusterName": "old", "time": "2027-01-01T00:00:00Z"})),
         initial(&json!({"from": "Empty"})),
+        json!({"resources": {"limits": {"cpu": 2, "memory": 1 << 30, "hugepages-2Mi": "4Mi"}, "requests": {"cpu": ".5"}}}),
+        json!({"resources": {"requests": {"cpu": "500m", "memory": " 1.5Gi", "ephemeral-storage": "1e9"}}}),
     ];
+    let schedules = [
+        "@Annually",
+        "*/15 00-23/2 1,15,31 JAN-jun,12 SUN-7",
+        "59 09 L * ?",
+        "5/20 3 15W * *",
+        "0 3 LW * *",
+        "0 3 ? * 5L,mon#2,2#L",
+        "0 3 1 * +fri",
+    ];
+    let scheduled = schedules.map(|schedule| json!({"backup": {"schedule": schedule}}));
     let timed = times.map(|time| json!({"caRotation": {"overlap": time}}));
-    for (number, spec) in specs.iter().chain(&timed).enumerate() {
+    for (number, spec) in specs.iter().chain(&timed).chain(&scheduled).enumerate() {
         let mut resource = resource(spec);
         resource["metadata"]["name"] = json!(format!("db{number:051}"));
         assert!(is_valid(&resource), "the operator refuses {spec}");

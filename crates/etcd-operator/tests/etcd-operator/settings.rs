@@ -3,7 +3,7 @@
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use crate::support::{DB, KIND, Shop, claim_template, is_settled};
+use crate::support::{DB, KIND, Shop, claim_template, is_settled, resource};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 
@@ -36,6 +36,27 @@ async fn settings_reach_the_pods_unless_the_api_server_would_refuse_them() {
     }
     let etcd = &pod["containers"][0];
     assert!(etcd["image"] == "mirror.example/etcd:v3.5.33" && etcd["args"].to_string().contains("=67108864"));
+}
+
+#[tokio::test]
+async fn a_fraction_of_a_cpu_reaches_the_pod_and_a_wrong_amount_is_named() {
+    let shop = Shop::open().await;
+    let _running = shop.run().await;
+    shop.settle(&json!({"resources": {"limits": {"cpu": 0.5}}})).await;
+    let pod = shop.get("Pod", "shop/db-1").await.unwrap();
+    assert_eq!(pod["spec"]["containers"][0]["resources"]["limits"]["cpu"], "500m");
+
+    for (limits, start) in [
+        (json!({"cpu": true}), r#"spec.resources.limits.cpu: "true" is not"#),
+        (
+            json!({"memory": "1GB"}),
+            r#"spec.resources.limits.memory: "1GB" is not"#,
+        ),
+    ] {
+        shop.apply_unchecked(&resource(&json!({"resources": {"limits": limits}})))
+            .await;
+        shop.says(&format!("Stalled InvalidSpec: {start}")).await;
+    }
 }
 
 #[tokio::test]
