@@ -153,6 +153,12 @@ spec:
                       Annotations for the Pod. The installation must allow those that lift its
                       confinement.
                     type: object
+                    x-kubernetes-validations:
+                    - message: write at most 2000 keys, each like team or example.com/team
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.size() <= 2000 && self.all(key,
+                        key.matches('(?i)^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                   args:
                     description: More flags for the agent. They come last, and so override the controller's.
                     items:
@@ -178,17 +184,31 @@ spec:
                       rule: (self.matches('^\\S+$')) || oldSelf.hasValue() && (self == oldSelf.value())
                   labels:
                     additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: More labels for the Pod.
                     type: object
+                    x-kubernetes-validations:
+                    - message: write at most 2000 keys, each like team or example.com/team
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.size() <= 2000 && self.all(key,
+                        key.matches('^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                   nodeName:
                     description: The node to run on, bypassing the scheduler. The installation must allow it.
                     type: string
                   nodeSelector:
                     additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that the Pod's node must have.
                     type: object
+                    x-kubernetes-validations:
+                    - message: write at most 2000 keys, each like team or example.com/team
+                      optionalOldSelf: true
+                      rule: >-
+                        (self.size() <= 2000 && self.all(key,
+                        key.matches('^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                   privileged:
                     description: >-
                       Whether the container is privileged. If absent, it is for every runtime but
@@ -209,9 +229,55 @@ spec:
                           x-kubernetes-preserve-unknown-fields: true
                         type: array
                       limits:
+                        properties:
+                          cpu:
+                            description: Cores, such as 2, 0.5 or 250m.
+                            pattern: ^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
+                            x-kubernetes-preserve-unknown-fields: true
+                          ephemeral-storage:
+                            description: Bytes, such as 512Mi or 1G.
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: write a quantity of bytes, such as 512Mi or 1G
+                              optionalOldSelf: true
+                              rule: >-
+                                (type(self) == int || isQuantity(self.trim())) || oldSelf.hasValue() && (self
+                                == oldSelf.value())
+                          memory:
+                            description: Bytes, such as 512Mi or 1G.
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: write a quantity of bytes, such as 512Mi or 1G
+                              optionalOldSelf: true
+                              rule: >-
+                                (type(self) == int || isQuantity(self.trim())) || oldSelf.hasValue() && (self
+                                == oldSelf.value())
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                       requests:
+                        properties:
+                          cpu:
+                            description: Cores, such as 2, 0.5 or 250m.
+                            pattern: ^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
+                            x-kubernetes-preserve-unknown-fields: true
+                          ephemeral-storage:
+                            description: Bytes, such as 512Mi or 1G.
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: write a quantity of bytes, such as 512Mi or 1G
+                              optionalOldSelf: true
+                              rule: >-
+                                (type(self) == int || isQuantity(self.trim())) || oldSelf.hasValue() && (self
+                                == oldSelf.value())
+                          memory:
+                            description: Bytes, such as 512Mi or 1G.
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: write a quantity of bytes, such as 512Mi or 1G
+                              optionalOldSelf: true
+                              rule: >-
+                                (type(self) == int || isQuantity(self.trim())) || oldSelf.hasValue() && (self
+                                == oldSelf.value())
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
                     type: object
@@ -247,6 +313,10 @@ spec:
                   The key of the template that fibers start from. It is signed as given; tell the
                   agent what it means with `-template` in `pod.args`.
                 type: string
+                x-kubernetes-validations:
+                - message: name the template that fibers start from
+                  optionalOldSelf: true
+                  rule: (self != '') || oldSelf.hasValue() && (self == oldSelf.value())
               wBudget:
                 description: "How much memory one fiber may dirty: whole bytes, with an optional suffix Ki, Mi, Gi, K, M or G. No limit if absent or 0."
                 type: string

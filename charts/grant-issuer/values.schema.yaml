@@ -1,6 +1,7 @@
 properties:
   issuerURL: {type: string, pattern: '^(https?://.+)?$'}
-  keySecret: {type: string, minLength: 1}
+  formerIssuerURLs: {type: array, items: {type: string, pattern: '^https?://[^,]+$'}}
+  keySecret: {type: string}
   keyRotation: {$ref: '#/definitions/duration'}
   updatePolicy: {enum: [OnDelete, Recreate]}
   agent: {enum: [fiberd, fiberd-k8s]}

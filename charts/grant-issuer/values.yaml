@@ -1,8 +1,11 @@
 # The URL at which agents reach the keys. By default, this release's Service. It is part of every
-# token and Pod, so changing it makes every grant's Pod outdated.
+# token and Pod, so changing it replaces each agent when its token expires.
 issuerURL: ""
-# The Secret with the signing key. The controller creates it, and an uninstall leaves it.
-keySecret: grant-issuer-key
+# Earlier URLs that still lead to this release. Agents that were started with one are kept and renewed.
+formerIssuerURLs: []
+# The Secret with the signing key. The controller creates it, and an uninstall leaves it. By default it is the one
+# that the release has; else grant-issuer-key, or with watchNamespaces, the Deployment's name and -key.
+keySecret: ""
 # How often to rotate the key, such as 720h. "0" is only on request.
 keyRotation: "0"
 # What a changed spec does to a running Pod: OnDelete or Recreate.
@@ -28,7 +31,7 @@ namespacedAudience: true
 policy: {}
 
 # The ClusterRole fiberd-grant, for administrators to bind to the agents' ServiceAccounts. With watchNamespaces
-# it is a Role in each.
+# it is a Role in each. Only one release can own it.
 agentRole:
   install: true
 

@@ -22,6 +22,9 @@ struct GrantIssuer {
     /// The URL at which agents reach --addr; otherwise `http://grant-issuer.NAMESPACE.svc:8080`
     #[arg(long, value_name = "URL", value_parser = issuer_url)]
     issuer: Option<String>,
+    /// Earlier values of --issuer that still lead here, comma-separated; agents that trust any other are replaced
+    #[arg(long, value_name = "URLS", value_parser = issuer_url, value_delimiter = ',')]
+    former_issuers: Vec<String>,
     /// Where the key Secret and the Lease are; otherwise our own
     #[arg(long)]
     namespace: Option<String>,
@@ -107,7 +110,13 @@ impl App for GrantIssuer {
         let key_secret = Key::new(namespace, &self.key_secret);
         let url = self.issuer.clone().filter(|url| !url.is_empty());
         let url = url.unwrap_or_else(|| format!("http://grant-issuer.{namespace}.svc:8080"));
-        let issuer = Issuer::new(Keys::load_or_create(runtime, &key_secret).await?, url);
+        let mut former = self.former_issuers.clone();
+        former.retain(|url| !url.is_empty());
+        let issuer = Issuer::moved(Keys::load_or_create(runtime, &key_secret).await?, url, former.clone());
+        if let Some(url) = former.iter().find(|url| !issuer.answers_at(url)) {
+            let why = "another URL has the same host and port, so requests for the two cannot be told apart";
+            return Err(format!("--former-issuers {url}: {why}; leave it out").into());
+        }
         Listener::open(runtime, [Listener::at(self.addr.clone(), issuer.routes())]).await?;
         let options = Options {
             poll: self.poll.positive().unwrap_or_default(),

@@ -15,6 +15,7 @@ use crate::{
     api::{GRANT_LABEL, GRANTS_MOUNT_PATH, READY_CONDITION},
 };
 
+pub(crate) const AGENT_CONTAINER: &str = "agent";
 pub(crate) const AGENT_PORT: u16 = 8484;
 /// An agent's node id, and so its audience, starts with its Pod's name.
 pub(crate) const BARE_NODE_ID: &str = "$(FIBERD_NODE_ID)";
@@ -123,7 +124,7 @@ fn container(resource: &CapacityGrant, args: Vec<String>, variant: Variant) -> C
         ..ContainerPort::default()
     };
     Container {
-        name: "agent".to_owned(),
+        name: AGENT_CONTAINER.to_owned(),
         image: unless_empty(&resource.spec.pod.image),
         args: Some(args),
         ports: Some(vec![port]),

@@ -208,13 +208,25 @@ impl JsonSchema for FreeForm {
     }
 }
 
-/// It keeps unknown fields, as upstream's does, and names the known ones for a rule to count.
+/// It keeps unknown fields, as upstream's does, and names the known ones for the rules.
 fn resources(_: &mut SchemaGenerator) -> Schema {
     let open = || json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let size = json_schema!({"description": "Bytes, such as 512Mi or 1G.", "x-kubernetes-int-or-string": true});
+    // No type holds both 0.5 and 500m, and CEL cannot read a field without one.
+    let cpu = json_schema!({
+        "description": "Cores, such as 2, 0.5 or 250m.",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "pattern": rules::QUANTITY,
+    });
+    let amounts = json_schema!({
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+        "properties": {"cpu": cpu, "memory": size, "ephemeral-storage": size},
+    });
     json_schema!({
         "type": "object",
         "x-kubernetes-preserve-unknown-fields": true,
-        "properties": {"limits": open(), "requests": open(), "claims": {"type": "array", "items": open()}},
+        "properties": {"limits": amounts, "requests": amounts, "claims": {"type": "array", "items": open()}},
     })
 }
 
@@ -266,9 +278,12 @@ pub type CapacityGrantList = ObjectList<CapacityGrant>;
 
 /// The definition of the resource.
 pub fn crds() -> Vec<CustomResourceDefinition> {
-    vec![crd::with_validations(
-        crd::with_status(crd::of::<CapacityGrant>()),
-        rules::all(),
+    let definition = crd::with_validations(crd::with_status(crd::of::<CapacityGrant>()), rules::all());
+    vec![crd::with_pattern(
+        definition,
+        &rules::LABEL_VALUES,
+        crd::LABEL_VALUE,
+        None,
     )]
 }
 

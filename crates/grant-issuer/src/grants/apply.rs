@@ -44,7 +44,11 @@ impl Applier {
             PodStep::Wait(_) => Ok(()),
             PodStep::Create => self.create_pod(pass, observed, desired).await,
             PodStep::Keep | PodStep::KeepOutdated => self.patch_pod(pass, observed, desired, now).await,
-            PodStep::DeleteOutdated | PodStep::DeleteDead => self.delete_pod(pass, observed, steps.pod, now).await,
+            // Without the spec, since a stamp of ours would make it look current.
+            PodStep::KeepStranded => self.patch_pod(pass, observed, None, now).await,
+            PodStep::DeleteOutdated | PodStep::DeleteStranded | PodStep::DeleteDead => {
+                self.delete_pod(pass, observed, steps.pod, now).await
+            }
         }
     }
 
@@ -160,12 +164,14 @@ impl Applier {
         let is_dead = step == PodStep::DeleteDead;
         // With its version: a Pod that we saw pending may have started since.
         let deleted = pass.children().delete(resource, Write::delete(pod)).await;
-        let step = if is_dead { "delete failed pod" } else { "delete pod" };
-        observed.pod = deleted.map_err(|error| error.as_step(step))?.filter(|_| !is_dead);
+        let verb = if is_dead { "delete failed pod" } else { "delete pod" };
+        observed.pod = deleted.map_err(|error| error.as_step(verb))?.filter(|_| !is_dead);
 
         let cause = if is_dead {
             let wait = GoDuration::from(observed.remembered.pod_died(now));
             format!("it has ended; the next starts in {wait}")
+        } else if step == PodStep::DeleteStranded {
+            "it trusts another issuer".to_owned()
         } else {
             "the spec changed".to_owned()
         };

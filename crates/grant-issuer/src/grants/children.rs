@@ -15,7 +15,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{
     CapacityGrant,
-    agent::pod::{AGENT_PORT, BARE_NODE_ID},
+    agent::pod::{AGENT_CONTAINER, AGENT_PORT, BARE_NODE_ID},
     api::{GRANT_LABEL, READY_CONDITION},
 };
 
@@ -50,17 +50,16 @@ struct PodSpec {
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Container {
-    #[serde(deserialize_with = "node_id_flag")]
+    name: String,
+    #[serde(deserialize_with = "identity_flags")]
     args: Vec<String>,
 }
 
-/// Keeps only the first `-node-id` and its value, which is the one that the Pod was built with.
-fn node_id_flag<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
-    Ok(Vec::<String>::deserialize(deserializer)?
-        .into_iter()
-        .skip_while(|arg| arg != "-node-id")
-        .take(2)
-        .collect())
+/// Keeps only the flags that a token has to match, and of each the first, which the Pod was built with.
+fn identity_flags<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let args = Vec::<String>::deserialize(deserializer)?;
+    let pairs = ["-issuer", "-node-id"].map(|flag| args.windows(2).find(|pair| pair[0] == flag));
+    Ok(pairs.into_iter().flatten().flatten().cloned().collect())
 }
 
 /// Where a Pod is in its life.
@@ -89,10 +88,22 @@ impl AgentPod {
 
     /// Whether its agent, if it has one that may still run, answers to the Pod's name without the namespace.
     pub(super) fn bare_audience(&self) -> Option<bool> {
-        let node_id = self.spec.containers.iter().find_map(|container| container.args.get(1));
-        node_id
-            .filter(|_| self.stage() != Stage::Dead)
-            .map(|node_id| node_id == BARE_NODE_ID)
+        self.flag("-node-id").map(|node_id| node_id == BARE_NODE_ID)
+    }
+
+    /// The only issuer whose tokens its agent takes, if it has one that may still run.
+    pub(super) fn issuer(&self) -> Option<&str> {
+        self.flag("-issuer")
+    }
+
+    fn flag(&self, name: &str) -> Option<&str> {
+        let agent = self
+            .spec
+            .containers
+            .iter()
+            .find(|container| container.name == AGENT_CONTAINER)?;
+        let pair = agent.args.windows(2).find(|pair| pair[0] == name)?;
+        (self.stage() != Stage::Dead).then_some(&*pair[1])
     }
 
     pub(crate) fn has_bare_audience(&self) -> bool {

@@ -49,6 +49,8 @@ pub(crate) enum MintReason {
     Invalid,
     /// No published key has signed the stored token.
     Key,
+    /// The stored token is another installation's.
+    Issuer,
     /// The agent may have skipped the token after a `Key` mint, not yet knowing the new key.
     Resend,
     Spec,
@@ -64,7 +66,10 @@ pub(super) enum PodStep {
     Keep,
     /// Keep it although the spec has moved on, until a user deletes it.
     KeepOutdated,
+    /// Its agent trusts another issuer. Leave it the token that it has, and mint none.
+    KeepStranded,
     DeleteOutdated,
+    DeleteStranded,
     DeleteDead,
 }
 
@@ -94,6 +99,7 @@ pub(super) fn decide(observed: &Observed, desired: &Result<Desired, Refusal>, no
             Some(why) => return Decision::Refuse(refused(observed, format!("{POLICY}{why}"))),
         },
     };
+    let steps = phase_out(observed, desired.as_ref().ok(), steps, now);
     match observed.next_repair().filter(|at| steps.mint.is_some() && now < *at) {
         Some(at) => Decision::Contested(until(at, now)),
         None => Decision::Serve(steps),
@@ -103,7 +109,7 @@ pub(super) fn decide(observed: &Observed, desired: &Result<Desired, Refusal>, no
 /// When the next pass is due, once `steps` have been tried. What is overdue has just failed, and waits
 /// for its backoff.
 pub(super) fn next_deadline(observed: &Observed, steps: Option<&Steps>, now: Timestamp) -> Option<Timestamp> {
-    let mut deadlines = vec![observed.expiry()];
+    let mut deadlines = vec![observed.agent_expiry()];
     if let Some(steps) = steps {
         deadlines.push(
             observed
@@ -192,14 +198,49 @@ fn serve(observed: &Observed, desired: &Desired, now: Timestamp) -> Steps {
     };
     // An agent refuses a token in which anything but the lease has changed.
     let has_old_agent = is_outdated && pod != PodStep::DeleteDead;
-    let grant = stored
+    let mut grant = stored
         .filter(|_| has_old_agent)
-        .map_or(&desired.grant, |stored| stored.token.grant());
+        .map_or(&desired.grant, |stored| stored.token.grant())
+        .clone();
+    if let Some(url) = observed
+        .pod
+        .as_deref()
+        .and_then(AgentPod::issuer)
+        .filter(|_| has_old_agent)
+    {
+        url.clone_into(&mut grant.issuer);
+    }
     Steps {
-        mint: mint(observed, grant, desired.lease, now),
+        mint: mint(observed, &grant, desired.lease, now),
         lease: desired.lease,
         pod,
         fault: None,
+    }
+}
+
+/// Overrules `steps` for an agent that trusts another issuer. It serves until its token expires, and is of no use
+/// afterwards. Until then its issuer may come back, and then nothing has to restart.
+fn phase_out(observed: &Observed, desired: Option<&Desired>, steps: Steps, now: Timestamp) -> Steps {
+    let (Some(stranded), Some(pod)) = (&observed.stranded, observed.pod.as_deref()) else {
+        return steps;
+    };
+    // Admission has changed its flags, and would do the same to the next.
+    if desired.is_some_and(|desired| desired.has_made(pod)) {
+        return steps;
+    }
+    let may_finish = desired.is_some_and(|desired| desired.update_policy == UpdatePolicy::OnDelete)
+        && stranded.expires_at.is_some_and(|expiry| now < expiry);
+    let pod = match pod.stage() {
+        Stage::Terminating => PodStep::Keep,
+        // No other would take its place.
+        _ if steps.fault.is_some() => PodStep::KeepStranded,
+        Stage::Running if may_finish => PodStep::KeepStranded,
+        _ => PodStep::DeleteStranded,
+    };
+    Steps {
+        mint: None,
+        pod,
+        ..steps
     }
 }
 
@@ -208,6 +249,7 @@ fn mint(observed: &Observed, grant: &Grant, lease: Duration, now: Timestamp) -> 
         Err(Unusable::Missing) => MintReason::Missing,
         Err(Unusable::Invalid) => MintReason::Invalid,
         Err(Unusable::Unsigned) => MintReason::Key,
+        Err(Unusable::Foreign) => MintReason::Issuer,
         Ok(stored) if stored.token.grant() != grant => MintReason::Spec,
         Ok(stored) if stored.lifetime().abs_diff(lease) >= Duration::from_secs(1) => MintReason::Lease,
         Ok(_) if observed.resend_time().is_some_and(|at| at <= now) => MintReason::Resend,
@@ -221,10 +263,11 @@ fn mint(observed: &Observed, grant: &Grant, lease: Duration, now: Timestamp) -> 
 }
 
 impl MintReason {
-    pub(crate) const ALL: [Self; 7] = [
+    pub(crate) const ALL: [Self; 8] = [
         Self::Missing,
         Self::Invalid,
         Self::Key,
+        Self::Issuer,
         Self::Resend,
         Self::Spec,
         Self::Lease,
@@ -236,6 +279,7 @@ impl MintReason {
             Self::Missing => "missing",
             Self::Invalid => "invalid",
             Self::Key => "key",
+            Self::Issuer => "issuer",
             Self::Resend => "resend",
             Self::Spec => "spec",
             Self::Lease => "lease",
@@ -249,6 +293,7 @@ impl MintReason {
             Self::Missing => Some("there was none"),
             Self::Invalid => Some("the stored one was not a token of this grant"),
             Self::Key => Some("the stored one was not signed by a published key"),
+            Self::Issuer => Some("the stored one was another issuer's"),
             Self::Spec => Some("the spec changed"),
             Self::Lease => Some("the lease changed"),
             Self::Resend | Self::Renewal => None,
@@ -475,6 +520,42 @@ mod tests {
                 r#"PolicyRefused: policy: node "a" needs to be in --allowed-nodes"#
             );
         }
+    }
+
+    #[test]
+    fn an_agent_of_another_issuer_gets_no_token_and_goes_when_its_own_is_of_no_use() {
+        let handed_over = || {
+            let mut case = Case::settled().edit(&json!({"status": {"expiresAt": at("10m")}}));
+            case.issuer = Issuer::new(PrivateKey::generate().unwrap(), "http://other");
+            case
+        };
+        assert_eq!(
+            ["1s", "9m59s", "10m"].map(|now| handed_over().steps(now)),
+            [(None, KeepStranded), (None, KeepStranded), (None, DeleteStranded)]
+        );
+        for case in [
+            handed_over().no_secret(),
+            handed_over().edit(&json!({"status": null})),
+            handed_over().pod(&phase("Pending")),
+            handed_over().edit(&json!({"metadata": {"annotations": {UPDATE_POLICY_ANNOTATION: "Recreate"}}})),
+        ] {
+            assert_eq!(case.steps("1s"), (None, DeleteStranded));
+        }
+        let unstamped = handed_over().pod(&json!({"metadata": {"annotations": null}}));
+        assert_eq!(unstamped.steps("10m"), (None, DeleteStranded));
+        let invalid = handed_over().edit(&json!({"spec": {"lease": "1d"}}));
+        assert_eq!(invalid.steps("10m"), (None, KeepStranded));
+        assert_eq!(
+            handed_over().no_pod().steps("1s"),
+            (Some((MintReason::Issuer, 10)), Create)
+        );
+    }
+
+    #[test]
+    fn a_pod_whose_issuer_admission_has_changed_is_not_replaced_again_and_again() {
+        let agent = json!({"name": "agent", "args": ["-issuer", "http://other"]});
+        let case = Case::settled().pod(&json!({"spec": {"containers": [agent]}}));
+        assert_eq!(case.steps("1s"), (None, Keep));
     }
 
     #[test]

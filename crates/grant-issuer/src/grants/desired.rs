@@ -127,6 +127,11 @@ impl Desired {
         }
     }
 
+    /// Whether we have made `pod` from this very spec, whatever admission has done to it.
+    pub(super) fn has_made(&self, pod: &AgentPod) -> bool {
+        pod.annotations().get(SPEC_HASH) == Some(&self.hash)
+    }
+
     pub(super) fn short_lease(&self) -> Option<String> {
         let lease = GoDuration::from(self.lease);
         (self.lease < COMFORTABLE_LEASE)

@@ -11,6 +11,7 @@ use super::{
     desired::{Desired, Refusal},
     observe::{Observed, StoredToken},
     remembered::Remembered,
+    stranded::Stranded,
 };
 use crate::{
     CapacityGrant, Issuer, Options,
@@ -23,6 +24,7 @@ pub(super) struct Case {
     resource: Value,
     pod: Option<Value>,
     secret: Option<Value>,
+    pub(super) issuer: Issuer,
     pub(super) options: Options,
     pub(super) remembered: Remembered,
 }
@@ -39,6 +41,7 @@ impl Case {
             resource: json!(resource),
             pod: None,
             secret: None,
+            issuer: issuer(),
             options,
             remembered: Remembered::default(),
         };
@@ -107,15 +110,24 @@ impl Case {
     }
 
     pub(super) fn desired(&self) -> Result<Desired, Refusal> {
-        Desired::of(&self.observed(), &issuer(), &self.options, at("0"))
+        Desired::of(&self.observed(), &self.issuer, &self.options, at("0"))
     }
 
     pub(super) fn observed(&self) -> Observed {
         let resource: Arc<CapacityGrant> = from_value(self.resource.clone()).unwrap();
         let secret = self.secret.clone().map(|secret| Arc::new(from_value(secret).unwrap()));
+        let pod = self.pod.clone().map(|pod| Arc::new(from_value(pod).unwrap()));
+        let token = StoredToken::read(&resource, secret.as_deref(), &self.issuer);
         Observed {
-            token: StoredToken::read(&resource, secret.as_deref(), &issuer()),
-            pod: self.pod.clone().map(|pod| from_value(pod).unwrap()),
+            stranded: Stranded::of(
+                &resource,
+                pod.as_deref(),
+                secret.as_deref(),
+                token.as_ref().ok(),
+                &self.issuer,
+            ),
+            token,
+            pod,
             resource,
             secret,
             access: NamespaceAccess::Labelled,

@@ -10,6 +10,7 @@ mod fixtures;
 mod observe;
 mod remembered;
 mod status;
+mod stranded;
 
 use std::{sync::Once, time::Duration};
 
@@ -186,6 +187,8 @@ impl GrantReconciler {
     ) -> Result<(), Failure> {
         let pending = status::update_pending(&observed.resource, steps.pod);
         self.events.standing(&*observed.resource, "UpdatePending", pending);
+        let stranded = status::issuer_changed(observed, steps);
+        self.events.standing(&*observed.resource, "IssuerChanged", stranded);
         if let Err(failure) = self.applier.apply(pass, observed, desired, steps, now).await {
             pass.status = status::failed(observed, failure.message(), now);
             return Err(self.retried(&observed.resource, observed.token.as_ref().ok(), failure));
@@ -194,7 +197,7 @@ impl GrantReconciler {
             .fault
             .as_ref()
             .map(Into::into)
-            .or_else(|| status::problem(observed, steps.pod));
+            .or_else(|| status::problem(observed, steps));
         pass.status = status::mirrored(observed, problem.clone().map(|problem| problem.message), now);
         pass.report(problem.unwrap_or_else(|| status::state(observed, steps.pod, now)));
         steps.fault.clone().map_or(Ok(()), Err)

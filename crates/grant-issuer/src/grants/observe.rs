@@ -17,8 +17,12 @@ use serde::{Deserialize, Serialize};
 use super::{
     children::{AgentPod, REMINT_AT, TokenSecret, child_of},
     remembered::Remembered,
+    stranded::Stranded,
 };
-use crate::{CapacityGrant, Issuer, Options, Policy, Token, VerifyError, agent::NamespaceAccess, api::GRANT_LABEL};
+use crate::{
+    CapacityGrant, Issuer, Options, Policy, Token, VerifyError, agent::NamespaceAccess, api::GRANT_LABEL,
+    token::claimed_grant,
+};
 
 /// A replica that may not watch the key Secret must still learn of a next key in good time.
 const LONGEST_KEY_POLL: Duration = Duration::from_secs(10);
@@ -42,6 +46,7 @@ pub(super) struct Observed {
     pub(super) pod: Option<Arc<AgentPod>>,
     pub(super) secret: Option<Arc<TokenSecret>>,
     pub(super) token: Result<StoredToken, Unusable>,
+    pub(super) stranded: Option<Stranded>,
     pub(super) access: NamespaceAccess,
     pub(super) remembered: Remembered,
 }
@@ -81,9 +86,11 @@ impl Caches {
         if pod.as_deref().is_some_and(AgentPod::is_ready) {
             remembered.pod_is_ready();
         }
+        let token = StoredToken::read(resource, secret.as_deref(), issuer);
         Ok(Observed {
             resource: Arc::clone(resource),
-            token: StoredToken::read(resource, secret.as_deref(), issuer),
+            stranded: Stranded::of(resource, pod.as_deref(), secret.as_deref(), token.as_ref().ok(), issuer),
+            token,
             access: self.access(policy, meta::namespace(&**resource)).await,
             pod,
             secret,
@@ -114,6 +121,13 @@ impl Caches {
 impl Observed {
     pub(super) fn expiry(&self) -> Option<Timestamp> {
         self.token.as_ref().ok().map(|stored| stored.expires_at)
+    }
+
+    /// Until when the agent has a token that it takes.
+    pub(super) fn agent_expiry(&self) -> Option<Timestamp> {
+        self.stranded
+            .as_ref()
+            .map_or(self.expiry(), |stranded| stranded.expires_at)
     }
 
     /// When a token may be minted, if someone else has changed the entry since we stored ours.
@@ -185,6 +199,8 @@ pub(super) enum Unusable {
     Invalid,
     /// A token, but not by a key that is published.
     Unsigned,
+    /// The same, and it names another issuer.
+    Foreign,
 }
 
 impl StoredToken {
@@ -194,8 +210,10 @@ impl StoredToken {
         issuer: &Issuer,
     ) -> Result<Self, Unusable> {
         let text = secret.and_then(TokenSecret::token).ok_or(Unusable::Missing)?;
+        let is_foreign = || claimed_grant(&text).is_some_and(|grant| !issuer.answers_at(&grant.issuer));
         match issuer.read(&text) {
             Ok(token) if Some(&token.grant().grant_uid) == resource.uid().as_ref() => Self::new(token),
+            Err(VerifyError::Unsigned) if is_foreign() => Err(Unusable::Foreign),
             Err(VerifyError::Unsigned) => Err(Unusable::Unsigned),
             _ => Err(Unusable::Invalid),
         }

@@ -4,7 +4,11 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube_utils::{status::State, time::rfc3339};
 
-use super::{children::AgentPod, decide::PodStep, observe::Observed};
+use super::{
+    children::AgentPod,
+    decide::{PodStep, Steps},
+    observe::Observed,
+};
 use crate::{CapacityGrant, api::CapacityGrantStatus};
 
 /// The status that mirrors the Pod and the stored token.
@@ -13,14 +17,21 @@ pub(super) fn mirrored(observed: &Observed, message: Option<String>, now: Timest
     let stored = observed.token.as_ref().ok();
     let node = pod.and_then(AgentPod::node);
     let endpoint = pod.and_then(|pod| pod.endpoint(observed.resource.spec.pod.effective_family()));
+    let before = as_before(&observed.resource, message, false);
+    let (issued_at, expires_at) = match stored {
+        Some(stored) => (Some(rfc3339(stored.issued_at)), Some(rfc3339(stored.expires_at))),
+        // The token is another installation's, and so is the word on it.
+        None if observed.agent_expiry().is_some() => (before.issued_at, before.expires_at),
+        None => (None, None),
+    };
     CapacityGrantStatus {
         placed: Some(node.is_some()),
         node: node.map(str::to_owned),
         ready: Some(is_serving(observed, now)),
         endpoint: endpoint.map(|endpoint| endpoint.to_string()),
-        issued_at: stored.map(|stored| rfc3339(stored.issued_at)),
-        expires_at: stored.map(|stored| rfc3339(stored.expires_at)),
-        ..as_before(&observed.resource, message, false)
+        issued_at,
+        expires_at,
+        ..before
     }
 }
 
@@ -51,10 +62,33 @@ pub(super) fn update_pending(resource: &CapacityGrant, step: PodStep) -> Option<
     (step == PodStep::KeepOutdated).then(|| format!("spec changed: delete pod {} to apply it", resource.pod_name()))
 }
 
+/// What to say while a Pod runs that trusts another issuer.
+pub(super) fn issuer_changed(observed: &Observed, steps: &Steps) -> Option<String> {
+    let stranded = observed
+        .stranded
+        .as_ref()
+        .filter(|_| steps.pod == PodStep::KeepStranded)?;
+    let fate = match stranded.expires_at {
+        Some(expiry) if steps.fault.is_none() => format!("is replaced when its token expires, at {}", rfc3339(expiry)),
+        _ => "stops serving when its token expires".to_owned(),
+    };
+    // Only a token of ours shows that the URL ever led here.
+    let remedy = if observed.token.is_ok() {
+        "; to keep it, if that URL still leads here, add it to --former-issuers"
+    } else {
+        ""
+    };
+    let (name, url) = (observed.resource.pod_name(), &stranded.issuer);
+    Some(format!(
+        "issuer changed: pod {name} trusts only {url:?}, so it is not renewed, and {fate}{remedy}"
+    ))
+}
+
 /// What is wrong although every step has succeeded.
-pub(super) fn problem(observed: &Observed, step: PodStep) -> Option<State> {
-    let pending = update_pending(&observed.resource, step).map(|message| State::stalled("UpdatePending", message));
-    pending.or_else(|| observed.pod.as_deref()?.trouble())
+pub(super) fn problem(observed: &Observed, steps: &Steps) -> Option<State> {
+    let pending = update_pending(&observed.resource, steps.pod).map(|message| State::stalled("UpdatePending", message));
+    let stranded = issuer_changed(observed, steps).map(|message| State::reconciling("IssuerChanged", message));
+    pending.or(stranded).or_else(|| observed.pod.as_deref()?.trouble())
 }
 
 /// How a grant without a problem is doing.
@@ -74,7 +108,8 @@ pub(super) fn state(observed: &Observed, step: PodStep, now: Timestamp) -> State
 }
 
 fn is_serving(observed: &Observed, now: Timestamp) -> bool {
-    observed.pod.as_deref().is_some_and(AgentPod::is_ready) && observed.expiry().is_some_and(|expiry| now < expiry)
+    observed.pod.as_deref().is_some_and(AgentPod::is_ready)
+        && observed.agent_expiry().is_some_and(|expiry| now < expiry)
 }
 
 fn as_before(resource: &CapacityGrant, message: Option<String>, may_be_ready: bool) -> CapacityGrantStatus {

@@ -1,7 +1,10 @@
 use axum::{
     Router,
     extract::State,
-    http::header::{CACHE_CONTROL, CONTENT_TYPE},
+    http::{
+        HeaderMap,
+        header::{CACHE_CONTROL, CONTENT_TYPE, HOST},
+    },
     routing::get,
 };
 
@@ -15,8 +18,13 @@ impl Issuer {
     /// of a listener, whatever path the issuer's URL has.
     pub fn routes(&self) -> Router {
         const JSON: &str = "application/json";
-        let discovery =
-            |State(issuer): State<Self>| async move { ([(CONTENT_TYPE, JSON)], issuer.discovery_document()) };
+        let discovery = |State(issuer): State<Self>, headers: HeaderMap| async move {
+            let host = headers.get(HOST).and_then(|host| host.to_str().ok());
+            (
+                [(CONTENT_TYPE, JSON)],
+                issuer.discovery_document_at(host.unwrap_or_default()),
+            )
+        };
         let jwks = |State(issuer): State<Self>| async move {
             (
                 [(CONTENT_TYPE, JSON), (CACHE_CONTROL, "public, max-age=60")],

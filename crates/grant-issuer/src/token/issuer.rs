@@ -26,6 +26,7 @@ pub struct Issuer(Arc<Inner>);
 #[derive(Debug)]
 struct Inner {
     url: String,
+    former_urls: Vec<String>,
     keys: RwLock<Arc<Keys>>,
     /// By key id, the latest expiry among the tokens minted or read here. Callers keep copies, so a
     /// token still matters after its Secret has moved on.
@@ -35,8 +36,15 @@ struct Inner {
 impl Issuer {
     /// An issuer that agents reach at `url`. A [`PrivateKey`](crate::PrivateKey) will do for `keys`.
     pub fn new(keys: impl Into<Keys>, url: impl Into<String>) -> Self {
+        Self::moved(keys, url, Vec::new())
+    }
+
+    /// The same for one that running agents still reach at `former_urls`, and whose tokens for them go on
+    /// naming those. Requests are told apart by their host and port, so each URL needs its own.
+    pub fn moved(keys: impl Into<Keys>, url: impl Into<String>, former_urls: Vec<String>) -> Self {
         Self(Arc::new(Inner {
             url: url.into(),
+            former_urls,
             keys: RwLock::new(Arc::new(keys.into())),
             last_expiry: Mutex::default(),
         }))
@@ -80,13 +88,18 @@ impl Issuer {
 
     /// The document for `/.well-known/openid-configuration`.
     pub fn discovery_document(&self) -> String {
+        self.discovery_document_at(authority(self.url()))
+    }
+
+    /// The same for a request to `host`. An agent refuses a document that names another URL than its own.
+    pub(crate) fn discovery_document_at(&self, host: &str) -> String {
         let keys = self.keys();
-        let base = self.url().strip_suffix('/').unwrap_or(self.url());
+        let url = self.url_at(host);
         let algorithms: BTreeSet<&str> = keys.published().into_iter().map(PublicKey::alg).collect();
         let document = json!({
             "id_token_signing_alg_values_supported": algorithms,
-            "issuer": self.url(),
-            "jwks_uri": format!("{base}{JWKS_PATH}"),
+            "issuer": url,
+            "jwks_uri": format!("{}{JWKS_PATH}", base(url)),
             "response_types_supported": ["id_token"],
             "subject_types_supported": ["public"],
         });
@@ -96,6 +109,11 @@ impl Issuer {
     /// The document for `/openid/v1/jwks`.
     pub fn jwks_document(&self) -> String {
         keys::jwks(self.keys().published())
+    }
+
+    /// Whether an agent that was started with `url` gets our keys from there.
+    pub(crate) fn answers_at(&self, url: &str) -> bool {
+        base(self.url_at(authority(url))) == base(url)
     }
 
     pub(crate) fn mintable(&self, grant: &Grant, lease: Duration, now: Timestamp) -> Result<(), MintError> {
@@ -127,6 +145,12 @@ impl Issuer {
         std::mem::replace(&mut *self.0.keys.write(), Arc::clone(&keys)) != keys
     }
 
+    fn url_at(&self, host: &str) -> &str {
+        let mut urls = [&self.0.url].into_iter().chain(&self.0.former_urls);
+        urls.find(|url| authority(url).eq_ignore_ascii_case(host))
+            .unwrap_or(&self.0.url)
+    }
+
     fn note(&self, token: &Token) {
         if let Some(expiry) = token.expires_at() {
             let mut last = self.0.last_expiry.lock();
@@ -135,6 +159,14 @@ impl Issuer {
                 .or_insert(expiry);
         }
     }
+}
+
+fn base(url: &str) -> &str {
+    url.strip_suffix('/').unwrap_or(url)
+}
+
+fn authority(url: &str) -> &str {
+    url.split('/').nth(2).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -160,6 +192,26 @@ mod tests {
             issuer.terms(&with_spec(json!({}))).unwrap().grant.issuer,
             "https://issuer.example/path/"
         );
+    }
+
+    #[test]
+    fn it_answers_at_former_urls_that_have_a_host_of_their_own() {
+        let issuer = Issuer::moved(
+            key(),
+            "https://new",
+            vec!["http://old:8080/".into(), "http://new".into()],
+        );
+        let urls = ["https://new/", "http://old:8080", "http://old", "http://new", "rubbish"];
+        assert_eq!(
+            urls.map(|url| issuer.answers_at(url)),
+            [true, true, false, false, false]
+        );
+        assert!(
+            issuer
+                .discovery_document_at("OLD:8080")
+                .contains(r#""issuer":"http://old:8080/""#)
+        );
+        assert_eq!(issuer.discovery_document_at("10.0.0.1"), issuer.discovery_document());
     }
 
     #[test]

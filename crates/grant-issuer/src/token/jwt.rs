@@ -179,6 +179,12 @@ impl fmt::Debug for Token {
     }
 }
 
+/// What `text` says that it grants, with its expiry. Nothing is checked, so anyone may have written it.
+pub(crate) fn claimed_grant(text: &str) -> Option<Grant> {
+    let payload = text.split('.').nth(1).filter(|_| text.len() <= SIZE_LIMIT)?;
+    decode::<Claims>(payload).map(|claims| claims.grant)
+}
+
 /// Whether [`Token::mint`] would succeed, without the cost of signing.
 pub(crate) fn mintable(key: &PrivateKey, grant: &Grant, lease: Duration, now: Timestamp) -> Result<(), MintError> {
     unsigned(key, grant, lease, now).map(drop)

@@ -8,11 +8,11 @@ mod issuer;
 mod jwt;
 mod terms;
 
-#[cfg(feature = "controller")]
-pub(crate) use self::terms::SHORTEST_LEASE;
 pub use self::{
     bytes::{ParseBytesError, parse_bytes},
     issuer::Issuer,
     jwt::{MintError, Token, VerifyError},
     terms::{SpecError, Terms, UpdatePolicy},
 };
+#[cfg(feature = "controller")]
+pub(crate) use self::{jwt::claimed_grant, terms::SHORTEST_LEASE};

@@ -3,11 +3,12 @@
 use std::{str::FromStr, time::Duration};
 
 use kube::ResourceExt;
-use kube_utils::GoDuration;
+use kube_utils::{GoDuration, Quantity};
+use serde_json::Value;
 
 use crate::{
     AgentProgram, CapacityGrant, ParseBytesError,
-    api::{CapacityGrantSpec, UPDATE_POLICY_ANNOTATION, or_default},
+    api::{CapacityGrantSpec, FreeForm, UPDATE_POLICY_ANNOTATION, or_default},
     grant::{DeviceBudget, Durability, Fibers, Grant, GrantPolicy, Isolation, Tier},
     parse_bytes,
 };
@@ -97,6 +98,17 @@ pub enum SpecError {
     /// `pod.agent` names no program.
     #[error("spec.pod.agent {0:?}: want fiberd or fiberd-k8s")]
     Agent(String),
+    /// `pod.resources` has a field that a container's has not.
+    #[error("spec.pod.resources: unknown field {0:?}, which no Pod takes; write only limits, requests and claims")]
+    ResourcesField(String),
+    /// An amount in `pod.resources` is no quantity.
+    #[error("spec.pod.resources.{field} {value}: want a quantity, such as 2, 250m, 512Mi or 1G")]
+    Quantity {
+        /// Such as `limits[memory]`.
+        field: String,
+        /// What it holds, as JSON.
+        value: String,
+    },
     /// `pod.resources` or `pod.resourceClaims` has another shape than in a Pod.
     #[error("spec.pod: {0}")]
     Pod(String),
@@ -132,6 +144,8 @@ pub(crate) fn validate(resource: &CapacityGrant, issuer_url: &str) -> Result<Ter
         .get(UPDATE_POLICY_ANNOTATION)
         .filter(|value| !value.is_empty());
     let update_policy = update_policy.map(|value| value.parse().map_err(|_| SpecError::UpdatePolicy(value.clone())));
+
+    spec.pod.resources.as_ref().map_or(Ok(()), resources)?;
 
     let grant = Grant {
         audience: resource.audience(),
@@ -201,6 +215,26 @@ fn device_budget(spec: &CapacityGrantSpec) -> Result<Option<DeviceBudget>, SpecE
         class: budget.class.clone(),
     })
     .filter(|budget| *budget != DeviceBudget::default()))
+}
+
+/// The API server would refuse these in a new Pod, but one that runs may have been made without them.
+fn resources(resources: &FreeForm) -> Result<(), SpecError> {
+    let is_amount = |amount: &Value| match amount {
+        Value::String(text) => Quantity::parse(text.trim()).is_some(),
+        other => other.is_number() || other.is_null(),
+    };
+    for (list, amounts) in &resources.0 {
+        if !matches!(&**list, "limits" | "requests" | "claims") {
+            return Err(SpecError::ResourcesField(list.clone()));
+        }
+        if let Some((name, amount)) = amounts.as_object().into_iter().flatten().find(|(_, it)| !is_amount(it)) {
+            return Err(SpecError::Quantity {
+                field: format!("{list}[{name}]"),
+                value: amount.to_string(),
+            });
+        }
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -1,5 +1,5 @@
-use serde_json::json;
-use testkit::{Cluster, Kubelet};
+use serde_json::{Value, json};
+use testkit::{Cluster, Kubelet, Process};
 
 use crate::support::{BINARY, GRANT, Replica, allow_agents, chart, grant, is_ready};
 
@@ -30,4 +30,27 @@ async fn its_flags_and_rbac_work_where_owner_references_need_permission() {
     cluster.wait_for(GRANT, "shop/web", is_ready).await;
     cluster.wait_for_event("mighty", "Warning PolicyRefused").await;
     assert!(cluster.get("Lease", "system/grant-issuer").await.is_some());
+}
+
+#[tokio::test]
+async fn a_release_with_a_list_has_its_own_key_and_no_upgrade_changes_a_key() {
+    let cluster = Cluster::private().await;
+    for namespace in ["system", "shop"] {
+        cluster.ensure_namespace(namespace).await;
+    }
+    let key_after = async |name: &str, values: Value| {
+        let release = chart().with(&json!({"fullnameOverride": name, "crds": {"install": false}}));
+        let mut helm = release.with(&values).helm(&["upgrade", "--install"]);
+        Process::output(helm.env("KUBECONFIG", cluster.control_plane().kubeconfig())).await;
+        let deployment = cluster.get("Deployment", &format!("system/{name}")).await.unwrap();
+        let args = deployment["spec"]["template"]["spec"]["containers"][0]["args"].as_array();
+        let key = (args.unwrap().iter()).find_map(|arg| arg.as_str()?.strip_prefix("--key-secret="));
+        key.unwrap().to_owned()
+    };
+    let listed = || json!({"watchNamespaces": ["shop"]});
+    assert_eq!(key_after("old", json!({})).await, "grant-issuer-key");
+    assert_eq!(key_after("old", listed()).await, "grant-issuer-key");
+    assert_eq!(key_after("team", listed()).await, "team-key");
+    assert_eq!(key_after("team", json!({})).await, "team-key");
+    assert_eq!(key_after("team", json!({"keySecret": "mine"})).await, "mine");
 }

@@ -658,6 +658,7 @@ async fn each_api_error_names_its_step_and_is_retried() {
 #[tokio::test]
 async fn a_label_that_is_invalid_or_refused_does_not_keep_a_token_from_the_agent() {
     let shop = Shop::open().await;
+    shop.drop_rules(GRANT).await;
     let replica = shop.replica(&[]).await;
     replica.link.intercept(|request| {
         if request.body["metadata"]["labels"]["banned"].is_string() {

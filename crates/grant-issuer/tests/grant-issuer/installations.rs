@@ -50,7 +50,7 @@ async fn one_with_a_list_needs_only_roles_and_has_its_namespaces_to_itself() {
     let listed = install(&shop, chart).await;
     for namespace in ["shop", "mall", "bank"] {
         allow_agents(&shop, namespace).await;
-        let mut grant = grant("web", json!({}));
+        let mut grant = grant("web", json!({"lease": "6s"}));
         grant["metadata"]["namespace"] = namespace.into();
         shop.apply(&grant).await;
         shop.wait_for(GRANT, &format!("{namespace}/web"), is_ready).await;
@@ -64,4 +64,8 @@ async fn one_with_a_list_needs_only_roles_and_has_its_namespaces_to_itself() {
     shop.delete("Lease", "shop/sextet-grant-issuer").await;
     shop.token_where("web", |claims| claims["iss"] == crate::support::URL)
         .await;
+    shop.wait_for("Pod", "shop/web-grant", |pod| {
+        pod["spec"]["containers"][0]["args"][3] == crate::support::URL
+    })
+    .await;
 }

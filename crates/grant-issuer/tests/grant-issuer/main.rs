@@ -5,6 +5,7 @@ mod agents;
 mod chart;
 mod checks;
 mod grants;
+mod handover;
 mod installations;
 mod keys;
 mod library;
