@@ -13,7 +13,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::Condition,
 };
 use kube::{CustomResource, ResourceExt, core::ObjectList};
-use kube_utils::crd;
+use kube_utils::{crd, status::UNOBSERVED};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -307,6 +307,13 @@ impl CapacityGrant {
     /// The name of the Secret with the token.
     pub fn secret_name(&self) -> String {
         self.pod_name()
+    }
+
+    /// Whether no status has been written for it yet.
+    pub(crate) fn is_unreported(&self) -> bool {
+        self.status
+            .as_ref()
+            .is_none_or(|status| status.observed_generation == Some(UNOBSERVED))
     }
 
     /// When its token expires, as its status shows.

@@ -81,7 +81,7 @@ pub(super) fn pod(observed: &Observed, desired: Option<&Desired>) -> Child {
         Some(pod) => child.annotation(SPEC_HASH, &*desired.stamp(pod, observed.token.as_ref().ok())),
         None => child
             .annotation(SPEC_HASH, &*desired.hash)
-            .passing_through("/spec", desired.pod_spec.clone())
+            .passing_through("/spec", desired.pod_spec(&observed.resource))
             .strict(),
     };
 

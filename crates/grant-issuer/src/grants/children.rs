@@ -9,6 +9,10 @@ use kube_utils::{
     Object,
     children::{Adoption, Child},
     meta, pod,
+    protobuf::{
+        METADATA, Message,
+        Shape::{self, List, Text},
+    },
     status::State,
 };
 use serde::{Deserialize, Deserializer, Serialize};
@@ -21,6 +25,40 @@ use crate::{
 
 /// On the Secret: when to mint once more after a change of key.
 pub(super) const REMINT_AT: &str = "issuer.fiberd.io/remint-at";
+
+/// What [`AgentPod`] reads of a Pod.
+pub(super) const POD: Message = &[
+    (1, "metadata", METADATA),
+    (
+        2,
+        "spec",
+        Shape::Object(&[(2, "containers", List(&CONTAINER)), (10, "nodeName", Text)]),
+    ),
+    (3, "status", STATUS),
+];
+const CONTAINER: Shape = Shape::Object(&[(1, "name", Text), (4, "args", List(&Text))]);
+const STATUS: Shape = Shape::Object(&[
+    (1, "phase", Text),
+    (2, "conditions", List(&CONDITION)),
+    (8, "containerStatuses", List(&CONTAINER_STATUS)),
+    (10, "initContainerStatuses", List(&CONTAINER_STATUS)),
+    (12, "podIPs", List(&Shape::Object(&[(1, "ip", Text)]))),
+]);
+const CONDITION: Shape = Shape::Object(&[
+    (1, "type", Text),
+    (2, "status", Text),
+    (5, "reason", Text),
+    (6, "message", Text),
+]);
+const CONTAINER_STATUS: Shape = Shape::Object(&[(1, "name", Text), (2, "state", STATE), (6, "image", Text)]);
+const STATE: Shape = Shape::Object(&[
+    (
+        1,
+        "waiting",
+        Shape::Object(&[(1, "reason", Text), (2, "message", Text)]),
+    ),
+    (3, "terminated", Shape::Object(&[(3, "reason", Text)])),
+]);
 
 /// `object` as a child of the grant. One without a controller is adopted if it has the grant's label.
 pub(super) fn child_of(resource: &CapacityGrant, object: &impl Object<Scope: 'static>) -> Child {
@@ -112,6 +150,11 @@ impl AgentPod {
 
     pub(super) fn is_ready(&self) -> bool {
         self.is_live() && self.status.holds(READY_CONDITION)
+    }
+
+    /// Whether it is on its way to being ready, with nothing against it.
+    pub(super) fn is_starting(&self) -> bool {
+        self.is_live() && !self.is_ready() && self.trouble().is_none()
     }
 
     pub(super) fn trouble(&self) -> Option<State> {

@@ -119,6 +119,7 @@ pub(super) fn next_deadline(observed: &Observed, steps: Option<&Steps>, now: Tim
                 .map(|stored| renewal_time(stored, steps.lease)),
         );
         deadlines.push(observed.resend_time());
+        deadlines.push(observed.remembered.status_due.filter(|_| observed.is_starting()));
         if let PodStep::Wait(at) = steps.pod {
             deadlines.push(Some(at));
         }
@@ -260,6 +261,13 @@ fn mint(observed: &Observed, grant: &Grant, lease: Duration, now: Timestamp) -> 
         grant: Box::new(grant.clone()),
         reason,
     })
+}
+
+impl Steps {
+    /// Whether they change nothing, unless a child needs a repair.
+    pub(super) fn are_idle(&self) -> bool {
+        self.mint.is_none() && self.pod == PodStep::Keep && self.fault.is_none()
+    }
 }
 
 impl MintReason {

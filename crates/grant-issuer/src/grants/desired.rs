@@ -13,7 +13,7 @@ use super::{
     children::AgentPod,
     observe::{Observed, StoredToken},
 };
-use crate::{Issuer, Options, UpdatePolicy, agent::pod, grant::Grant};
+use crate::{CapacityGrant, Issuer, Options, UpdatePolicy, agent::pod, grant::Grant};
 
 /// On the Pod: the hash of what it was made from.
 pub(super) const SPEC_HASH: &str = "issuer.fiberd.io/spec-hash";
@@ -31,7 +31,7 @@ pub(super) struct Desired {
     pub(super) grant: Grant,
     pub(super) lease: Duration,
     pub(super) update_policy: UpdatePolicy,
-    pub(super) pod_spec: Value,
+    variant: pod::Variant,
     /// What the policy's defaults hold against a new Pod, if anything.
     pub(super) objections: Option<String>,
     /// The annotations that a running Pod is not given.
@@ -82,8 +82,7 @@ impl Desired {
             apparmor_unconfined: options.apparmor_unconfined,
             bare_audience,
         };
-        let spec = |lease| pod::build(resource, issuer.url(), lease, variant)["spec"].take();
-        let hashed_spec = spec(Duration::ZERO);
+        let hashed_spec = pod::build(resource, issuer.url(), Duration::ZERO, variant)["spec"].take();
         let objections = options.policy.objections(resource, observed.access);
         Ok(Self {
             objections: (!objections.is_empty()).then(|| objections.join("; ")),
@@ -94,11 +93,15 @@ impl Desired {
                 .collect(),
             hash: hash(&hashed_spec, &grant),
             hashed_spec,
-            pod_spec: spec(terms.lease),
+            variant,
             grant,
             lease: terms.lease,
             update_policy: terms.update_policy.unwrap_or(options.update_policy),
         })
+    }
+
+    pub(super) fn pod_spec(&self, resource: &CapacityGrant) -> Value {
+        pod::build(resource, &self.grant.issuer, self.lease, self.variant)["spec"].take()
     }
 
     /// What a Pod was made from. One from before stamps is taken to match the spec in everything but

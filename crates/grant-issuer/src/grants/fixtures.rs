@@ -1,7 +1,5 @@
 //! A settled grant for unit tests to disturb.
 
-use std::sync::Arc;
-
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, from_value, json};
 
@@ -9,9 +7,8 @@ use super::{
     build::{self, Minted},
     decide::MintReason,
     desired::{Desired, Refusal},
-    observe::{Observed, StoredToken},
+    observe::{Found, Observed},
     remembered::Remembered,
-    stranded::Stranded,
 };
 use crate::{
     CapacityGrant, Issuer, Options,
@@ -114,22 +111,14 @@ impl Case {
     }
 
     pub(super) fn observed(&self) -> Observed {
-        let resource: Arc<CapacityGrant> = from_value(self.resource.clone()).unwrap();
-        let secret = self.secret.clone().map(|secret| Arc::new(from_value(secret).unwrap()));
-        let pod = self.pod.clone().map(|pod| Arc::new(from_value(pod).unwrap()));
-        let token = StoredToken::read(&resource, secret.as_deref(), &self.issuer);
-        Observed {
-            stranded: Stranded::of(
-                &resource,
-                pod.as_deref(),
-                secret.as_deref(),
-                token.as_ref().ok(),
-                &self.issuer,
-            ),
-            token,
-            pod,
-            resource,
-            secret,
+        Observed::of(self.found(), &self.issuer)
+    }
+
+    pub(super) fn found(&self) -> Found {
+        Found {
+            resource: from_value(self.resource.clone()).unwrap(),
+            pod: self.pod.clone().map(|pod| from_value(pod).unwrap()),
+            secret: self.secret.clone().map(|secret| from_value(secret).unwrap()),
             access: NamespaceAccess::Labelled,
             remembered: self.remembered,
         }

@@ -18,7 +18,8 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube_utils::{
     Change, Events, Failure, Key, Loop, Memory, Next, Object, ObjectReconciler, Pass, Runtime, RuntimeError,
-    children::Relation, time::until,
+    children::Relation,
+    time::{later, until},
 };
 
 use self::{
@@ -26,7 +27,7 @@ use self::{
     children::AgentPod,
     decide::{Decision, Steps, backoff, decide, next_deadline},
     desired::Desired,
-    observe::{Observed, StoredToken},
+    observe::{Found, Observed, StoredToken},
 };
 pub(crate) use self::{
     children::TokenSecret, decide::MintReason, desired::POLICY, observe::Caches, remembered::Remembered,
@@ -57,10 +58,7 @@ pub(crate) fn wakes(caches: &Caches) -> Loop {
         .of(&caches.grants)
         .on(&caches.pods, grant_of)
         .on(&caches.secrets, grant_of)
-        .on(&caches.namespaces, move |change| {
-            let grants = by_namespace.get(change.key().name());
-            grants.iter().map(|grant| Key::of(&**grant)).collect()
-        })
+        .on(&caches.namespaces, move |change| by_namespace.keys(change.key().name()))
 }
 
 /// By name and not by owner, so that a grant also hears when a foreign namesake goes.
@@ -109,13 +107,26 @@ impl ObjectReconciler for GrantReconciler {
     type Object = CapacityGrant;
 
     async fn reconcile(&self, pass: &mut Pass<CapacityGrant>) -> Result<Next, Failure> {
-        let mut observed = self.observe(pass).await?;
+        let found = self.find(pass).await?;
         let now = pass.now();
+        let versions = found.versions(&self.issuer);
+        if let Some(until) = found
+            .remembered
+            .settled_until(versions, &found.resource)
+            .filter(|until| now < *until)
+        {
+            pass.leave_status();
+            return Ok(self.wake(pass, Some(until)).into());
+        }
+        let mut observed = Observed::of(found, &self.issuer);
         let desired = Desired::of(&observed, &self.issuer, &self.options, now);
         self.warn(&observed, desired.as_ref().ok());
         let decision = decide(&observed, &desired, now);
         let outcome = match &decision {
-            Decision::Serve(steps) => self.serve(pass, &mut observed, desired.as_ref().ok(), steps, now).await,
+            Decision::Serve(steps) => match self.serve(pass, &mut observed, desired.as_ref().ok(), steps, now).await {
+                Ok(()) => self.publish(pass, &mut observed, steps, versions, now).await,
+                failed => failed,
+            },
             Decision::Refuse(failure) => {
                 pass.status = status::failed(&observed, failure.message(), now);
                 apply::adopt(pass, &observed).await.and(Err(failure.clone()))
@@ -151,7 +162,7 @@ impl ObjectReconciler for GrantReconciler {
 
     /// Nothing is renewed, so the token runs out, and `ready` has to say so.
     async fn while_paused(&self, pass: &mut Pass<CapacityGrant>) -> Result<Next, Failure> {
-        let mut observed = self.observe(pass).await?;
+        let mut observed = Observed::of(self.find(pass).await?, &self.issuer);
         apply::adopt(pass, &observed).await?;
         observed.pod = observed
             .pod
@@ -164,14 +175,14 @@ impl ObjectReconciler for GrantReconciler {
 }
 
 impl GrantReconciler {
-    async fn observe(&self, pass: &mut Pass<CapacityGrant>) -> Result<Observed, Failure> {
+    async fn find(&self, pass: &mut Pass<CapacityGrant>) -> Result<Found, Failure> {
         let resource = pass.object().clone();
         let remembered = self.memory.get(&*resource);
-        let observed = self
+        let found = self
             .caches
-            .observe(&resource, &self.issuer, &self.options.policy, remembered)
+            .find(&resource, pass.children(), &self.options.policy, remembered)
             .await;
-        observed.map_err(|failure| {
+        found.map_err(|failure| {
             pass.status = status::unobserved(&resource, failure.message(), pass.now());
             self.retried(&resource, None, failure)
         })
@@ -189,6 +200,10 @@ impl GrantReconciler {
         self.events.standing(&*observed.resource, "UpdatePending", pending);
         let stranded = status::issuer_changed(observed, steps);
         self.events.standing(&*observed.resource, "IssuerChanged", stranded);
+        // A running agent's capacity ends with its token.
+        if steps.mint.is_some() && observed.pod.is_some() {
+            pass.make_urgent();
+        }
         if let Err(failure) = self.applier.apply(pass, observed, desired, steps, now).await {
             pass.status = status::failed(observed, failure.message(), now);
             return Err(self.retried(&observed.resource, observed.token.as_ref().ok(), failure));
@@ -201,6 +216,36 @@ impl GrantReconciler {
         pass.status = status::mirrored(observed, problem.clone().map(|problem| problem.message), now);
         pass.report(problem.unwrap_or_else(|| status::state(observed, steps.pod, now)));
         steps.fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// Holds back the first status while the Pod starts, and notes a pass that need not be repeated.
+    async fn publish(
+        &self,
+        pass: &mut Pass<CapacityGrant>,
+        observed: &mut Observed,
+        steps: &Steps,
+        versions: u64,
+        now: Timestamp,
+    ) -> Result<(), Failure> {
+        pass.leave_status();
+        let has_next_pass = !pass.writer().is_single_pass() && !pass.writer().is_dry_run();
+        if observed.is_starting() && pass.status.message.is_none() && has_next_pass {
+            let due = || later(now, status::patience(self.caches.queued_pods()));
+            if now < *observed.remembered.status_due.get_or_insert_with(due) {
+                return Ok(());
+            }
+        }
+        match pass.write_status().await {
+            Err(error) if !error.is_not_found() => return Err(Failure::from(error).during("update status")),
+            Ok(()) if steps.are_idle() => {
+                let deadline = next_deadline(observed, Some(steps), now).unwrap_or(now);
+                observed
+                    .remembered
+                    .settle(versions, pass.object(), deadline.min(later(now, LONGEST_SLEEP)));
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn warn(&self, observed: &Observed, desired: Option<&Desired>) {

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::{Namespace, Secret};
 use kube::{Resource, ResourceExt, api::ObjectMeta, core::Expression};
 use kube_utils::{
     Cache, Failure, Index, Key, Runtime, Watch,
-    children::Relation,
+    children::{Children, Relation},
     confinement::{self, PERMIT},
     meta,
     time::until,
@@ -15,8 +15,8 @@ use kube_utils::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    children::{AgentPod, REMINT_AT, TokenSecret, child_of},
-    remembered::Remembered,
+    children::{AgentPod, POD, REMINT_AT, Stage, TokenSecret, child_of},
+    remembered::{Remembered, fingerprint},
     stranded::Stranded,
 };
 use crate::{
@@ -30,6 +30,8 @@ const LONGEST_KEY_POLL: Duration = Duration::from_secs(10);
 /// In the spec of a grant. With 64 passes at once, they then stay within the chart's memory limit.
 const MOST_VALUES: usize = 2_000;
 
+const QUEUED: &str = "queued";
+
 pub(crate) struct Caches {
     pub(crate) grants: Cache<CapacityGrant>,
     pub(crate) secrets: Cache<TokenSecret>,
@@ -39,6 +41,17 @@ pub(crate) struct Caches {
     pub(super) namespaces: Cache<NamespaceLabels>,
     /// By name, the Pods whose audience is that name alone.
     pub(super) bare_audiences: Index<AgentPod>,
+    /// The Pods that only wait for the scheduler or a kubelet.
+    queued: Index<AgentPod>,
+}
+
+/// What has been read, before any of it is checked.
+pub(super) struct Found {
+    pub(super) resource: Arc<CapacityGrant>,
+    pub(super) pod: Option<Arc<AgentPod>>,
+    pub(super) secret: Option<Arc<TokenSecret>>,
+    pub(super) access: NamespaceAccess,
+    pub(super) remembered: Remembered,
 }
 
 pub(super) struct Observed {
@@ -61,41 +74,50 @@ impl Caches {
             .optional();
         let privileged = Expression::Equal(PERMIT.0.to_owned(), PERMIT.1.to_owned());
         let key_watch = options.key_secret.as_ref().map(Watch::one);
-        let pods: Cache<AgentPod> = runtime.cache(children.clone());
+        let pods: Cache<AgentPod> = runtime.cache(children.clone().in_protobuf(POD));
+        let is_queued = |pod: &AgentPod| pod.stage() == Stage::Pending && pod.is_starting();
         Self {
             namespaces: runtime.cache(everywhere.clone().labelled(privileged).optional()),
             grants: runtime.cache(everywhere.limited_to(MOST_VALUES)),
             secrets: runtime.cache(children),
             key_secret: key_watch.map(|watch| runtime.cache(watch.or_poll(poll.min(LONGEST_KEY_POLL)))),
             bare_audiences: pods.index(|pod| Vec::from_iter(pod.has_bare_audience().then(|| pod.name_any()))),
+            queued: pods.index(move |pod| Vec::from_iter(is_queued(pod).then(|| QUEUED.to_owned()))),
             pods,
         }
     }
 
-    pub(super) async fn observe(
+    pub(super) async fn find(
         &self,
         resource: &Arc<CapacityGrant>,
-        issuer: &Issuer,
+        children: &Children<CapacityGrant>,
         policy: &Policy,
-        mut remembered: Remembered,
-    ) -> Result<Observed, Failure> {
+        remembered: Remembered,
+    ) -> Result<Found, Failure> {
         let child = Key::of(&**resource).sibling(&resource.pod_name());
-        let (pod, secret) = tokio::join!(self.pods.find(&child), self.secrets.find(&child));
+        // Read even for a new grant: its token is stored first, and someone else's Pod of this name would mount it.
+        let pod = self.pods.find(&child).await;
         let pod = pod.map_err(|error| Failure::from(error).during("get pod"))?;
+        let secret = match pod {
+            Some(_) => self.secrets.find(&child).await,
+            None => children.find(resource, &self.secrets, &child).await,
+        };
         let secret = secret.map_err(|error| Failure::from(error).during("get secret"))?;
-        if pod.as_deref().is_some_and(AgentPod::is_ready) {
-            remembered.pod_is_ready();
+        // Without a status it still passes for new, but its children may have gone because it has.
+        if remembered.status_due.is_some() && resource.is_unreported() && (pod.is_none() || secret.is_none()) {
+            self.grants.confirm(resource).await?;
         }
-        let token = StoredToken::read(resource, secret.as_deref(), issuer);
-        Ok(Observed {
+        Ok(Found {
             resource: Arc::clone(resource),
-            stranded: Stranded::of(resource, pod.as_deref(), secret.as_deref(), token.as_ref().ok(), issuer),
-            token,
             access: self.access(policy, meta::namespace(&**resource)).await,
             pod,
             secret,
             remembered,
         })
+    }
+
+    pub(super) fn queued_pods(&self) -> usize {
+        self.queued.count(QUEUED)
     }
 
     /// Whether a change to a child wakes its grant.
@@ -118,7 +140,54 @@ impl Caches {
     }
 }
 
+impl Found {
+    /// Covers all that a decision is made from, but for the time and the status.
+    pub(super) fn versions(&self, issuer: &Issuer) -> u64 {
+        fingerprint(&(
+            (self.resource.metadata.generation, self.resource.annotations()),
+            self.pod.as_deref().map(ResourceExt::resource_version),
+            self.secret.as_deref().map(ResourceExt::resource_version),
+            std::mem::discriminant(&self.access),
+            issuer.jwks_document(),
+        ))
+    }
+}
+
 impl Observed {
+    pub(super) fn of(found: Found, issuer: &Issuer) -> Self {
+        let Found {
+            resource,
+            pod,
+            secret,
+            access,
+            mut remembered,
+        } = found;
+        if pod.as_deref().is_some_and(AgentPod::is_ready) {
+            remembered.pod_is_ready();
+        }
+        let token = StoredToken::read(&resource, secret.as_deref(), issuer);
+        Self {
+            stranded: Stranded::of(
+                &resource,
+                pod.as_deref(),
+                secret.as_deref(),
+                token.as_ref().ok(),
+                issuer,
+            ),
+            resource,
+            pod,
+            secret,
+            token,
+            access,
+            remembered,
+        }
+    }
+
+    /// Whether the grant has no status yet, and could say only that its Pod is starting.
+    pub(super) fn is_starting(&self) -> bool {
+        self.resource.is_unreported() && self.pod.as_deref().is_some_and(AgentPod::is_starting)
+    }
+
     pub(super) fn expiry(&self) -> Option<Timestamp> {
         self.token.as_ref().ok().map(|stored| stored.expires_at)
     }
@@ -230,5 +299,39 @@ impl StoredToken {
 
     pub(super) fn lifetime(&self) -> Duration {
         until(self.expires_at, self.issued_at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::{
+        Issuer, PrivateKey,
+        fixtures::{URL, at},
+        grants::fixtures::Case,
+    };
+
+    #[test]
+    fn a_grant_stays_settled_only_while_nothing_that_was_read_changes() {
+        let found = Case::settled().found();
+        let mut remembered = found.remembered;
+        remembered.settle(found.versions(&Case::settled().issuer), &found.resource, at("5m"));
+        let until = |case: Case| remembered.settled_until(case.found().versions(&case.issuer), &case.found().resource);
+        assert_eq!(until(Case::settled()), Some(at("5m")));
+
+        let written = json!({"metadata": {"resourceVersion": "2"}});
+        let mut rekeyed = Case::settled();
+        rekeyed.issuer = Issuer::new(PrivateKey::generate().unwrap(), URL);
+        for case in [
+            Case::settled().edit(&written),
+            Case::settled().edit(&json!({"metadata": {"generation": 2}})),
+            Case::settled().pod(&written),
+            Case::settled().secret(&written),
+            Case::settled().no_pod(),
+            rekeyed,
+        ] {
+            assert_eq!(until(case), None);
+        }
     }
 }

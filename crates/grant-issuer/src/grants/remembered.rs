@@ -6,12 +6,12 @@ use std::{
 use jiff::Timestamp;
 use kube_utils::{Backoff, time::later};
 
-use crate::Token;
+use crate::{CapacityGrant, Token};
 
 const REPLACEMENT: Backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(5));
 const REPAIR_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What is remembered about one grant between passes. It only slows things down and tells causes
+/// What is remembered about one grant between passes. It only sets the pace, saves work and tells causes
 /// apart, so losing it in a restart does no harm.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Remembered {
@@ -19,6 +19,9 @@ pub(crate) struct Remembered {
     /// The fingerprint of the id of the key that signed the last good token.
     signer: Option<u64>,
     deaths: Option<Deaths>,
+    settled: Option<Settled>,
+    /// Until when the first status waits for the Pod to turn ready.
+    pub(super) status_due: Option<Timestamp>,
     pub(super) patch_forbidden_at: Option<Timestamp>,
     /// For the metric: the status does not follow renewals while a pass keeps failing.
     pub(crate) expiry: Option<Timestamp>,
@@ -38,7 +41,26 @@ struct Deaths {
     latest: Timestamp,
 }
 
+/// A pass that found nothing to do, and left the status current.
+#[derive(Clone, Copy, Debug)]
+struct Settled {
+    fingerprint: u64,
+    until: Timestamp,
+}
+
 impl Remembered {
+    /// `versions` are those that the pass began with, and `resource` is as it has left it.
+    pub(super) fn settle(&mut self, versions: u64, resource: &CapacityGrant, until: Timestamp) {
+        let fingerprint = fingerprint(&(versions, &resource.metadata.resource_version));
+        self.settled = Some(Settled { fingerprint, until });
+    }
+
+    /// Until when a pass would only repeat that one.
+    pub(super) fn settled_until(&self, versions: u64, resource: &CapacityGrant) -> Option<Timestamp> {
+        let settled = self.settled?;
+        (settled.fingerprint == fingerprint(&(versions, &resource.metadata.resource_version))).then_some(settled.until)
+    }
+
     pub(super) fn stored(&mut self, token: &Token, now: Timestamp) {
         self.minted = Some(Minted {
             at: now,
@@ -80,8 +102,8 @@ impl Remembered {
     }
 }
 
-fn fingerprint(text: &str) -> u64 {
+pub(super) fn fingerprint(value: &(impl Hash + ?Sized)) -> u64 {
     let mut hasher = DefaultHasher::new();
-    text.hash(&mut hasher);
+    value.hash(&mut hasher);
     hasher.finish()
 }

@@ -1,5 +1,7 @@
 //! A grant's status. No I/O.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube_utils::{status::State, time::rfc3339};
@@ -10,6 +12,16 @@ use super::{
     observe::Observed,
 };
 use crate::{CapacityGrant, api::CapacityGrantStatus};
+
+const USUAL_START: Duration = Duration::from_secs(5);
+const PER_QUEUED_POD: Duration = Duration::from_millis(50);
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+
+/// How long a new grant goes without a status while its Pod starts, in the hope of writing only one.
+pub(super) fn patience(queued_pods: usize) -> Duration {
+    let queue = PER_QUEUED_POD * u32::try_from(queued_pods).unwrap_or(u32::MAX);
+    (USUAL_START + queue).min(LONGEST_SILENCE)
+}
 
 /// The status that mirrors the Pod and the stored token.
 pub(super) fn mirrored(observed: &Observed, message: Option<String>, now: Timestamp) -> CapacityGrantStatus {
@@ -166,6 +178,14 @@ mod tests {
         ] {
             assert_eq!(status(&case, now), healthy_but(&difference));
         }
+    }
+
+    #[test]
+    fn the_first_status_waits_longer_behind_other_pods() {
+        assert_eq!(
+            [0, 100, usize::MAX].map(|queued| patience(queued).as_secs()),
+            [5, 10, 30]
+        );
     }
 
     #[test]

@@ -4,6 +4,7 @@
 mod agents;
 mod chart;
 mod checks;
+mod cost;
 mod grants;
 mod handover;
 mod installations;
