@@ -774,6 +774,11 @@ spec:
               version:
                 description: The tag of the three images. `latest` if absent.
                 type: string
+                x-kubernetes-validations:
+                - message: write a tag of Heimdallr's images, such as v0.15.0
+                  optionalOldSelf: true
+                  rule: >-
+                    (self.matches('^([A-Za-z0-9_][-A-Za-z0-9_.]{0,127}(@[a-z0-9]+:[0-9a-f]{32,})?)?$')) || oldSelf.hasValue() && (self == oldSelf.value())
             required:
             - domain
             - identityProvider
@@ -782,6 +787,13 @@ spec:
             - rootUsers
             - session
             type: object
+            x-kubernetes-validations:
+            - message: set identityProvider.provider to one of google, okta, azure, custom
+              optionalOldSelf: true
+              rule: "(self.identityProvider.provider in [\"google\", \"okta\", \"azure\", \"custom\"] || !(!has(self.version) || self.version.matches('^(latest|v?0[.]([0-9]|1[0-6])([-.].*)?)?(@.*)?$'))) || oldSelf.hasValue() && ((has(self.identityProvider) && has(self.identityProvider.provider) ? has(oldSelf.value().identityProvider) && has(oldSelf.value().identityProvider.provider) && self.identityProvider.provider == oldSelf.value().identityProvider.provider : !(has(oldSelf.value().identityProvider) && has(oldSelf.value().identityProvider.provider))) && (has(self.version) ? has(oldSelf.value().version) && self.version == oldSelf.value().version : !(has(oldSelf.value().version))))"
+            - message: set session.type to one of secure_cookie, memcached
+              optionalOldSelf: true
+              rule: "(self.session.type in [\"secure_cookie\", \"memcached\"] || !(!has(self.version) || self.version.matches('^(latest|v?0[.]([0-9]|1[0-6])([-.].*)?)?(@.*)?$'))) || oldSelf.hasValue() && ((has(self.session) && has(self.session.type) ? has(oldSelf.value().session) && has(oldSelf.value().session.type) && self.session.type == oldSelf.value().session.type : !(has(oldSelf.value().session) && has(oldSelf.value().session.type))) && (has(self.version) ? has(oldSelf.value().version) && self.version == oldSelf.value().version : !(has(oldSelf.value().version))))"
           status:
             default:
               observedGeneration: -1

@@ -45,8 +45,22 @@ spec:
 ---
 {{ toJson $crd }}
 {{- end }}
+{{- $veto := printf "%s-keep-webhook" (include "proxy-operator.fullname" .) }}
 ---
-# The CRDs outlive the release, and must not go on calling its webhook.
+# Helm deletes this as soon as it has made it. It stays where hooks are applied like any other object, and there
+# keeps the Job below from acting on a live installation.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ quote $veto }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "proxy-operator.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/hook: post-install,post-upgrade
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+---
+# The CRDs outlive the release, and must not go on calling its webhook. That has to answer until this is done.
 apiVersion: batch/v1
 kind: Job
 metadata:
@@ -59,6 +73,8 @@ metadata:
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 2
+  activeDeadlineSeconds: 600
+  ttlSecondsAfterFinished: 120
   template:
     metadata:
       {{- /* Not the release's own labels, by which the Service would select it. */}}
@@ -75,7 +91,10 @@ spec:
         - name: retire
           image: {{ include "proxy-operator.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args: [--retire-v1alpha1, {{ printf "--webhook-service=%s/%s" .Release.Namespace $service | quote }}]
+          args:
+            - --retire-v1alpha1
+            - {{ printf "--webhook-service=%s/%s" .Release.Namespace $service | quote }}
+            - {{ printf "--unless-config-map=%s/%s" .Release.Namespace $veto | quote }}
           resources: {{ toJson .Values.resources }}
           terminationMessagePolicy: FallbackToLogsOnError
           {{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}

@@ -3,7 +3,7 @@ use std::{path::PathBuf, time::Duration};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::{
     Client, Key, ListenAddr, Runtime,
-    names::is_dns_label,
+    names::{is_dns_label, is_subdomain},
     rbac::RuleSet,
     shell::{App, Backend, BindAddress, Fatal, Listener, Settings},
     tls,
@@ -60,12 +60,15 @@ struct ProxyOperator {
     key: Option<PathBuf>,
     /// The Service that leads to the webhook. Without --cert, its certificate is made, kept in the Secret
     /// NAME-serving-cert, and given to the CRDs
-    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = service)]
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = key)]
     webhook_service: Option<Key>,
     /// Store every object as v1alpha2, take the conversion webhook out of the CRDs, and exit. With --webhook-service,
     /// only out of those that call it
     #[arg(long)]
     retire_v1alpha1: bool,
+    /// With --retire-v1alpha1, do nothing if this ConfigMap exists
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = key, requires = "retire_v1alpha1")]
+    unless_config_map: Option<Key>,
     /// Where to answer readiness probes, on any path; otherwise :6000, unless --admin-addr is given
     #[arg(long, value_name = "HOST:PORT")]
     probe_addr: Option<BindAddress>,
@@ -89,10 +92,10 @@ fn namespace(text: &str) -> Result<String, &'static str> {
         .ok_or("want the names of namespaces")
 }
 
-fn service(text: &str) -> Result<Key, &'static str> {
+fn key(text: &str) -> Result<Key, &'static str> {
     let names = text
         .split_once('/')
-        .filter(|(namespace, name)| is_dns_label(namespace) && is_dns_label(name));
+        .filter(|(namespace, name)| is_dns_label(namespace) && is_subdomain(name));
     names
         .map(|(namespace, name)| Key::new(namespace, name))
         .ok_or("want NAMESPACE/NAME")
@@ -144,7 +147,8 @@ impl App for ProxyOperator {
         if !self.retire_v1alpha1 {
             return None;
         }
-        Some(Box::pin(retirement::retire(&client.kube(), self.webhook_service.as_ref())).await)
+        let (service, veto) = (self.webhook_service.as_ref(), self.unless_config_map.as_ref());
+        Some(Box::pin(retirement::retire(client, service, veto)).await)
     }
 
     async fn install(self, runtime: &mut Runtime, settings: &Settings) -> Result<(), Fatal> {

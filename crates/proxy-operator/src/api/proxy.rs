@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{DataStore, DeprecatedBackup, Header, ObjectSelector, is_default, nullable};
 
+/// The identity providers that Heimdallr has, up to 0.16.
+pub(crate) const PROVIDERS: &[&str] = &["google", "okta", "azure", "custom"];
+/// Likewise, where it can keep sessions.
+pub(crate) const SESSION_TYPES: &[&str] = &["secure_cookie", "memcached"];
+
 /// An installation of the Heimdallr identity-aware proxy. Its datastore and its generated Secrets outlive it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]

@@ -3,12 +3,20 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_utils::crd::{LABEL_VALUE, Validation, with_pattern, with_validations};
 
-use super::size::ITEM_LIMIT;
+use super::{
+    proxy::{PROVIDERS, SESSION_TYPES},
+    size::ITEM_LIMIT,
+};
 
 /// In any case, and with a final dot or spaces around it.
 const HOST: &str = r"self.matches('(?i)^[\\s\\pZ]*([a-z0-9](-*[a-z0-9])*([.]|[\\s\\pZ]*$))+[\\s\\pZ]*$')";
 const DURATION: &str = "self.matches('^([+]?(0|(([0-9]+[.]?[0-9]*|[.][0-9]+)(ns|us|µs|μs|ms|s|m|h))+))?$')";
 const REQUIREMENTS: &str = "self.all(it, (it.operator in ['In', 'NotIn']) == (has(it.values) && it.values.size() > 0))";
+/// An image's tag, with or without a digest.
+const TAG: &str = "self.matches('^([A-Za-z0-9_][-A-Za-z0-9_.]{0,127}(@[a-z0-9]+:[0-9a-f]{32,})?)?$')";
+/// As `Installation::has_known_version`.
+const KNOWN_VERSION: &str =
+    "(!has(self.version) || self.version.matches('^(latest|v?0[.]([0-9]|1[0-6])([-.].*)?)?(@.*)?$'))";
 const NO_EMPTY_SEGMENT: &str = "^/?([^/]+/?)*$";
 
 pub(super) fn add(definition: CustomResourceDefinition) -> CustomResourceDefinition {
@@ -40,6 +48,11 @@ fn proxy() -> Vec<Validation> {
         let message = "give values with In and NotIn, and none with Exists and DoesNotExist";
         Validation::of(path, REQUIREMENTS, message)
     };
+    let choice = |field, known: &[&str]| {
+        let rule = format!("self.{field} in {known:?} || !{KNOWN_VERSION}");
+        let message = format!("set {field} to one of {}", known.join(", "));
+        Validation::of("spec", rule, message).reading(&[field, "version"])
+    };
     vec![
         Validation::of(
             "",
@@ -60,6 +73,13 @@ fn proxy() -> Vec<Validation> {
             "set type to secure_cookie, or name a Secret in keySecretRef",
         )
         .reading(&["type", "keySecretRef.name"]),
+        Validation::of(
+            "spec.version",
+            TAG,
+            "write a tag of Heimdallr's images, such as v0.15.0",
+        ),
+        choice("identityProvider.provider", PROVIDERS),
+        choice("session.type", SESSION_TYPES),
         port("spec.port"),
         port("spec.httpPort"),
         count("spec.replicas"),

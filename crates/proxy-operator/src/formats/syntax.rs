@@ -80,6 +80,16 @@ pub(crate) fn prefixes(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path.trim_end_matches('/')), |path| Some(path.rsplit_once('/')?.0))
 }
 
+/// Whether `text` can follow the colon in an image's name: a tag, with or without a digest.
+pub(crate) fn is_image_tag(text: &str) -> bool {
+    let (tag, digest) = text.split_once('@').map_or((text, None), |(tag, it)| (tag, Some(it)));
+    let is_hash = |(_, hex): (&str, &str)| hex.len() >= 32 && hex.chars().all(|it| it.is_ascii_hexdigit());
+    (1..=128).contains(&tag.len())
+        && !tag.starts_with(['.', '-'])
+        && tag.chars().all(|it| it.is_ascii_alphanumeric() || "_.-".contains(it))
+        && digest.is_none_or(|digest| digest.split_once(':').is_some_and(is_hash))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -250,6 +250,12 @@ fn faults_are_named() {
             json!({"session": {"type": "memcached", "keySecretRef": {"name": "a%b"}}}),
             "session.keySecretRef",
         ),
+        (json!({"version": "latest one"}), "version"),
+        (
+            json!({"identityProvider": {"provider": "gogle"}}),
+            "identityProvider.provider",
+        ),
+        (json!({"session": {"type": "cookie"}}), "session.type"),
         (json!({"httpPort": 70_000}), "httpPort"),
         (
             json!({"dataStore": {"etcd": {"version": "3.6.17"}}}),

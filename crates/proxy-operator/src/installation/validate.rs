@@ -2,7 +2,11 @@ use etcd_operator::Version;
 use kube_utils::{Quantity, meta::name, names::is_subdomain, text::excerpt};
 
 use super::Installation;
-use crate::{access::Selectors, api::spec_error::SpecError, formats::syntax::is_dns_name};
+use crate::{
+    access::Selectors,
+    api::{PROVIDERS, SESSION_TYPES, spec_error::SpecError},
+    formats::syntax::{is_dns_name, is_image_tag},
+};
 
 /// `<name>-datastore-discovery` has to be a DNS label.
 const NAME_LIMIT: usize = 63 - "-datastore-discovery".len();
@@ -17,6 +21,14 @@ impl Installation {
         let why = format!("at most {NAME_LIMIT} characters, and no dot, fit the names of Services");
         require(fits, "metadata.name", &why)?;
         require(self.has_valid_domain(), "domain", "must be a DNS name")?;
+        require(is_image_tag(self.version()), "version", "must be the tag of an image")?;
+        for (field, given, known) in [
+            ("identityProvider.provider", &spec.identity_provider.provider, PROVIDERS),
+            ("session.type", &spec.session.type_, SESSION_TYPES),
+        ] {
+            let may_work = known.contains(&given.as_str()) || !self.has_known_version();
+            require(may_work, field, &format!("must be one of {}", known.join(", ")))?;
+        }
         let secret = &spec.identity_provider.client_secret_ref;
         let is_named = is_subdomain(&secret.name) && !secret.key.is_empty();
         let why = "needs the name of a Secret beside the Proxy, and a key";
@@ -51,6 +63,14 @@ impl Installation {
                 .map_err(|error| SpecError::new("dataStore.etcd.version", error.to_string()))?;
         }
         Selectors::of(proxy).validate(proxy).map(drop)
+    }
+
+    /// Whether it is `latest`, or up to 0.16. A later release or another's build may take other values.
+    fn has_known_version(&self) -> bool {
+        let tag = self.version().split('@').next().unwrap_or_default();
+        let minor = tag.strip_prefix('v').unwrap_or(tag).strip_prefix("0.");
+        let minor = minor.and_then(|rest| rest.split(['.', '-']).next()?.parse::<u8>().ok());
+        tag == "latest" || minor.is_some_and(|minor| minor <= 16)
     }
 
     pub(crate) fn has_valid_domain(&self) -> bool {

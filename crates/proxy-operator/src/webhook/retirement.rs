@@ -8,10 +8,13 @@ use kube::{
     Api, ResourceExt,
     api::{ApiResource, DynamicObject, GroupVersionKind, ListParams, ObjectMeta, Patch, PatchParams},
 };
-use kube_utils::{Key, shell::Fatal};
+use kube_utils::{Client, Key, shell::Fatal};
 use serde_json::{Value, json};
 
-use crate::api::{DEFINITIONS, GROUP, OLD_API_VERSION};
+use crate::{
+    api::{DEFINITIONS, GROUP, OLD_API_VERSION},
+    kinds::ConfigMap,
+};
 
 const MANAGER: &str = "proxy-operator-retirement";
 const OLD: &str = "v1alpha1";
@@ -20,8 +23,16 @@ const PAGE: u32 = 200;
 /// A controller may write an object between our read and our write.
 const ATTEMPTS: usize = 5;
 
-/// With a `service`, only the CRDs that call it are changed. It can be run again after any failure.
-pub(crate) async fn retire(client: &kube::Client, service: Option<&Key>) -> Result<(), Fatal> {
+/// With a `service`, only the CRDs that call it are changed, and none is while the ConfigMap `veto` exists. It can
+/// be run again after any failure.
+pub(crate) async fn retire(client: &Client, service: Option<&Key>, veto: Option<&Key>) -> Result<(), Fatal> {
+    if let Some(veto) = veto
+        && client.get::<ConfigMap>(veto).await?.is_some()
+    {
+        tracing::warn!("ConfigMap {veto} says that the installation stays, so the CRDs keep its webhook");
+        return Ok(());
+    }
+    let client = &client.kube();
     let definitions = Api::<CustomResourceDefinition>::all(client.clone());
     for name in DEFINITIONS {
         let found = definitions.get_opt(name).await?;

@@ -1,5 +1,6 @@
 //! What the CRDs refuse.
 
+use proxy_operator::Installation;
 use serde_json::{Value, json};
 
 use crate::support::{Edge, binding, example, object, spec};
@@ -21,6 +22,16 @@ async fn bad_values_are_refused_and_stored_ones_are_spared() {
             "and a key",
         ),
         (json!({"session": {"type": "memcached"}}), "keySecretRef"),
+        (json!({"version": "latest one"}), "such as v0.15.0"),
+        (json!({"identityProvider": {"provider": "gogle"}}), "one of google"),
+        (
+            json!({"version": null, "identityProvider": {"provider": "Google"}}),
+            "one of google",
+        ),
+        (
+            json!({"session": {"type": "redis", "keySecretRef": {"name": "keys"}}}),
+            "one of secure_cookie",
+        ),
         (json!({"httpPort": 70000}), "from 1 to 65535"),
         (json!({"replicas": -1}), "count of Pods"),
         (json!({"dataStore": {"etcd": {"version": "3.6"}}}), "such as v3.6.17"),
@@ -38,6 +49,13 @@ async fn bad_values_are_refused_and_stored_ones_are_spared() {
     edge.assert_refuses_and_spares(&cases, &spec(json!({"development": true})))
         .await;
     edge.apply(&proxy(spec(json!({"domain": " Example.COM. "})))).await;
+    let pinned = format!("v0.15.0@sha256:{}", "0".repeat(64));
+    for (version, provider) in [(&*pinned, "okta"), ("v0.17.0", "github"), ("our-build", "github")] {
+        let change = json!({"version": version, "identityProvider": {"provider": provider}});
+        let stored = edge.apply(&proxy(spec(change))).await;
+        let installation = Installation::new(serde_json::from_value(stored).unwrap());
+        assert!(installation.validate().is_ok(), "{version}");
+    }
 
     let backend = |change| object("Backend", "edge/wiki", spec(change));
     let cases = [

@@ -4,9 +4,9 @@ use k8s_openapi::ByteString;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, Patch, PatchParams};
 use kube_utils::pki::{Identity, Subject};
 use serde_json::{Value, json};
-use testkit::{Account, Chart, Cluster, Link, Replica, Scratch, eventually, free_port, run, until};
+use testkit::{Account, Chart, Cluster, Link, Process, Replica, Scratch, documents, eventually, free_port, run, until};
 
-use crate::support::{Edge, chart, object, spec};
+use crate::support::{Edge, apply_all, chart, object, spec};
 
 const CRD: &str = "CustomResourceDefinition";
 const OLD: [&str; 2] = ["ci", "unmanaged"];
@@ -185,6 +185,34 @@ async fn what_is_stored_as_v1alpha1_is_never_read_unconverted() {
     edge.apply(&object("Backend", "edge/ci", spec(json!({"layer": "tools"}))))
         .await;
     assert_whole(&edge).await;
+}
+
+#[tokio::test]
+async fn the_uninstall_hook_acts_only_where_helm_has_started_it() {
+    let edge = Edge::on(Cluster::private().await).await;
+    let chart = chart().with(&json!({"webhook": {"serveV1alpha1": true}}));
+    let objects = documents(&Process::output(&mut chart.helm(&["template"])).await);
+    let job = objects.iter().find(|it| it["kind"] == "Job").unwrap();
+    assert!(job["spec"]["ttlSecondsAfterFinished"].is_number());
+    let args = job["spec"]["template"]["spec"]["containers"][0]["args"].clone();
+    let args: Vec<String> = serde_json::from_value(args).unwrap();
+    let link = Link::to(&edge.account.client).await;
+    let conversion_after_the_job = async || {
+        let (code, output) = run(edge.command(&link).args(&args)).await;
+        assert_eq!(code, 0, "{output}");
+        edge.must_get(CRD, BACKENDS).await["spec"]["conversion"]["strategy"].take()
+    };
+
+    apply_all(&edge, objects.clone()).await;
+    assert_eq!(conversion_after_the_job().await, "Webhook");
+    assert_eq!(link.writes(), [""; 0]);
+
+    let scratch = Scratch::new();
+    let mut helm = chart.helm(&["install", "--take-ownership"]);
+    helm.env("KUBECONFIG", edge.control_plane().kubeconfig())
+        .env("KUBECACHEDIR", scratch.join("cache"));
+    Process::output(&mut helm).await;
+    assert_eq!(conversion_after_the_job().await, "None");
 }
 
 #[tokio::test]
