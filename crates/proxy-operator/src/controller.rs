@@ -3,7 +3,9 @@ use kube_utils::{CancellationToken, Election, Failure, Key, Next, Runtime, Runti
 use crate::{
     access_files, backends,
     compilations::{Compilations, Reporter},
-    gateways, hooks, http_routes, ingresses, metrics,
+    gateways, hooks, http_routes, ingresses,
+    kinds::{OnDemand, SecretDigest},
+    metrics,
     options::{Options, Part},
     proxies, role_bindings, roles, rpc_permissions,
 };
@@ -21,7 +23,9 @@ impl Controller {
     pub fn new(client: kube::Client, options: Options) -> Self {
         let parts = [Part::Proxy, Part::GitHub, Part::Ingress, Part::Gateway].map(|part| {
             let options = options.clone();
-            Standalone::new(client.clone(), move |runtime, _| install_part(runtime, part, &options))
+            Standalone::new(client.clone(), move |runtime, _| {
+                install_part(runtime, part, &options, &mut None)
+            })
         });
         let all = Standalone::new(client, move |runtime, _| install(runtime, options.clone()));
         Self { all, parts }
@@ -93,23 +97,37 @@ fn report_loop(kind: &str) -> &'static str {
     reason = "every controller's `install` owns its options"
 )]
 pub fn install(runtime: &mut Runtime, options: Options) -> Result<(), RuntimeError> {
+    let mut secrets = None;
     for part in [Part::Proxy, Part::GitHub, Part::Ingress, Part::Gateway] {
         if options.parts.contains(&part) {
-            install_part(runtime, part, &options)?;
+            install_part(runtime, part, &options, &mut secrets)?;
         }
     }
     Ok(())
 }
 
-fn install_part(runtime: &mut Runtime, part: Part, options: &Options) -> Result<Option<Reporter>, RuntimeError> {
+/// The parts share `secrets`, which the first that needs them makes.
+fn install_part(
+    runtime: &mut Runtime,
+    part: Part,
+    options: &Options,
+    secrets: &mut Option<OnDemand<SecretDigest>>,
+) -> Result<Option<Reporter>, RuntimeError> {
     let options = &Options {
         served_namespaces: runtime.namespaces(),
         ..options.clone()
     };
     runtime.controller(|runtime| {
+        let mut secrets = || secrets.get_or_insert_with(|| OnDemand::new(runtime, "secrets")).clone();
         match part {
-            Part::Proxy => return install_proxies(runtime, options).map(Some),
-            Part::GitHub => hooks::install(runtime, options),
+            Part::Proxy => {
+                let secrets = secrets();
+                return install_proxies(runtime, secrets, options).map(Some);
+            }
+            Part::GitHub => {
+                let secrets = secrets();
+                hooks::install(runtime, secrets, options);
+            }
             Part::Ingress => ingresses::install(runtime, options),
             Part::Gateway => {
                 gateways::install(runtime, options);
@@ -121,11 +139,16 @@ fn install_part(runtime: &mut Runtime, part: Part, options: &Options) -> Result<
 }
 
 /// A plan runs the loops in this order, and the others read what the first has found.
-fn install_proxies(runtime: &mut Runtime, options: &Options) -> Result<Reporter, RuntimeError> {
+fn install_proxies(
+    runtime: &mut Runtime,
+    secrets: OnDemand<SecretDigest>,
+    options: &Options,
+) -> Result<Reporter, RuntimeError> {
     let compilations = Compilations::default();
-    access_files::install(runtime, &compilations, options);
+    let config_maps = OnDemand::new(runtime, "configmaps");
+    access_files::install(runtime, &compilations, config_maps.clone(), options);
     // A revocation must not wait for a list of the kinds that only this loop reads.
-    runtime.controller(|runtime| proxies::install(runtime, &compilations, options));
+    runtime.controller(|runtime| proxies::install(runtime, &compilations, secrets, config_maps, options));
     let reporter = Reporter::new(runtime, &compilations, options.trust());
     backends::install(runtime, &reporter, options);
     roles::install(runtime, &reporter, options);

@@ -9,6 +9,7 @@ use kube::Resource;
 use kube_utils::{Key, meta::namespace};
 
 use super::{
+    amend::Basis,
     backends, changes,
     compiler::Compiler,
     entry::{self, Entry, Place},
@@ -20,12 +21,11 @@ use super::{
     ranked::Ranked,
     roles::{self, Grant, Parties},
     select::Objects,
-    services::ServiceIndex,
     space::Space,
     stored::{self, Stored},
-    trust::{HostList, Trust},
+    trust::Trust,
 };
-use crate::api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, Backend, Proxy};
+use crate::api::{Backend, Proxy};
 
 impl Access {
     /// Compiles `objects`, which are taken to be [selected](Objects::selected_by) already. A binding
@@ -37,17 +37,7 @@ impl Access {
     }
 
     pub(crate) fn compile_for(router: Router, proxy: &Proxy, objects: &Objects, trust: &Trust) -> Self {
-        let compiler = Compiler {
-            proxy,
-            objects,
-            trust,
-            router,
-            domain: proxy.domain(),
-            hosts: HostList::of(proxy, ALLOW_HOSTS_ANNOTATION),
-            upstreams: HostList::of(proxy, ALLOW_UPSTREAMS_ANNOTATION).unwrap_or_default(),
-            services: ServiceIndex::new(&objects.services),
-        };
-        compiler.compile()
+        Compiler::new(router, proxy, objects, trust).compile()
     }
 }
 
@@ -110,6 +100,10 @@ impl<'a> Compiler<'a> {
             rpc_permissions: entry::file(parties.rpc_permissions.entries, &HashMap::new()),
             withheld,
             withdrawn,
+            basis: (!space.has_refused).then_some(Basis {
+                router: self.router,
+                space,
+            }),
         };
         access.roles.problems.extend(problems);
         access

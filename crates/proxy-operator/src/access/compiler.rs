@@ -16,7 +16,7 @@ use super::{
     services::ServiceIndex,
     trust::{self, HostList, Trust},
 };
-use crate::api::Proxy;
+use crate::api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, Proxy};
 
 pub(super) struct Compiler<'a> {
     pub(super) proxy: &'a Proxy,
@@ -31,6 +31,19 @@ pub(super) struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
+    pub(super) fn new(router: Router, proxy: &'a Proxy, objects: &'a Objects, trust: &'a Trust) -> Self {
+        Self {
+            proxy,
+            objects,
+            trust,
+            router,
+            domain: proxy.domain(),
+            hosts: HostList::of(proxy, ALLOW_HOSTS_ANNOTATION),
+            upstreams: HostList::of(proxy, ALLOW_UPSTREAMS_ANNOTATION).unwrap_or_default(),
+            services: ServiceIndex::new(&objects.services),
+        }
+    }
+
     /// `objects`, in the order in which they get to claim names that nobody holds: the Proxy's default, then the
     /// oldest, with those that `must_yield` last.
     pub(super) fn in_rank<K: Resource>(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kube_utils::Key;
 
-use super::problem::Problem;
+use super::{amend::Basis, problem::Problem};
 
 /// A file without entries.
 pub(super) const EMPTY: &str = "[]\n";
@@ -44,6 +44,8 @@ pub struct Access {
     pub(crate) served: BTreeMap<Key, Served>,
     /// What the Proxy's annotation is to say of contested names and hosts.
     pub(crate) holders: Option<String>,
+    /// `None` if something has found no room, since any edit may then make some.
+    pub(crate) basis: Option<Basis>,
 }
 
 /// A Backend that has its whole entry.

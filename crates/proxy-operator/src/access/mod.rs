@@ -3,6 +3,7 @@
 //! Compiling cannot fail, and its files always fit in a ConfigMap. Whatever is wrong with an object costs
 //! that object alone, and is returned as a [`Problem`]. The result does not depend on the order of the input.
 
+mod amend;
 mod backends;
 mod changes;
 mod compile;
@@ -29,15 +30,9 @@ mod tests;
 mod trust;
 mod upstreams;
 
-pub use self::{
-    files::{Access, File},
-    problem::{Problem, Reason},
-    select::Objects,
-    services::Service,
-    trust::{CrossNamespace, Trust},
-};
 #[cfg(feature = "controller")]
 pub(crate) use self::{
+    amend::{Basis, Edit, service_namespaces},
     files::{FILES, Served},
     labels::Labels,
     limits::excess,
@@ -46,5 +41,12 @@ pub(crate) use self::{
     select::{Selectable, selects, takes},
     services::Address,
     trust::{HostList, is_granted, needs_grant, trusting},
+};
+pub use self::{
+    files::{Access, File},
+    problem::{Problem, Reason},
+    select::Objects,
+    services::Service,
+    trust::{CrossNamespace, Trust},
 };
 pub(crate) use self::{location::Router, select::Selectors};

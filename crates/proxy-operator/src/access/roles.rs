@@ -24,7 +24,7 @@ use super::{
     trust::{is_granted, needs_grant},
 };
 use crate::{
-    api::{BIND_DASHBOARD_ANNOTATION, Backend, Role, RoleBinding, RpcPermission, Subject, or},
+    api::{BIND_DASHBOARD_ANNOTATION, Backend, BackendSpec, Role, RoleBinding, RpcPermission, Subject, or},
     formats::yaml,
 };
 
@@ -282,15 +282,18 @@ fn unknown_permission(
     parties: &Parties<'_>,
 ) -> Option<Problem> {
     let Target::Backend(index) = target else { return None };
-    let spec = &parties.backends.objects[index].spec;
-    // Any permission opens a socket.
-    let needs_permission = spec.socket.is_none() && !spec.http.is_empty() && !spec.disable_authn;
-    if !needs_permission || spec.permissions.iter().any(|it| it.name == subject.permission) {
+    if grantable(&parties.backends.objects[index].spec)?.contains(&subject.permission.as_str()) {
         return None;
     }
     let [backend, permission] = [&subject.name, &subject.permission].map(|text| excerpt(text));
     let message = format!("subject Backend \"{backend}\" opens nothing: it has no permission \"{permission}\"");
     Some(Problem::new(binding, Reason::UnresolvedSubject, message))
+}
+
+/// The permissions that open something of a Backend; `None` if the name does not matter, as any opens a socket.
+pub(super) fn grantable(spec: &BackendSpec) -> Option<Vec<&str>> {
+    let needs_permission = spec.socket.is_none() && !spec.http.is_empty() && !spec.disable_authn;
+    needs_permission.then(|| spec.permissions.iter().map(|it| it.name.as_str()).collect())
 }
 
 struct Granted {

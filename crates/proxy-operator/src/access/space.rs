@@ -27,16 +27,19 @@ const SIZE_PARTS: usize = 8;
 /// How many namespaces a refusal names.
 const NAMED_HOLDERS: usize = 3;
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Cost {
     bytes: usize,
     memory: usize,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Space {
     limit: Cost,
     used: Cost,
     by_namespace: HashMap<String, Cost>,
+    /// Whether anything has been denied room.
+    pub(super) has_refused: bool,
 }
 
 /// How something compares with what is being served, in the order in which room is given.
@@ -69,12 +72,38 @@ impl Space {
             limit,
             used: Cost::default(),
             by_namespace: HashMap::new(),
+            has_refused: false,
         }
     }
 
-    /// Takes `cost`, or says why it does not fit. The memory is limited only for tenants, and one tenant
-    /// cannot grow past half of either.
+    /// Puts `new` in the place of `old`. Returns whether there is so much room that the order of asking cannot matter.
+    pub(super) fn exchange(&mut self, old: &Entry, new: &Entry) -> bool {
+        let freed = old.cost();
+        let share = self.by_namespace.entry(old.namespace().to_owned()).or_default();
+        share.bytes = share.bytes.saturating_sub(freed.bytes);
+        share.memory = share.memory.saturating_sub(freed.memory);
+        self.used.bytes = self.used.bytes.saturating_sub(freed.bytes);
+        if old.standing == Standing::Tenant {
+            self.used.memory = self.used.memory.saturating_sub(freed.memory);
+        }
+        self.take(new.namespace(), new.standing, new.cost(), Tenure::New)
+            .is_ok()
+            && self.used.bytes <= self.tenants_limit()
+    }
+
+    fn tenants_limit(&self) -> usize {
+        self.limit.bytes - self.limit.bytes / SIZE_PARTS
+    }
+
+    /// Takes `cost`, or says why it does not fit.
     fn take(&mut self, namespace: &str, standing: Standing, cost: Cost, tenure: Tenure) -> Result<(), String> {
+        let taken = self.try_take(namespace, standing, cost, tenure);
+        self.has_refused |= taken.is_err();
+        taken
+    }
+
+    /// The memory is limited only for tenants, and one tenant cannot grow past half of either.
+    fn try_take(&mut self, namespace: &str, standing: Standing, cost: Cost, tenure: Tenure) -> Result<(), String> {
         let bytes = self.used.bytes + cost.bytes;
         if bytes > self.limit.bytes {
             return Err(format!("the access files would pass 1 MiB{}", self.holders()));
@@ -87,7 +116,7 @@ impl Space {
                     "namespace {namespace} would have over half of the access files' 1 MiB"
                 ));
             }
-            if tenure >= Tenure::Grown && bytes > self.limit.bytes - self.limit.bytes / SIZE_PARTS {
+            if tenure >= Tenure::Grown && bytes > self.tenants_limit() {
                 return Err(format!(
                     "tenants must leave free an eighth of the access files' 1 MiB{}",
                     self.holders()

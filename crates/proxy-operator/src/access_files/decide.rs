@@ -1,12 +1,14 @@
+use std::{borrow::Cow, collections::HashMap};
+
 use kube_utils::{Key, children::Child, meta::annotation, owner, status::is_paused};
 
 use super::{build, observe::Observed};
 use crate::{
-    access::{Access, Problem, Router, Selectors, Trust},
+    access::{Access, Basis, Edit, FILES, Problem, Router, Selectors, Trust},
     api::{INSTALLED_ANNOTATION, MIXED_ROUTERS_ANNOTATION, SELECTORS_ANNOTATION},
-    compilations::Compilation,
+    compilations::{Compilation, Revision},
     installation::Component,
-    kinds::Deployment,
+    kinds::{ConfigMap, Deployment},
 };
 
 #[derive(Default)]
@@ -18,6 +20,8 @@ pub(super) struct Decision {
     pub(super) changes: Vec<(Key, String)>,
     /// What the Proxy has served, and may no longer.
     pub(super) withdrawn: Vec<Problem>,
+    /// What later edits can go by, if the files stay as they are.
+    pub(super) basis: Option<Basis>,
 }
 
 pub(super) fn decide(observed: Observed, trust: &Trust) -> Decision {
@@ -53,9 +57,32 @@ pub(super) fn decide(observed: Observed, trust: &Trust) -> Decision {
     let was_served = |it: &&Problem| access.withdrawn.contains(&(it.kind.clone(), it.object.clone()));
     decision.withdrawn = access.withheld.iter().filter(was_served).cloned().collect();
     decision.changes = std::mem::take(&mut access.changes);
+    let is_settled = (access.files().iter()).all(|(name, file)| objects.served.get(*name) == Some(&file.text));
+    decision.basis = access.basis.take().filter(|_| is_settled);
     decision.desired = is_due.then(|| build::config_map(installation, &access, &selectors, are_mixed));
     decision.compilation.record(&objects, access);
     decision
+}
+
+/// The Backends' file after `edits`, if `amend` can make each.
+pub(super) fn amended(
+    map: &ConfigMap,
+    compilation: &Compilation,
+    edits: &[Edit],
+    mut amend: impl FnMut(&str, &Edit) -> Option<String>,
+) -> Option<String> {
+    let mut file = Cow::from(map.data.get(FILES[0])?);
+    let mut revisions = HashMap::new();
+    for edit in edits {
+        let compiled = &compilation.outcome(&*edit.before)?.revision;
+        let latest = revisions.insert(Key::of(&*edit.after), Revision::of(&*edit.after));
+        // A change is told after the cache shows it, so the compilation may have seen it already.
+        if *latest.as_ref().unwrap_or(compiled) != Revision::of(&*edit.before) {
+            return None;
+        }
+        file = amend(&file, edit)?.into();
+    }
+    Some(file.into_owned())
 }
 
 /// While the Proxy's are malformed, the last valid ones: a typo neither locks everyone out nor stops revocations.

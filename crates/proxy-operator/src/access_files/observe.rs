@@ -1,12 +1,15 @@
 use std::sync::Arc;
 
-use kube_utils::{Cache, Key, Runtime, Watch, meta::is_deleting};
+use kube_utils::{
+    Cache, Failure, Index, Key, Runtime, Watch,
+    meta::{is_deleting, namespace},
+};
 
 use crate::{
     access::{Objects, Service},
     api::{Backend, Proxy, Role, RoleBinding, RpcPermission},
     installation::{Component, Installation},
-    kinds::{ConfigMap, Deployment, bulky, limited},
+    kinds::{ConfigMap, Deployment, OnDemand, limited},
 };
 
 pub(super) struct Caches {
@@ -16,7 +19,8 @@ pub(super) struct Caches {
     pub(super) role_bindings: Cache<RoleBinding>,
     pub(super) rpc_permissions: Cache<RpcPermission>,
     pub(super) services: Cache<Service>,
-    pub(super) config_maps: Cache<ConfigMap>,
+    pub(super) services_by_namespace: Index<Service>,
+    pub(super) config_maps: OnDemand<ConfigMap>,
     pub(super) deployments: Cache<Deployment>,
 }
 
@@ -31,28 +35,39 @@ pub(super) struct Observed {
 }
 
 impl Caches {
-    pub(super) fn new(runtime: &mut Runtime) -> Self {
+    pub(super) fn new(runtime: &mut Runtime, config_maps: OnDemand<ConfigMap>) -> Self {
+        let services: Cache<Service> = runtime.cache(Watch::all());
         Self {
             proxies: runtime.cache(limited()),
             backends: runtime.cache(Watch::all()),
             roles: runtime.cache(Watch::all()),
             role_bindings: runtime.cache(Watch::all()),
             rpc_permissions: runtime.cache(Watch::all()),
-            services: runtime.cache(Watch::all()),
-            config_maps: runtime.cache(bulky()),
+            services_by_namespace: services.index(|service| vec![namespace(service).to_owned()]),
+            services,
+            config_maps,
             deployments: runtime.cache(Watch::all()),
         }
     }
 
-    /// `None` if the Proxy is gone, or is being deleted.
-    pub(super) fn observe(&self, key: &Key) -> Option<Observed> {
-        let proxy = self.proxies.get(key).filter(|proxy| !is_deleting(&**proxy))?;
+    /// The Proxy with its access files. `None` if it is gone, or is being deleted.
+    pub(super) async fn files(&self, key: &Key) -> Result<Option<(Installation, Option<Arc<ConfigMap>>)>, Failure> {
+        let Some(proxy) = self.proxies.get(key).filter(|proxy| !is_deleting(&**proxy)) else {
+            return Ok(None);
+        };
         let installation = Installation::new(proxy);
         let config_map = self
             .config_maps
-            .get(&key.sibling(&installation.access_config_map_name()));
+            .get(&key.sibling(&installation.access_config_map_name()))
+            .await?;
+        Ok(Some((installation, config_map)))
+    }
+
+    /// Adds all that a compilation needs.
+    pub(super) fn observe(&self, installation: Installation, config_map: Option<Arc<ConfigMap>>) -> Observed {
+        let key = Key::of(&*installation.proxy);
         let deployment = |component| self.deployments.get(&key.sibling(&installation.name_of(component)));
-        Some(Observed {
+        Observed {
             objects: Objects {
                 backends: self.backends.list(),
                 roles: self.roles.list(),
@@ -65,6 +80,6 @@ impl Caches {
             proxy_deployment: deployment(Component::Proxy),
             rpc_server_deployment: deployment(Component::RpcServer),
             installation,
-        })
+        }
     }
 }

@@ -1,29 +1,51 @@
-//! Which changes call for a compilation.
+//! Which changes call for a pass.
 
 use std::sync::Arc;
 
-use kube_utils::{Cache, Change, Key, Loop, meta::namespace};
+use kube_utils::{Cache, Change, Key, Loop, Object, meta::namespace};
 
-use super::observe::Caches;
+use super::{edits::Edits, observe::Caches};
 use crate::{
-    access::{Selectable, Service, selects},
-    api::{Backend, Proxy, RoleBinding, or},
-    formats::syntax::upstream_host,
-    kinds::{ConfigMap, Deployment},
+    access::{Edit, Selectable, Service, selects, service_namespaces},
+    api::{Backend, Proxy, RoleBinding},
+    kinds::{Deployment, Head},
 };
 
 /// Stands for the namespace of whichever Proxy serves a Backend.
 const BESIDE_THE_PROXY: &str = ".";
 
-pub(super) fn wakes(spec: Loop, caches: &Caches) -> Loop {
-    spec.on(&caches.proxies, on_proxy)
-        .on(&caches.backends, on_selected(caches))
-        .on(&caches.roles, on_selected(caches))
-        .on(&caches.rpc_permissions, on_selected(caches))
-        .on(&caches.role_bindings, on_binding(caches))
-        .on(&caches.services, on_service(caches))
-        .on(&caches.config_maps, on_config_map(caches))
-        .on(&caches.deployments, on_deployment(caches))
+/// Each change goes into `edits`, but that of the ConfigMap, whose version tells whose write it was.
+pub(super) fn wakes(spec: Loop, caches: &Caches, edits: &Edits) -> Loop {
+    let spec = caches.config_maps.wakes(spec, on_config_map(caches));
+    spec.on(&caches.proxies, noted(edits, on_proxy, |_| None))
+        .on(&caches.backends, noted(edits, on_selected(caches), as_edit))
+        .on(&caches.roles, noted(edits, on_selected(caches), |_| None))
+        .on(&caches.rpc_permissions, noted(edits, on_selected(caches), |_| None))
+        .on(&caches.role_bindings, noted(edits, on_binding(caches), |_| None))
+        .on(&caches.services, noted(edits, on_service(caches), |_| None))
+        .on(&caches.deployments, noted(edits, on_deployment(caches), |_| None))
+}
+
+fn noted<K: Object, F: Fn(&Change<K>) -> Vec<Key>>(
+    edits: &Edits,
+    concerned: F,
+    as_edit: fn(&Change<K>) -> Option<Edit>,
+) -> impl Fn(&Change<K>) -> Vec<Key> + use<K, F> {
+    let edits = edits.clone();
+    move |change| {
+        let proxies = concerned(change);
+        for proxy in &proxies {
+            edits.add(proxy, as_edit(change));
+        }
+        proxies
+    }
+}
+
+fn as_edit(change: &Change<Backend>) -> Option<Edit> {
+    Some(Edit {
+        before: Arc::clone(change.before()?),
+        after: Arc::clone(change.after()?),
+    })
 }
 
 fn on_proxy(change: &Change<Proxy>) -> Vec<Key> {
@@ -56,7 +78,9 @@ fn on_binding(caches: &Caches) -> impl Fn(&Change<RoleBinding>) -> Vec<Key> + us
 
 fn on_service(caches: &Caches) -> impl Fn(&Change<Service>) -> Vec<Key> + use<> {
     let proxies = caches.proxies.clone();
-    let referrers = caches.backends.index(service_namespaces);
+    let referrers = caches
+        .backends
+        .index(|backend| service_namespaces(backend, BESIDE_THE_PROXY));
     move |change| {
         let there = change.key().namespace().unwrap_or_default();
         let is_needed = referrers.count(there) > 0;
@@ -67,9 +91,12 @@ fn on_service(caches: &Caches) -> impl Fn(&Change<Service>) -> Vec<Key> + use<> 
     }
 }
 
-fn on_config_map(caches: &Caches) -> impl Fn(&Change<ConfigMap>) -> Vec<Key> + use<> {
+fn on_config_map(caches: &Caches) -> impl Fn(Option<&Head>) -> Vec<Key> + use<> {
     let proxies = caches.proxies.clone();
-    move |change| Vec::from_iter(named_after(&proxies, change.key(), "-proxy"))
+    move |head| match head {
+        Some(head) => Vec::from_iter(named_after(&proxies, &head.key(), "-proxy")),
+        None => proxies.keys(),
+    }
 }
 
 fn on_deployment(caches: &Caches) -> impl Fn(&Change<Deployment>) -> Vec<Key> + use<> {
@@ -92,26 +119,4 @@ fn proxies_where(proxies: &Cache<Proxy>, holds: impl Fn(&Proxy) -> bool) -> Vec<
 fn named_after(proxies: &Cache<Proxy>, child: &Key, suffix: &str) -> Option<Key> {
     let key = child.sibling(child.name().strip_suffix(suffix)?);
     proxies.get(&key).map(|_| key)
-}
-
-/// The namespaces whose Services may affect the Backend's entry.
-fn service_namespaces(backend: &Backend) -> Vec<String> {
-    let spec = &backend.spec;
-    let routes = spec
-        .http
-        .iter()
-        .map(|it| (it.service_selector.as_deref(), &it.upstream));
-    let socket = spec
-        .socket
-        .iter()
-        .map(|it| (it.service_selector.as_ref(), &it.upstream));
-    let mut namespaces = Vec::new();
-    for (selector, upstream) in routes.chain(socket) {
-        namespaces.extend(selector.map(|selector| or(selector.namespace.as_str(), namespace(backend)).to_owned()));
-        let host = upstream_host(upstream).unwrap_or_default();
-        // As in `name`, `name.namespace` and `pod.name.namespace.svc`.
-        namespaces.extend(host.split('.').skip(1).take(2).map(str::to_owned));
-        namespaces.extend((!host.is_empty() && !host.contains('.')).then(|| BESIDE_THE_PROXY.to_owned()));
-    }
-    namespaces
 }

@@ -46,6 +46,10 @@ impl ObjectReconciler for BackendReconciler {
         self.reconcile(pass).await
     }
 
+    async fn begin_term(&self) {
+        self.reporter.await_compilations().await;
+    }
+
     /// It stops saying that it is served.
     async fn finalize(&self, pass: &mut Pass<Backend>) -> Result<Next, Failure> {
         self.reconcile(pass).await

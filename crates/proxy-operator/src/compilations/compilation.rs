@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 
 use crate::{
     access::{Access, Objects, Problem, Reason, Served, trusting},
-    api::{ALLOW_FROM_ANNOTATION, HOLDERS_ANNOTATION, Proxy},
+    api::{ALLOW_FROM_ANNOTATION, Backend, HOLDERS_ANNOTATION, Proxy},
 };
 
 /// How many refusals a Proxy's status quotes.
 const QUOTED_REFUSALS: usize = 3;
 
 /// What came of compiling the access files of one Proxy.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Compilation {
     pub(crate) proxy: Revision,
     /// Why the ConfigMap does not hold this result, although it should.
@@ -182,6 +182,13 @@ impl Compilation {
     pub(super) fn is_like(&self, other: &Self) -> bool {
         let progress = |it: &Self| [it.is_stored, it.is_deployed, it.has_false_hosts];
         self.proxy.uid == other.proxy.uid && progress(self) == progress(other)
+    }
+
+    /// Takes in that `backend` has been edited, and that the same has come of it.
+    pub(super) fn revise(&mut self, backend: &Backend) {
+        if let Some(outcome) = self.outcome_mut("Backend", &Key::of(backend)) {
+            outcome.revision = Revision::of(backend);
+        }
     }
 
     fn outcome_mut(&mut self, kind: &str, key: &Key) -> Option<&mut Outcome> {

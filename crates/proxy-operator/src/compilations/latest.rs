@@ -5,9 +5,10 @@ use std::{
 
 use kube_utils::{Key, Loop, Object, Trigger};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::compilation::Compilation;
-use crate::api::Proxy;
+use crate::api::{Backend, Proxy};
 
 /// The latest compilation of each Proxy. Clones share their contents.
 #[derive(Clone, Default)]
@@ -17,6 +18,8 @@ pub(crate) struct Compilations {
     foreign: Arc<Mutex<HashSet<Key>>>,
     /// By kind, the loop that reports on it.
     readers: Arc<Mutex<HashMap<String, Trigger>>>,
+    /// Told whenever a Proxy has been dealt with.
+    pub(super) published: Arc<Notify>,
 }
 
 impl Compilations {
@@ -44,6 +47,7 @@ impl Compilations {
                 reader.wake(key.clone());
             }
         };
+        self.published.notify_waiters();
         wake("Proxy", proxy);
         for (one, other) in [(&old, &new), (&new, &old)] {
             let differences = one.iter().flat_map(|one| one.differences(other.as_deref()));
@@ -52,6 +56,16 @@ impl Compilations {
         // Any Backend may still name the Proxy from before.
         if !old.zip(new).is_some_and(|(old, new)| old.is_like(&new)) {
             backends().iter().for_each(|backend| wake("Backend", backend));
+        }
+    }
+
+    /// Has a Proxy's speak of an edited Backend of which the same has come, and wakes that alone.
+    pub(crate) fn revise(&self, proxy: &Key, backend: &Backend) {
+        if let Some(compilation) = self.by_proxy.lock().get_mut(proxy) {
+            Arc::make_mut(compilation).revise(backend);
+        }
+        if let Some(reader) = self.readers.lock().get("Backend") {
+            reader.wake(Key::of(backend));
         }
     }
 

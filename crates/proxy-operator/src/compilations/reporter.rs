@@ -1,6 +1,8 @@
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use kube_utils::{Cache, Events, Key, Loop, Next, Object, Pass, Runtime, Watch, meta::is_deleting, status::Reported};
+use kube_utils::{
+    Cache, Events, Key, Loop, Next, Object, Pass, Runtime, Watch, Writer, meta::is_deleting, status::Reported,
+};
 
 use super::{
     compilation::Revision,
@@ -17,6 +19,8 @@ use crate::{
 const EVENT_LIMIT: usize = 20;
 /// The awaited compilation wakes the object, unless its Proxy changes first.
 const RECHECK: Duration = Duration::from_secs(10);
+/// How long a new leader's statuses wait for its first access files.
+const HEAD_START: Duration = Duration::from_secs(1);
 
 /// What the reconcilers of Backends, Roles, RoleBindings and RpcPermissions share.
 #[derive(Clone)]
@@ -25,6 +29,7 @@ pub(crate) struct Reporter {
     backends: Cache<Backend>,
     compilations: Compilations,
     events: Events,
+    writer: Writer,
     event_limit: usize,
     pub(crate) trust: Trust,
 }
@@ -36,6 +41,7 @@ impl Reporter {
             backends: runtime.cache(Watch::all()),
             compilations: compilations.clone(),
             events: runtime.events(PROXY_MANAGER),
+            writer: runtime.writer(PROXY_MANAGER),
             event_limit: if runtime.is_dry_run() { usize::MAX } else { EVENT_LIMIT },
             trust,
         }
@@ -45,6 +51,24 @@ impl Reporter {
     pub(crate) fn wakes<K: Object>(&self, spec: Loop, objects: &Cache<K>) -> Loop {
         self.compilations.subscribe::<K>(&spec);
         spec.of(objects).events(self.events.clone())
+    }
+
+    /// Waits a moment for every Proxy to be compiled. A pass before that has nothing to say, and thousands of them
+    /// would slow the compilation down.
+    pub(crate) async fn await_compilations(&self) {
+        let is_due = |proxy: Arc<Proxy>| self.compilations.get(&proxy).is_none() && self.has_proxy(&Key::of(&*proxy));
+        let compiled = async {
+            loop {
+                let published = self.compilations.published.notified();
+                if !self.proxies.each().any(is_due) {
+                    return;
+                }
+                published.await;
+            }
+        };
+        if !self.writer.is_single_pass() {
+            let _ = tokio::time::timeout(HEAD_START, compiled).await;
+        }
     }
 
     /// `None` while a compilation is of another state of the object. The next one wakes it.

@@ -13,11 +13,12 @@ use kube_utils::{Backoff, Change, Failure, Key, Loop, Next, Reconciler, Runtime,
 use self::{
     apply::{Applied, Context, apply},
     decide::decide,
-    observe::{Caches, webhook_secret},
+    observe::{Caches, may_have_hooks, webhook_secret},
 };
 use crate::{
     api::{Backend, GITHUB_FINALIZER},
     github::CredentialRef,
+    kinds::{Head, OnDemand, SecretDigest},
     options::Options,
 };
 
@@ -27,8 +28,8 @@ struct HookReconciler {
     context: Context,
 }
 
-pub(crate) fn install(runtime: &mut Runtime, options: &Options) {
-    let context = Context::new(runtime, options);
+pub(crate) fn install(runtime: &mut Runtime, secrets: OnDemand<SecretDigest>, options: &Options) {
+    let context = Context::new(runtime, secrets, options);
     let backoff = Backoff::new(Duration::from_secs(1), Duration::from_mins(10));
     let wakes = wakes(options.worker_loop(LOOP).backoff(backoff), &context.caches);
     runtime.reconcile(wakes, HookReconciler { context });
@@ -38,7 +39,7 @@ impl Reconciler for HookReconciler {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
         let context = &self.context;
         let Context { events, writer, .. } = context;
-        let Some(observed) = context.caches.observe(key) else {
+        let Some(observed) = context.caches.observe(key).await? else {
             return Ok(Next::OnChange);
         };
         let decision = decide(&observed);
@@ -87,6 +88,10 @@ impl Reconciler for HookReconciler {
         }
         Ok(wake.into())
     }
+
+    async fn begin_term(&self) {
+        self.context.caches.secrets.clear();
+    }
 }
 
 impl HookReconciler {
@@ -101,19 +106,24 @@ fn wakes(spec: Loop, caches: &Caches) -> Loop {
     let needing = move |kind: &str, key: &Key| by_need.keys(&format!("{kind} {key}"));
     let needing_proxy = needing.clone();
     let proxies = caches.proxies.clone();
+    let backends = caches.backends.clone();
+    let spec = caches.secrets.wakes(spec, move |secret| {
+        let Some(secret) = secret.map(Head::key) else {
+            let all = backends.each().filter(|backend| may_have_hooks(backend));
+            return all.map(|backend| Key::of(&*backend)).collect();
+        };
+        let signers = proxies.each().filter(|proxy| webhook_secret(proxy) == secret);
+        let signed = signers.flat_map(|proxy| needing("Proxy", &Key::of(&*proxy)));
+        signed.chain(needing("Secret", &secret)).collect()
+    });
     spec.on(&caches.backends, on_backend)
         .on(&caches.proxies, move |change| needing_proxy("Proxy", change.key()))
-        .on(&caches.secrets, move |change| {
-            let signers = proxies.each().filter(|proxy| webhook_secret(proxy) == *change.key());
-            let signed = signers.flat_map(|proxy| needing("Proxy", &Key::of(&*proxy)));
-            signed.chain(needing("Secret", change.key())).collect()
-        })
 }
 
 /// Unlike `Loop::of`, a new Proxy in the status cuts a backoff short, and a new condition wakes nothing.
 fn on_backend(change: &Change<Backend>) -> Vec<Key> {
     let [before, after] = [change.before(), change.after()].map(|state| state.map(|it| &it.status.deployed_by));
-    let is_idle = change.is_status_only() && before == after;
+    let is_idle = !change.states().any(may_have_hooks) || (change.is_status_only() && before == after);
     Vec::from_iter((!is_idle).then(|| change.key().clone()))
 }
 

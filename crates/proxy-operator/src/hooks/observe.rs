@@ -2,20 +2,20 @@ use std::{collections::HashMap, sync::Arc};
 
 use kube::ResourceExt;
 use kube_utils::{
-    Cache, Index, Key, Runtime, Watch, finalizer,
+    Cache, Failure, Index, Key, Runtime, Watch, finalizer,
     meta::{is_deleting, uid},
     status::is_paused,
 };
 
 use crate::{
     api::{Backend, DeployedBy, GITHUB_FINALIZER, Proxy},
-    kinds::{SecretDigest, bulky, limited},
+    kinds::{OnDemand, SecretDigest, limited},
 };
 
 pub(super) struct Caches {
     pub(super) backends: Cache<Backend>,
     pub(super) proxies: Cache<Proxy>,
-    pub(super) secrets: Cache<SecretDigest>,
+    pub(super) secrets: OnDemand<SecretDigest>,
     by_hook: Index<Backend>,
 }
 
@@ -38,7 +38,7 @@ pub(super) struct SigningSecret {
 }
 
 impl Caches {
-    pub(super) fn new(runtime: &mut Runtime) -> Self {
+    pub(super) fn new(runtime: &mut Runtime, secrets: OnDemand<SecretDigest>) -> Self {
         let backends: Cache<Backend> = runtime.cache(Watch::all());
         let ids = |backend: &Backend| {
             let hooks = backend.status.webhook_configuration.iter();
@@ -48,26 +48,27 @@ impl Caches {
             by_hook: backends.index(ids),
             backends,
             proxies: runtime.cache(limited()),
-            secrets: runtime.cache(bulky()),
+            secrets,
         }
     }
 
     /// `None` unless the Backend asks for hooks, or may still have some.
-    pub(super) fn observe(&self, key: &Key) -> Option<Observed> {
-        let backend = self.backends.get(key)?;
+    pub(super) async fn observe(&self, key: &Key) -> Result<Option<Observed>, Failure> {
+        let Some(backend) = self.backends.get(key).filter(|it| may_have_hooks(it)) else {
+            return Ok(None);
+        };
         let is_managed = is_managed(&backend);
-        if !is_managed && !finalizer::has(&*backend, GITHUB_FINALIZER) {
-            return None;
+        let mut secrets = HashMap::new();
+        for proxy in backend.status.deployed_by.iter().map(DeployedBy::proxy) {
+            let secret = self.secret_of(&proxy).await?;
+            secrets.extend(secret.map(|secret| (proxy, secret)));
         }
-        let proxies = backend.status.deployed_by.iter().map(DeployedBy::proxy);
-        Some(Observed {
-            secrets: proxies
-                .filter_map(|it| Some((it.clone(), self.secret_of(&it)?)))
-                .collect(),
+        Ok(Some(Observed {
+            secrets,
             is_paused: is_managed && is_paused(&*backend),
             is_managed,
             backend,
-        })
+        }))
     }
 
     /// Others write the Backend too, and a lost race should not leave a hook unrecorded.
@@ -83,11 +84,17 @@ impl Caches {
         })
     }
 
-    fn secret_of(&self, proxy: &Key) -> Option<SigningSecret> {
-        let key = webhook_secret(&*self.proxies.get(proxy)?);
-        let version = self.secrets.get(&key)?.resource_version().unwrap_or_default();
-        Some(SigningSecret { key, version })
+    async fn secret_of(&self, proxy: &Key) -> Result<Option<SigningSecret>, Failure> {
+        let Some(key) = self.proxies.get(proxy).map(|proxy| webhook_secret(&proxy)) else {
+            return Ok(None);
+        };
+        let version = self.secrets.get(&key).await?.and_then(|it| it.resource_version());
+        Ok(version.map(|version| SigningSecret { key, version }))
     }
+}
+
+pub(super) fn may_have_hooks(backend: &Backend) -> bool {
+    is_managed(backend) || finalizer::has(backend, GITHUB_FINALIZER)
 }
 
 pub(super) fn is_managed(backend: &Backend) -> bool {

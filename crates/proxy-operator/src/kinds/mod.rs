@@ -1,8 +1,10 @@
-//! Other projects' kinds, as far as they are read. Every object of these kinds in the cluster is
-//! cached, so each type keeps as little as it can.
+//! Other projects' kinds, as far as they are read. Except for Secrets and ConfigMaps, every object of these kinds in
+//! the cluster is cached, so each type keeps as little as it can.
 
+mod changes;
 pub(crate) mod gateway;
 mod issuer;
+mod on_demand;
 mod rollout;
 mod secret;
 mod trimmed;
@@ -10,7 +12,9 @@ mod trimmed;
 use kube_utils::{Cache, Object, Watch};
 
 pub(crate) use self::{
+    changes::Head,
     issuer::{ClusterIssuer, Issuer},
+    on_demand::OnDemand,
     rollout::Rollout,
     secret::SecretDigest,
     trimmed::Trimmed,
@@ -21,11 +25,6 @@ const MOST_VALUES: usize = 20_000;
 
 pub(crate) type ConfigMap = Trimmed<k8s_openapi::api::core::v1::ConfigMap>;
 pub(crate) type Deployment = Trimmed<k8s_openapi::api::apps::v1::Deployment>;
-
-/// For Secrets and ConfigMaps, which come in tens of thousands, and may be a megabyte each.
-pub(crate) fn bulky() -> Watch {
-    Watch::all().in_pages_of(50).packed()
-}
 
 /// For Proxies and EtcdClusters. The other kinds cut their lists short, since what is too large keeps its name.
 pub(crate) fn limited() -> Watch {

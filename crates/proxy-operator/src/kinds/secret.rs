@@ -37,7 +37,7 @@ impl SecretDigest {
     }
 }
 
-/// A Secret from the API server, or its digest from the cache.
+/// A Secret from the API server, or a plan's forecast of one.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct AnySecret {
@@ -71,7 +71,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_secret_comes_out_of_the_cache_as_it_went_in_and_without_its_values() {
+    fn a_digest_reads_back_as_it_was_written_and_has_no_values() {
         let read = |json| serde_json::from_value::<SecretDigest>(json).unwrap();
         let whole = read(json!({"metadata": {"name": "a"}, "data": {"token": "c2VjcmV0"}}));
         let unpacked = read(json!(whole));

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     api::{IGNORED_ADDRESS_ANNOTATION, Proxy},
     installation::{Component, Config, GeneratedSecret, Installation},
-    kinds::SecretDigest,
+    kinds::OnDemand,
 };
 
 pub(super) async fn apply(
@@ -45,7 +45,11 @@ pub(super) async fn apply(
             installation,
         };
         match part {
-            Desired::RetainedSecret(secret) => _ = pass.children().release(proxy, &secret.metadata_only()).await?,
+            Desired::RetainedSecret(secret) => {
+                let secret = secret.metadata_only();
+                let released = pass.children().release(proxy, &secret);
+                caches.secrets.write(&secret, released).await?;
+            }
             Desired::NewSecret(secret) => applier.generate(secret).await?,
             Desired::Certificate => {
                 let certificate = build::foreign(&installation.certificate(observed.dns_names));
@@ -97,7 +101,7 @@ impl Applier<'_> {
         let secret = which.generate(self.proxy(), self.pass.now());
         let secret = secret.map_err(|error| Failure::transient(error.to_string()))?;
         let child = build::fixed(&secret).retained().never_repaired();
-        Ok(self.keep_found::<SecretDigest>(None, &child).await?)
+        self.keep_found(&self.caches.secrets, None, &child).await
     }
 
     async fn keep_defaults(&self) -> Result<(), ChildError> {
@@ -118,7 +122,10 @@ impl Applier<'_> {
         let caches = self.caches;
         let workload = self.installation.workload(component)?;
         match &workload.config {
-            Config::ConfigMap(map) => _ = self.pass.keep(&caches.config_maps, &build::config(map)).await?,
+            Config::ConfigMap(map) => {
+                let found = caches.config_maps.get(&Key::of(map)).await?;
+                self.keep_found(&caches.config_maps, found, &build::config(map)).await?;
+            }
             Config::Secret(secret) => self.keep_config_secret(secret).await?,
         }
         for service in workload.services {
@@ -139,11 +146,11 @@ impl Applier<'_> {
         Ok(())
     }
 
-    async fn keep_config_secret(&self, secret: &Secret) -> Result<(), ChildError> {
-        let found = self.caches.secrets.get(&Key::of(secret));
+    async fn keep_config_secret(&self, secret: &Secret) -> Result<(), Failure> {
+        let found = self.caches.secrets.get(&Key::of(secret)).await?;
         let child = build::config_secret(secret, found.as_deref());
         let found = found.map(|it| Arc::new(it.metadata_only()));
-        self.keep_found(found, &child).await
+        self.keep_found(&self.caches.secrets, found, &child).await
     }
 
     async fn keep_service(&self, service: Service) -> Result<(), ChildError> {
@@ -163,21 +170,23 @@ impl Applier<'_> {
     }
 
     /// Deletes the ConfigMap or the Secret that the Deployment no longer mounts. Running Pods keep their copy.
-    async fn remove_other_config(&self, component: Component, mounted: &Config) -> Result<(), ChildError> {
+    async fn remove_other_config(&self, component: Component, mounted: &Config) -> Result<(), Failure> {
         let proxy = self.proxy();
         let children = self.pass.children();
         let map = Key::of(proxy).sibling(&self.installation.name_of(component));
         let secret = map.sibling(&self.installation.config_secret_name(component));
         if matches!(mounted, Config::Secret(_)) {
-            if let Some(map) = self.caches.config_maps.get(&map)
+            if let Some(map) = self.caches.config_maps.get(&map).await?
                 && (owner::controls(proxy, &*map) || (owner::controller_of(&*map).is_none() && map.holds_token()))
             {
                 children.delete(proxy, Write::delete(&*map)).await?;
+                self.caches.config_maps.forget(&Key::of(&*map));
             }
-        } else if let Some(secret) = self.caches.secrets.get(&secret)
+        } else if let Some(secret) = self.caches.secrets.get(&secret).await?
             && owner::controls(proxy, &*secret)
         {
             children.delete(proxy, Write::delete(&secret.metadata_only())).await?;
+            self.caches.secrets.forget(&Key::of(&*secret));
         }
         Ok(())
     }
@@ -212,9 +221,15 @@ impl Applier<'_> {
         }
     }
 
-    async fn keep_found<K: Object>(&self, found: Option<Arc<K>>, child: &Child) -> Result<(), ChildError> {
-        self.pass.children().keep_found(self.proxy(), found, child).await?;
-        Ok(())
+    async fn keep_found<K: Object>(
+        &self,
+        all: &OnDemand<K>,
+        found: Option<Arc<K>>,
+        child: &Child,
+    ) -> Result<(), Failure> {
+        all.keep(self.pass.children(), self.proxy(), found, child)
+            .await
+            .map(drop)
     }
 
     fn proxy(&self) -> &Proxy {

@@ -4,6 +4,7 @@ mod apply;
 mod build;
 mod decide;
 mod observe;
+mod owner_versions;
 mod owners;
 mod record;
 mod root_users;
@@ -12,7 +13,8 @@ mod status;
 use std::sync::Arc;
 
 use kube_utils::{
-    ApiError, Change, Client, Events, Failure, Key, Loop, Next, Object, ObjectReconciler, Pass, Runtime, status::State,
+    ApiError, Cache, Change, Client, Events, Failure, Key, Loop, Next, Object, ObjectReconciler, Pass, Runtime,
+    status::State,
 };
 
 use self::{
@@ -24,7 +26,7 @@ use crate::{
     access::{HostList, Trust},
     api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, PROXY_MANAGER, Proxy},
     compilations::{Compilation, Compilations, Revision},
-    kinds::availability,
+    kinds::{ConfigMap, Head, OnDemand, SecretDigest, availability},
     options::Options,
 };
 
@@ -38,9 +40,15 @@ struct ProxyReconciler {
     trust: Trust,
 }
 
-pub(crate) fn install(runtime: &mut Runtime, compilations: &Compilations, options: &Options) {
-    let caches = Caches::new(runtime, options);
-    owners::versions(&caches).install(runtime, PROXY_MANAGER);
+pub(crate) fn install(
+    runtime: &mut Runtime,
+    compilations: &Compilations,
+    secrets: OnDemand<SecretDigest>,
+    config_maps: OnDemand<ConfigMap>,
+    options: &Options,
+) {
+    let caches = Caches::new(runtime, secrets, config_maps, options);
+    owner_versions::install(runtime, &caches);
     let certificates = caches.certificates.clone();
     runtime.require("cert-manager", move || availability(&certificates, "cert-manager"));
     let events = runtime.events(PROXY_MANAGER);
@@ -76,7 +84,7 @@ impl ObjectReconciler for ProxyReconciler {
             decision.blocker.map_or(Ok(()), Err)
         };
         let progress = progress.await.and(recorded.map_err(Failure::from));
-        let progress = progress.and(adopted.map_err(Failure::from));
+        let progress = progress.and(adopted);
         let components = self.describe(pass, &compilation);
         status::conclude(&mut pass.status, progress, &compilation, &components)?;
         let message = status::readiness(pass.object(), &self.trust, self.caches.cluster_issuers.is_some());
@@ -95,6 +103,11 @@ impl ObjectReconciler for ProxyReconciler {
         revoked?;
         adopted?;
         Ok(Next::OnChange)
+    }
+
+    async fn begin_term(&self) {
+        self.caches.secrets.clear();
+        self.caches.config_maps.clear();
     }
 }
 
@@ -145,9 +158,11 @@ fn wakes(spec: Loop, caches: &Caches) -> Loop {
         Some(issuers) => spec.on(issuers, nearby(caches)),
         None => spec,
     };
+    let proxies = caches.proxies.clone();
+    let on_head = move |head: Option<&Head>| beside(&proxies, head.map(Head::key).as_ref().and_then(Key::namespace));
+    let spec = caches.secrets.wakes(spec, on_head.clone());
+    let spec = caches.config_maps.wakes(spec, on_head);
     spec.of(&caches.proxies)
-        .on(&caches.secrets, nearby(caches))
-        .on(&caches.config_maps, nearby(caches))
         .on(&caches.services, nearby(caches))
         .on(&caches.deployments, nearby(caches))
         .on(&caches.budgets, nearby(caches))
@@ -164,12 +179,14 @@ fn wakes(spec: Loop, caches: &Caches) -> Loop {
 
 fn nearby<K: Object>(caches: &Caches) -> impl Fn(&Change<K>) -> Vec<Key> + use<K> {
     let proxies = caches.proxies.clone();
-    move |change| {
-        let there = change.key().namespace();
-        let mut keys = proxies.keys();
-        keys.retain(|proxy| there.is_none() || proxy.namespace() == there);
-        keys
-    }
+    move |change| beside(&proxies, change.key().namespace())
+}
+
+/// The Proxies in a namespace, or all.
+fn beside(proxies: &Cache<Proxy>, there: Option<&str>) -> Vec<Key> {
+    let mut keys = proxies.keys();
+    keys.retain(|proxy| there.is_none() || proxy.namespace() == there);
+    keys
 }
 
 /// For the default resources, which are named after their Proxy.

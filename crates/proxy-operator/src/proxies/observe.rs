@@ -14,7 +14,7 @@ use crate::{
         foreign::{Certificate, PodMonitor, ServiceMonitor},
     },
     kinds::{
-        ClusterIssuer, ConfigMap, Deployment, Issuer, Rollout, SecretDigest, Trimmed, availability, bulky, limited,
+        ClusterIssuer, ConfigMap, Deployment, Issuer, OnDemand, Rollout, SecretDigest, Trimmed, availability, limited,
     },
     options::Options,
 };
@@ -25,8 +25,8 @@ pub(super) struct Caches {
     pub(super) roles: Cache<Role>,
     pub(super) role_bindings: Cache<RoleBinding>,
     pub(super) rpc_permissions: Cache<RpcPermission>,
-    pub(super) secrets: Cache<SecretDigest>,
-    pub(super) config_maps: Cache<ConfigMap>,
+    pub(super) secrets: OnDemand<SecretDigest>,
+    pub(super) config_maps: OnDemand<ConfigMap>,
     pub(super) services: Cache<Service>,
     pub(super) deployments: Cache<Deployment>,
     pub(super) budgets: Cache<Trimmed<PodDisruptionBudget>>,
@@ -67,7 +67,12 @@ pub(super) struct Pods {
 }
 
 impl Caches {
-    pub(super) fn new(runtime: &mut Runtime, options: &Options) -> Self {
+    pub(super) fn new(
+        runtime: &mut Runtime,
+        secrets: OnDemand<SecretDigest>,
+        config_maps: OnDemand<ConfigMap>,
+        options: &Options,
+    ) -> Self {
         // Another project's kind may be missing, which the status is to say.
         let optional = || Watch::all().dispensable();
         Self {
@@ -76,8 +81,8 @@ impl Caches {
             roles: runtime.cache(Watch::all()),
             role_bindings: runtime.cache(Watch::all()),
             rpc_permissions: runtime.cache(Watch::all()),
-            secrets: runtime.cache(bulky()),
-            config_maps: runtime.cache(bulky()),
+            secrets,
+            config_maps,
             services: runtime.cache(Watch::all()),
             deployments: runtime.cache(Watch::all()),
             budgets: runtime.cache(Watch::all()),
@@ -106,7 +111,10 @@ impl Caches {
             .map(|(name, secret)| (name.clone(), secret.digest.clone()));
         installation.secret_digests = digests.collect();
         let rpc_server = self.pods(&installation, Component::RpcServer);
-        let certificate = self.secrets.get(&beside(installation.certificate_secret_name()));
+        let certificate = self
+            .secrets
+            .get(&beside(installation.certificate_secret_name()))
+            .await?;
         // It may take a request. Only the last step needs it, and the wait for a certificate.
         let is_private = if rpc_server.are_ready || certificate.is_none() {
             self.is_issuer_private(proxy).await
@@ -114,7 +122,10 @@ impl Caches {
             Ok(false)
         };
         installation.has_private_issuer = is_private == Ok(true);
-        let access_files = self.config_maps.get(&beside(installation.access_config_map_name()));
+        let access_files = self
+            .config_maps
+            .get(&beside(installation.access_config_map_name()))
+            .await?;
         Ok(Observed {
             dns_names: &compilation.dns_names,
             secrets,
@@ -185,8 +196,7 @@ impl Caches {
         }
         names.extend(installation.datastore_access().map(|access| access.secret.to_owned()));
         for name in names {
-            let secret = self.secrets.get_or_fetch(&Key::of(proxy).sibling(&name)).await;
-            let secret = secret.map_err(|error| Failure::from(error).during(&format!("get Secret {name}")))?;
+            let secret = self.secrets.get_or_fetch(&Key::of(proxy).sibling(&name)).await?;
             secrets.extend(secret.map(|secret| (name, secret)));
         }
         Ok(secrets)

@@ -5,8 +5,7 @@
 use std::sync::Arc;
 
 use kube_utils::{
-    Cache, DroppedVersion, Key, Object, OwnerVersions, Pass,
-    children::ChildError,
+    Cache, Failure, Key, Object, Pass,
     meta::{annotation, name},
     owner,
 };
@@ -15,11 +14,12 @@ use super::{build, observe::Caches, record::Record};
 use crate::{
     api::{FIELDS_ANNOTATION, Proxy, SELECTORS_ANNOTATION},
     installation::{Component, Installation},
+    kinds::{ConfigMap, OnDemand, SecretDigest},
 };
 
 /// Takes back the children that a restore has left without an owner. A name alone does not do here, since a Proxy
 /// that has never run may be deleted just because its name is another's.
-pub(super) async fn adopt(pass: &Pass<Proxy>, caches: &Caches) -> Result<(), ChildError> {
+pub(super) async fn adopt(pass: &Pass<Proxy>, caches: &Caches) -> Result<(), Failure> {
     let installation = Installation::new(Arc::clone(pass.object()));
     let mut adopter = Adopter { pass, outcome: Ok(()) };
     let new = installation.defaults();
@@ -45,10 +45,11 @@ pub(super) async fn adopt(pass: &Pass<Proxy>, caches: &Caches) -> Result<(), Chi
             continue;
         }
         if installation.has_secret_config() {
-            let found = adopter.find(&caches.secrets, &installation.config_secret_name(component));
-            adopter.take(found.map(|it| Arc::new(it.metadata_only()))).await;
+            let name = installation.config_secret_name(component);
+            let shown = |found: Arc<SecretDigest>| Some(Arc::new(found.metadata_only()));
+            adopter.on_demand(&caches.secrets, &name, shown).await;
         } else {
-            adopter.take(adopter.find(&caches.config_maps, &name)).await;
+            adopter.on_demand(&caches.config_maps, &name, Some).await;
         }
     }
     let internal = installation.internal_service_name();
@@ -57,9 +58,9 @@ pub(super) async fn adopt(pass: &Pass<Proxy>, caches: &Caches) -> Result<(), Chi
     adopter.recorded(&caches.service_monitors, &rpc_server).await;
     let datastore = installation.datastore_name();
     adopter.recorded(&caches.pod_monitors, &datastore).await;
-    let files = adopter.find(&caches.config_maps, &installation.access_config_map_name());
-    let files = files.filter(|it| annotation(&**it, SELECTORS_ANNOTATION).is_some());
-    adopter.take(files).await;
+    let files = installation.access_config_map_name();
+    let ours = |found: Arc<ConfigMap>| annotation(&*found, SELECTORS_ANNOTATION).is_some().then_some(found);
+    adopter.on_demand(&caches.config_maps, &files, ours).await;
     adopter.outcome
 }
 
@@ -67,7 +68,7 @@ pub(super) async fn adopt(pass: &Pass<Proxy>, caches: &Caches) -> Result<(), Chi
 struct Adopter<'a> {
     pass: &'a Pass<Proxy>,
     /// The first failure.
-    outcome: Result<(), ChildError>,
+    outcome: Result<(), Failure>,
 }
 
 impl Adopter<'_> {
@@ -83,6 +84,19 @@ impl Adopter<'_> {
         self.take(found).await
     }
 
+    /// `pick` gives what is to be adopted of the object that is found, if anything.
+    async fn on_demand<K: Object>(&mut self, all: &OnDemand<K>, name: &str, pick: fn(Arc<K>) -> Option<Arc<K>>) {
+        let key = Key::of(&**self.pass.object()).sibling(name);
+        match all.get(&key).await.map(|found| found.and_then(pick)) {
+            Ok(Some(orphan)) if owner::controller_of(&*orphan).is_none() => {
+                self.take(Some(orphan)).await;
+                all.forget(&key);
+            }
+            Err(failure) if self.outcome.is_ok() => self.outcome = Err(failure),
+            _ => {}
+        }
+    }
+
     async fn take<K: Object>(&mut self, found: Option<Arc<K>>) -> bool {
         let proxy = &**self.pass.object();
         let Some(found) = found else { return false };
@@ -93,7 +107,7 @@ impl Adopter<'_> {
         let adopted = Box::pin(self.pass.children().adopt(proxy, Some(found), &child)).await;
         let is_adopted = adopted.is_ok();
         if self.outcome.is_ok() {
-            self.outcome = adopted.map(drop);
+            self.outcome = adopted.map(drop).map_err(Failure::from);
         }
         is_adopted
     }
@@ -101,20 +115,4 @@ impl Adopter<'_> {
     fn find<K: Object>(&self, cache: &Cache<K>, name: &str) -> Option<Arc<K>> {
         cache.get(&Key::of(&**self.pass.object()).sibling(name))
     }
-}
-
-/// Rewrites those that name `v1alpha1`, through which the garbage collector cannot find a Proxy.
-pub(super) fn versions(caches: &Caches) -> OwnerVersions {
-    OwnerVersions::new("owner-versions", [DroppedVersion::of::<Proxy>("v1alpha1")])
-        .among(&caches.deployments)
-        .among(&caches.services)
-        .among(&caches.config_maps)
-        .among(&caches.budgets)
-        .among(&caches.certificates)
-        .among(&caches.service_monitors)
-        .among(&caches.pod_monitors)
-        .among(&caches.backends)
-        .among(&caches.roles)
-        .among(&caches.role_bindings)
-        .among(&caches.rpc_permissions)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::{ByteString, api::core::v1 as core};
-use kube_utils::{ApiError, Cache, Client, Key, Object, Pass, Write, meta::annotation, owner};
+use kube_utils::{Client, Failure, Key, Object, Pass, Write, meta::annotation, owner};
 use serde_json::{Value, json};
 
 use super::observe::Caches;
@@ -11,10 +11,11 @@ use crate::{
     api::{CONFIG_CHECKSUM, CONFIG_FILE, Proxy, REVOKED_ANNOTATION},
     formats::{sha256, yaml},
     installation::{Component, Installation},
+    kinds::OnDemand,
 };
 
 /// Changes nothing else in the files, and restarts the Pods only if one has changed.
-pub(super) async fn revoke(pass: &Pass<Proxy>, caches: &Caches, client: &Client) -> Result<(), ApiError> {
+pub(super) async fn revoke(pass: &Pass<Proxy>, caches: &Caches, client: &Client) -> Result<(), Failure> {
     let revoker = Revoker { pass, caches, client };
     let rpc_server = revoker.revoke_in(Component::RpcServer).await;
     let proxy = revoker.revoke_in(Component::Proxy).await;
@@ -28,13 +29,13 @@ struct Revoker<'a> {
 }
 
 impl Revoker<'_> {
-    async fn revoke_in(&self, component: Component) -> Result<(), ApiError> {
+    async fn revoke_in(&self, component: Component) -> Result<(), Failure> {
         let installation = Installation::new(Arc::clone(self.pass.object()));
         let name = installation.name_of(component);
         let of_secret = self.in_secret(&installation.config_secret_name(component)).await?;
         let of_map = self.in_config_map(&name).await?;
         if let Some(checksum) = of_secret.or(of_map)
-            && let Some(deployment) = self.child(&self.caches.deployments, &name)
+            && let Some(deployment) = self.own(self.caches.deployments.get(&self.key(&name)))
         {
             let template = json!({"metadata": {"annotations": {CONFIG_CHECKSUM: checksum}}});
             let write = Write::patch(&*deployment, json!({"spec": {"template": template}}));
@@ -44,18 +45,19 @@ impl Revoker<'_> {
     }
 
     /// Returns the checksum that the Pods must have, if root users have been taken out, now or before a crash.
-    async fn in_secret(&self, name: &str) -> Result<Option<String>, ApiError> {
-        let Some(cached) = self.child(&self.caches.secrets, name) else {
+    async fn in_secret(&self, name: &str) -> Result<Option<String>, Failure> {
+        let Some(cached) = self.own(self.caches.secrets.get(&self.key(name)).await?) else {
             return Ok(None);
         };
         let secret = self.client.get::<core::Secret>(&Key::of(&*cached)).await?;
         let file = secret.and_then(|it| String::from_utf8(it.data?.remove(CONFIG_FILE)?.0).ok());
         let encode = |file: String| json!({CONFIG_FILE: ByteString(file.into())});
-        self.rewrite(&cached.metadata_only(), file, encode).await
+        self.rewrite(&self.caches.secrets, &cached.metadata_only(), file, encode)
+            .await
     }
 
-    async fn in_config_map(&self, name: &str) -> Result<Option<String>, ApiError> {
-        let Some(cached) = self.child(&self.caches.config_maps, name) else {
+    async fn in_config_map(&self, name: &str) -> Result<Option<String>, Failure> {
+        let Some(cached) = self.own(self.caches.config_maps.get(&self.key(name)).await?) else {
             return Ok(None);
         };
         // Heimdallr's own operator leaves a Vault token here, which the cache does not keep and no plan may show.
@@ -73,29 +75,33 @@ impl Revoker<'_> {
                 json!({CONFIG_FILE: file})
             }
         };
-        self.rewrite(&*cached, file, encode).await
+        self.rewrite(&self.caches.config_maps, &*cached, file, encode).await
     }
 
     async fn rewrite<K: Object>(
         &self,
+        holders: &OnDemand<K>,
         holder: &K,
         file: Option<String>,
         encode: impl FnOnce(String) -> Value,
-    ) -> Result<Option<String>, ApiError> {
+    ) -> Result<Option<String>, Failure> {
         let wanted = &self.pass.object().spec.root_users;
         let Some(file) = file.and_then(|file| keeping_only(wanted, &file)) else {
             return Ok(annotation(holder, REVOKED_ANNOTATION).map(str::to_owned));
         };
         let checksum = sha256(&file);
         let patch = json!({"metadata": {"annotations": {REVOKED_ANNOTATION: checksum}}, "data": encode(file)});
-        self.pass.writer().send(Write::patch(holder, patch)).await?;
+        let written = self.pass.writer().send(Write::patch(holder, patch));
+        holders.write(holder, written).await?;
         Ok(Some(checksum))
     }
 
-    fn child<K: Object>(&self, cache: &Cache<K>, name: &str) -> Option<Arc<K>> {
-        let proxy = &**self.pass.object();
-        let found = cache.get(&Key::of(proxy).sibling(name));
-        found.filter(|it| owner::controls(proxy, &**it))
+    fn key(&self, name: &str) -> Key {
+        Key::of(&**self.pass.object()).sibling(name)
+    }
+
+    fn own<K: Object>(&self, found: Option<Arc<K>>) -> Option<Arc<K>> {
+        found.filter(|it| owner::controls(&**self.pass.object(), &**it))
     }
 }
 

@@ -286,3 +286,49 @@ async fn a_fault_is_reported_on_its_object_and_costs_no_other() {
     );
     assert_eq!(edge.source_of("InvalidRoute").await, "proxy-controller");
 }
+
+#[tokio::test]
+async fn edits_of_backends_give_the_files_of_a_fresh_start_and_read_no_secret() {
+    let (edge, replica) = Edge::running(&[]).await;
+    replica.link.settle(CALM).await;
+    let earlier = replica.link.requests().len();
+    for minutes in 1..=5 {
+        let duration = spec(json!({"maxSessionDuration": format!("{minutes}m")}));
+        for key in ["edge/wiki", "data/db"] {
+            edge.patch("Backend", key, duration.clone()).await;
+        }
+        edge.wait_until("Backend", "data/db", "Ready", "Accepted").await;
+    }
+    edge.wait_until("Backend", "edge/wiki", "Ready", "Accepted").await;
+    let files = edge.files().await;
+    assert_eq!(files[0].matches("max_session_duration: 5m0s").count(), 2);
+    let reads_a_secret = |it: &&testkit::Request| it.verb == "get" && it.resource == "secrets";
+    assert_eq!(
+        replica.link.requests()[earlier..].iter().filter(reads_a_secret).count(),
+        0
+    );
+
+    drop(replica);
+    let fresh = edge.replica(&[]).await;
+    fresh.link.settle(CALM).await;
+    assert_eq!(edge.files().await, files);
+    assert_eq!(fresh.link.writes(), [""; 0]);
+}
+
+#[tokio::test]
+async fn only_the_secrets_and_config_maps_of_a_proxy_are_read() {
+    let (edge, replica) = Edge::running(&[]).await;
+    drop(replica);
+    for kind in ["Secret", "ConfigMap"] {
+        edge.apply(&object(kind, "edge/unrelated", json!({}))).await;
+    }
+    let replica = edge.replica(&[]).await;
+    edge.patch("ConfigMap", "edge/gate-proxy", json!({"data": {"roles.yaml": "[]"}}))
+        .await;
+    edge.file_has("roles.yaml", "name: staff", true).await;
+    replica.link.settle(CALM).await;
+    for request in replica.link.requests() {
+        assert_ne!(request.key, "edge/unrelated");
+        assert!(request.resource != "secrets" || !request.is_full_list(), "{request}");
+    }
+}

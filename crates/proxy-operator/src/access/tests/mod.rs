@@ -13,6 +13,7 @@ use crate::{
     tests::fixtures::{example, objects, proxy},
 };
 
+mod amendments;
 mod holders;
 mod sizes;
 mod spellings;

@@ -21,6 +21,7 @@ use crate::{
         observe::{Caches, is_managed},
         status,
     },
+    kinds::{OnDemand, SecretDigest},
     options::Options,
 };
 
@@ -49,8 +50,8 @@ pub(super) struct Verified {
 }
 
 impl Context {
-    pub(in crate::hooks) fn new(runtime: &mut Runtime, options: &Options) -> Self {
-        let caches = Caches::new(runtime);
+    pub(in crate::hooks) fn new(runtime: &mut Runtime, secrets: OnDemand<SecretDigest>, options: &Options) -> Self {
+        let caches = Caches::new(runtime, secrets);
         let clock = options.clock.clone();
         Self {
             writer: runtime.writer(GITHUB_MANAGER),
