@@ -48,20 +48,12 @@ base:
 - apiGroups:
   - ""
   resources:
+  - secrets
   - serviceaccounts
   verbs:
   - get
   - list
   - watch
-  - create
-  - patch
-  - delete
-- apiGroups:
-  - ""
-  resources:
-  - secrets
-  verbs:
-  - get
   - create
   - patch
   - delete

@@ -8,6 +8,7 @@ const ALARMS: [&str; 2] = ["NOSPACE", "CORRUPT"];
 const CERTIFICATES: [&str; 3] = ["ca", "server", "client"];
 
 /// When one of the [`CERTIFICATES`] expires.
+#[derive(Clone)]
 pub(crate) struct Expiry {
     pub(crate) certificate: &'static str,
     pub(crate) at: Timestamp,

@@ -25,8 +25,7 @@ const BASE: RuleSet = RuleSet {
         Rule::new("", &["configmaps", "persistentvolumeclaims", "pods", "services"], KEEP),
         Rule::new("", &["pods/status"], &["patch"]),
         // No account or Secret is ever deleted. Some clusters demand that right of whoever changes their owner.
-        Rule::new("", &["serviceaccounts"], KEEP),
-        Rule::new("", &["secrets"], &["get", "create", "patch", "delete"]),
+        Rule::new("", &["secrets", "serviceaccounts"], KEEP),
         Rule::new("rbac.authorization.k8s.io", &["roles", "rolebindings"], KEEP),
         Rule::new("batch", &["cronjobs"], KEEP),
         Rule::new("batch", &["jobs"], &["list", "watch"]),

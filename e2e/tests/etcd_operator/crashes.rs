@@ -32,7 +32,7 @@ fn is_step(request: &Request) -> bool {
 /// Runs one operator after another, and kills each after one step: a write whose reply never comes,
 /// or a change in etcd, after which no write gets through. Counts the two kinds.
 ///
-/// Every pass begins by reading the cluster's Secrets. These operators get no answer about those of
+/// A first pass begins by reading the cluster's Secrets. These operators get no answer about those of
 /// `other`, so they leave it alone, and its steps do not restart their timers or end their transfers.
 async fn keep_crashing(site: &Site, minio: &Minio, other: &'static str, crashes: &Cell<[u32; 2]>) {
     let is_about_other = move |request: &Request| request.key.contains(other);

@@ -152,7 +152,7 @@ impl Issued {
     }
 }
 
-pub(super) fn trusts(pod: &Pod, authority: &Certificate) -> Option<bool> {
+pub(crate) fn trusts(pod: &Pod, authority: &Certificate) -> Option<bool> {
     let listed = annotation(pod, api::TRUST_ANNOTATION).unwrap_or_default();
     if listed.split(',').any(|it| it == fingerprint(authority)) {
         return Some(true);

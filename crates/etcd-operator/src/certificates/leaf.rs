@@ -86,6 +86,11 @@ impl Leaf {
         })
     }
 
+    /// When a leaf's age makes it due.
+    pub(crate) fn due_at(leaf: &Certificate) -> Timestamp {
+        leaf.not_after().checked_sub(RENEWAL_WINDOW).unwrap_or(Timestamp::MIN)
+    }
+
     /// What `secret` holds, unless it has to be issued anew.
     pub(crate) fn keep(self, secret: &Secret, names: &Names, ca: &Authority, now: Timestamp) -> Option<Identity> {
         let all_in = |file| Certificate::all_from_pem(entry(secret, file)).unwrap_or_default();

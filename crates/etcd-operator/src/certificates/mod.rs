@@ -8,8 +8,8 @@ mod secret;
 pub use kube_utils::pki::{Certificate, Identity, PkiError};
 
 pub(crate) use self::{
-    authority::{Authority, Issued},
-    rotation::Stage,
+    authority::{Authority, Issued, trusts},
+    rotation::{Stage, is_replaceable},
     secret::entry,
 };
 pub use self::{

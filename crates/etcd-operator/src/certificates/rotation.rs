@@ -39,6 +39,18 @@ impl Authority {
         Some(Stage::Overlapping(end.min(expiry)))
     }
 
+    /// Until when it can stay as it is, unless the spec changes.
+    pub(crate) fn rests_until(&self, cluster: &Cluster) -> Timestamp {
+        let notice = self.certificate().not_after().checked_sub(NOTICE);
+        let end_of_stage = match self.stage(cluster) {
+            // That ends with the members' restarts.
+            Some(Stage::Trusting) => Timestamp::MIN,
+            Some(Stage::Overlapping(end)) => end,
+            None => Timestamp::MAX,
+        };
+        end_of_stage.min(notice.unwrap_or(Timestamp::MIN))
+    }
+
     /// What is to be stored next, if a stage is over or a rotation is due. `members` are all their Pods.
     pub(crate) fn advanced(
         &self,
@@ -64,10 +76,8 @@ impl Authority {
         until(self.certificate().not_after(), now) < NOTICE
     }
 
-    /// Whether it is as the operator and upstream make them. Any other may be part of someone's wider PKI.
     pub(crate) fn is_replaceable(&self, cluster: &Cluster) -> bool {
-        let own = self.certificate();
-        own.common_name() == Some(subject(cluster.names()).common_name) && own.is_issued_by(own)
+        is_replaceable(self.certificate(), cluster)
     }
 
     fn with_successor(&self, cluster: &Cluster, now: Timestamp) -> Result<Self, PkiError> {
@@ -109,6 +119,11 @@ impl Authority {
         let bridge = self.bridge.as_ref()?;
         self.others.iter().find(|other| bridge.is_issued_by(other))
     }
+}
+
+/// Whether an authority is as the operator and upstream make them. Any other may be part of someone's wider PKI.
+pub(crate) fn is_replaceable(authority: &Certificate, cluster: &Cluster) -> bool {
+    authority.common_name() == Some(subject(cluster.names()).common_name) && authority.is_issued_by(authority)
 }
 
 #[cfg(test)]

@@ -18,7 +18,7 @@ use crate::{
     spec::BackupPolicy,
 };
 
-/// Secrets are not watched, so it takes a pass to see that one has been annotated.
+/// A store's Secrets are not watched, so it takes a pass to see that one has been annotated.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(10);
 /// So that a client that compacts all the time does not cause one snapshot after another.
 const GAP_PAUSE: Duration = Duration::from_secs(30);

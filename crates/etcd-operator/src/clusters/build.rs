@@ -206,10 +206,17 @@ pub(super) fn leaf_secret(
         .as_repeat()
         .adopting(Adoption::Any);
     if stored.is_none_or(|stored| cluster.keeps(stored)) {
-        child.annotation(api::IDENTITY_ANNOTATION, cluster.identity())
+        own_leaf(cluster, child)
     } else {
         child.retained()
     }
+}
+
+/// Marks a leaf's Secret as the cluster's, and brings it into the watch.
+pub(super) fn own_leaf(cluster: &Cluster, child: Child) -> Child {
+    child
+        .annotation(api::IDENTITY_ANNOTATION, cluster.identity())
+        .label(api::NAME_LABEL, cluster.names().cluster())
 }
 
 #[cfg(test)]

@@ -17,7 +17,7 @@ use crate::{
 
 /// After this long, what is missing is no longer expected to come by itself.
 const ARRIVAL_LIMIT: Duration = Duration::from_mins(10);
-/// No watch tells when the authority's Secret comes.
+/// No watch tells when the authority's Secret comes, if it is one that someone has brought.
 const RECHECK: Backoff = Backoff::new(Duration::from_millis(250), Duration::from_secs(10));
 const NAMED: usize = 5;
 

@@ -117,6 +117,13 @@ pub(super) fn to_read_live(
     Some(members)
 }
 
+/// The member whose claim or Pod `step` creates. That fails if the name is taken, and starts nothing without the
+/// member's ConfigMap. So in a blank cluster, only that has to be read live.
+pub(super) fn founder(step: &Step) -> Option<&str> {
+    step.subject()
+        .filter(|_| matches!(step, Step::CreateClaim(_) | Step::CreatePod(_)))
+}
+
 /// What a Pod lacks of its label, the stamps that it has come up and of its uid, and a nudge towards a new certificate.
 pub(super) fn missing_marks(known: &Known, pod: &Pod, now: Timestamp) -> Option<ObjectMeta> {
     if !known.cluster.owns(pod) || meta::is_deleting(pod) {

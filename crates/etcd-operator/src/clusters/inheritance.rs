@@ -15,7 +15,7 @@ use serde_json::json;
 
 use crate::{
     Cluster, api,
-    certificates::{Authority, Certificate, Leaf, entry},
+    certificates::{Certificate, Leaf, entry, is_replaceable},
     children,
     members::Objects,
     pods,
@@ -38,16 +38,15 @@ pub(super) struct Inheritance {
 }
 
 impl Inheritance {
-    pub(super) fn new(cluster: &Cluster, objects: &Objects, authority: Option<&Secret>) -> Self {
-        let is_upstreams = |authority: &Authority| {
-            let mut parts = authority.certificate().der().windows(BLANK_ATTRIBUTES.len());
-            parts.any(|part| part == BLANK_ATTRIBUTES) && authority.is_replaceable(cluster)
+    pub(super) fn new(cluster: &Cluster, objects: &Objects, authority: Option<Certificate>) -> Self {
+        let is_upstreams = |authority: &Certificate| {
+            let mut parts = authority.der().windows(BLANK_ATTRIBUTES.len());
+            parts.any(|part| part == BLANK_ATTRIBUTES) && is_replaceable(authority, cluster)
         };
-        let authority = authority.and_then(|secret| Authority::read(secret).ok());
         let mut pods = objects.pods.values();
         Self {
             cluster: cluster.clone(),
-            authority: authority.filter(is_upstreams).map(|it| it.certificate().clone()),
+            authority: authority.filter(is_upstreams),
             has_members: pods.any(|pod| cluster.owns(&**pod) && pods::is_legacy(pod)),
         }
     }

@@ -17,6 +17,7 @@ mod report;
 mod requests;
 mod secrets;
 pub(crate) mod status;
+mod vetted;
 
 use std::{sync::Arc, time::Duration};
 
@@ -32,6 +33,8 @@ use self::{
     observe::{Observed, Observer, Stored},
     remembered::Remembered,
     report::Reporter,
+    secrets::Lookup,
+    vetted::Vetted,
 };
 pub use self::{observe::cluster_of, options::Options};
 use crate::{
@@ -143,19 +146,28 @@ impl EtcdClusterReconciler {
         let names = self.environment.names_of(pass.object());
         let mut stored = self.observer.stored(pass.object(), &names, remembered).await?;
         self.reporter.tell_of_record(pass.object(), &names, &stored);
-        let secrets = self.observer.secrets(pass.object(), &names, &stored.record).await?;
+        let secrets = self.observer.secrets(pass, &names, &mut stored, remembered).await?;
         let spec = self
-            .spec_in_effect(pass, &names, &mut stored, secrets.authority.is_some())
+            .spec_in_effect(pass, &names, &mut stored, secrets.has_authority())
             .await?;
         let cluster = &spec.cluster;
 
-        let signer = decide::signer(cluster, &secrets, &stored);
-        let inheritance = Inheritance::new(cluster, &stored.objects, secrets.authority.as_deref());
+        let inheritance = Inheritance::new(cluster, &stored.objects, secrets.authority());
         let mut applier = Applier::new(&self.tools, pass, cluster, &stored, inheritance, remembered);
-        applier.adopt_pods(&stored.objects, &signer).await?;
-        let certificates = applier.keep_secrets(secrets, signer, &stored).await?;
+        let certificates = match secrets {
+            Lookup::Unchanged(certificates) => *certificates,
+            Lookup::Read(mut secrets) => {
+                let certificates = applier.keep_secrets(&mut secrets, &stored).await?;
+                if applier.is_content() && spec.validity == Validity::Valid {
+                    remembered.vetted = Vetted::new(pass.object(), &stored, &secrets, &certificates, pass.now());
+                }
+                certificates
+            }
+        };
         applier.keep_retention(&stored.objects).await?;
-        let shared = applier.keep_shared(self.observer.shared(&names).await?).await?;
+        let shared = applier
+            .keep_shared(self.observer.shared(&names, &stored).await?)
+            .await?;
         let lack = decide::lack(&names, &certificates, &shared);
 
         self.reporter.tell_of_job(cluster, remembered.collect_jobs(pass.now()));
@@ -190,7 +202,12 @@ impl EtcdClusterReconciler {
         known: &mut Known,
         remembered: &mut Remembered,
     ) -> Result<Duration, Failure> {
-        let Decided { observed, mut decision } = self.observe_and_decide(known, &mut remembered.members).await?;
+        let decided = self.observe_and_decide(known, applier.is_blank, &mut remembered.members);
+        let Some(Decided { observed, mut decision }) = decided.await? else {
+            remembered.vetted = None;
+            pass.leave_status();
+            return Ok(Duration::ZERO);
+        };
         applier.mark_pods(known, &observed.objects).await?;
         let timers = remembered.members.clone();
         let membership = Membership::new(&observed.facts, &timers);
@@ -269,8 +286,14 @@ impl EtcdClusterReconciler {
         })
     }
 
-    /// Decides on the caches. If that calls for anything weighty, it decides again on live reads.
-    async fn observe_and_decide(&self, known: &Known, timers: &mut members::Remembered) -> Result<Decided, Failure> {
+    /// Decides on the caches. If that calls for anything weighty, it decides again on live reads. It gives up if
+    /// those show that a Secret has changed.
+    async fn observe_and_decide(
+        &self,
+        known: &Known,
+        is_blank: bool,
+        timers: &mut members::Remembered,
+    ) -> Result<Option<Decided>, Failure> {
         let mut objects = self.observer.cached_objects(&known.cluster).await?;
         let mut read_live = None;
         loop {
@@ -278,10 +301,19 @@ impl EtcdClusterReconciler {
             timers.see(&observed.facts);
             let membership = Membership::new(&observed.facts, timers);
             let decision = members::decide(&membership);
+            let is_first_look = read_live.is_none();
             let to_read = decide::to_read_live(&decision.step, &membership, &observed.objects, read_live);
             let Some(members) = to_read.filter(|_| !known.is_paused) else {
-                return Ok(Decided { observed, decision });
+                return Ok(Some(Decided { observed, decision }));
             };
+            if let Some(founder) = decide::founder(&decision.step).filter(|_| is_blank && is_first_look)
+                && !self.observer.has_bootstrap(&known.cluster, founder).await?
+            {
+                return Ok(Some(Decided { observed, decision }));
+            }
+            if !self.observer.confirm_secrets(&known.certificates.unconfirmed).await? {
+                return Ok(None);
+            }
             objects = self.observer.live_objects(&known.cluster, &members).await?;
             read_live = Some(members);
         }

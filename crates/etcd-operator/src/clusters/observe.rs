@@ -16,10 +16,13 @@ use k8s_openapi::{
     },
     apimachinery::pkg::apis::meta::v1::Time,
 };
-use kube::{Resource, core::Expression};
+use kube::{
+    Resource,
+    core::{Expression, PartialObjectMeta},
+};
 use kube_utils::{
-    ApiError, Cache, Change, Client, Clock, DroppedVersion, Failure, Index, Key, Loop, Object, OwnerVersions, Runtime,
-    Watch, Write, Writer, meta, owner, time::until,
+    ApiError, Cache, Change, Client, Clock, DroppedVersion, Failure, Index, Key, Loop, Object, OwnerVersions, Pass,
+    Runtime, Watch, Write, Writer, meta, owner, time::until,
 };
 use tokio::time::{sleep, timeout};
 
@@ -27,7 +30,7 @@ use super::{
     known::Known,
     remembered::{Backups, Checked, Remembered},
     requests::Requests,
-    secrets::Secrets,
+    secrets::{Lookup, Secrets},
 };
 use crate::{
     Cluster, EtcdBackup, EtcdCluster, EtcdRestore, Names, api,
@@ -61,6 +64,8 @@ pub(crate) struct Caches {
     pub(super) bindings: Cache<RoleBinding>,
     pub(super) budgets: Cache<PodDisruptionBudget>,
     pub(super) cron_jobs: Cache<CronJob>,
+    /// Only their metadata, so that no key stays in memory, and a standby never has one.
+    secrets: Cache<PartialObjectMeta<Secret>>,
     pods: ByCluster<Pod>,
     claims: ByCluster<PersistentVolumeClaim>,
     pub(crate) config_maps: ByCluster<ConfigMap>,
@@ -87,6 +92,9 @@ pub(super) struct Stored {
     /// What has the name of the record's ConfigMap.
     pub(super) record_map: Option<Arc<ConfigMap>>,
     pub(super) is_record_unreadable: bool,
+    /// Whether there is no trace of a cluster of this name. Its children are then created without a look for
+    /// namesakes. If there is one, that create fails, and the next pass looks.
+    pub(super) is_blank: bool,
 }
 
 /// What has the names of the children that all members share, whoever owns it.
@@ -132,10 +140,11 @@ impl Caches {
             pods: ByCluster::new(runtime.cache(labelled())),
             claims: ByCluster::new(runtime.cache(labelled())),
             config_maps: ByCluster::new(runtime.cache(labelled())),
-            // Upstream's role allows only the budgets, and the operator can do without any of these.
+            // Upstream's role allows only the budgets and the Secrets, and the operator can do without any of these.
             backups: ByCluster::by(runtime.cache(all().optional()), |it| Some(cluster_to_back_up(it))),
             restores: ByCluster::by(runtime.cache(all().optional()), |it| Some(cluster_to_restore(it))),
             budgets: runtime.cache(labelled().optional()),
+            secrets: runtime.cache(labelled().optional().packed()),
             jobs: ByCluster::new(runtime.cache(all().labelled(defragmenting).optional())),
         }
     }
@@ -158,6 +167,7 @@ impl Caches {
             .on(&self.bindings, clusters)
             .on(&self.budgets, clusters)
             .on(&self.cron_jobs, clusters)
+            .on(&self.secrets, clusters)
             .on(&self.pods.cache, clusters)
             .on(&self.claims.cache, clusters)
             .on(&self.config_maps.cache, clusters)
@@ -233,25 +243,47 @@ impl Observer {
             record: record.unwrap_or_else(|| Record::rebuild(resource, &objects, identity)),
             record_map,
             objects,
+            is_blank: false,
         })
     }
 
-    /// They have no labels to watch them by, and a cache of all Secrets would hold everyone's.
+    /// Reads them, unless they are known to be in order. It also finds out whether the cluster is blank.
     pub(super) async fn secrets(
         &self,
-        resource: &EtcdCluster,
+        pass: &Pass<EtcdCluster>,
         names: &Names,
-        record: &Record,
-    ) -> Result<Secrets, Failure> {
-        Ok(Secrets {
-            root: match record.authentication {
+        stored: &mut Stored,
+        remembered: &mut Remembered,
+    ) -> Result<Lookup, Failure> {
+        let resource = &**pass.object();
+        let is_cached = |key: &Key, version: &str| is_at(self.caches.secrets.get(key), version);
+        let vetted = remembered.vetted.as_ref();
+        if let Some(certificates) = vetted.and_then(|it| it.recall(resource, stored, is_cached, pass.now())) {
+            return Ok(Lookup::Unchanged(certificates.clone().into()));
+        }
+        remembered.vetted = None;
+        let authority = self.secret(resource, names.ca_secret()).await?;
+        let has_next_pass = !pass.writer().is_single_pass() && !pass.writer().is_dry_run();
+        stored.is_blank = authority.is_none() && stored.is_empty() && has_next_pass && !pass.is_paused();
+        if stored.is_blank {
+            return Ok(Lookup::Read(Secrets::default()));
+        }
+        Ok(Lookup::Read(Secrets {
+            authority,
+            server: self.secret(resource, names.server_secret()).await?,
+            client: self.secret(resource, names.client_secret()).await?,
+            root: match stored.record.authentication {
                 Some(_) => self.secret(resource, names.root_secret()).await?,
                 None => None,
             },
-            authority: self.secret(resource, names.ca_secret()).await?,
-            server: self.secret(resource, names.server_secret()).await?,
-            client: self.secret(resource, names.client_secret()).await?,
-        })
+        }))
+    }
+
+    /// Whether the API server has the Secrets at these versions.
+    pub(super) async fn confirm_secrets(&self, versions: &[(Key, String)]) -> Result<bool, ApiError> {
+        let live = try_join_all(versions.iter().map(|(key, _)| self.caches.secrets.fetch(key))).await?;
+        let mut pairs = live.into_iter().zip(versions);
+        Ok(pairs.all(|(secret, (_, version))| is_at(secret, version)))
     }
 
     async fn secret(&self, resource: &EtcdCluster, name: String) -> Result<Option<Arc<Secret>>, Failure> {
@@ -260,17 +292,23 @@ impl Observer {
         Ok(secret.map(Arc::new))
     }
 
-    pub(super) async fn shared(&self, names: &Names) -> Result<Shared, ApiError> {
+    pub(super) async fn shared(&self, names: &Names, stored: &Stored) -> Result<Shared, ApiError> {
         let caches = &self.caches;
         let key = |name: String| Key::new(names.namespace(), &name);
         let account = key(names.service_account());
         Ok(Shared {
-            discovery: caches.services.find(&key(names.discovery_service())).await?,
-            client: caches.services.find(&key(names.client_service())).await?,
-            account: caches.accounts.find(&account).await?,
-            role: caches.roles.find(&account).await?,
-            binding: caches.bindings.find(&account).await?,
+            discovery: stored.find(&caches.services, &key(names.discovery_service())).await?,
+            client: stored.find(&caches.services, &key(names.client_service())).await?,
+            account: stored.find(&caches.accounts, &account).await?,
+            role: stored.find(&caches.roles, &account).await?,
+            binding: stored.find(&caches.bindings, &account).await?,
         })
+    }
+
+    /// Whether the API server has a ConfigMap that would let this member start.
+    pub(super) async fn has_bootstrap(&self, cluster: &Cluster, member: &str) -> Result<bool, ApiError> {
+        let key = Key::of(cluster.resource()).sibling(&Names::bootstrap_config_map(member));
+        Ok(self.caches.config_maps.cache.fetch(&key).await?.is_some())
     }
 
     /// Why the API server would not take the Pods that an edit of the spec calls for. That has to be known
@@ -409,6 +447,20 @@ impl Observer {
     }
 }
 
+impl Stored {
+    fn is_empty(&self) -> bool {
+        self.record_map.is_none() && !self.record.has_served && self.objects.names().next().is_none()
+    }
+
+    async fn find<K: Object>(&self, cache: &Cache<K>, key: &Key) -> Result<Option<Arc<K>>, ApiError> {
+        if self.is_blank {
+            Ok(cache.get(key))
+        } else {
+            cache.find(key).await
+        }
+    }
+}
+
 impl Observed {
     /// A member that runs, and has not answered.
     pub(super) fn unheard_member(&self) -> Option<&str> {
@@ -416,6 +468,10 @@ impl Observed {
         let (name, _) = silent.find(|(_, slot)| slot.live_pod().is_some_and(PodFacts::is_running))?;
         Some(name)
     }
+}
+
+fn is_at(secret: Option<Arc<PartialObjectMeta<Secret>>>, version: &str) -> bool {
+    secret.is_some_and(|secret| secret.metadata.resource_version.as_deref() == Some(version))
 }
 
 /// Waits while `child` is that of an earlier resource of this name, and so is about to be deleted.

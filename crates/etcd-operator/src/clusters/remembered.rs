@@ -8,6 +8,7 @@ use std::{
 use jiff::Timestamp;
 use kube_utils::{Failure, time::until};
 
+use super::vetted::Vetted;
 use crate::{
     Cluster,
     api::{BackupAttempt, BackupStorage, InitialData},
@@ -26,6 +27,7 @@ pub(super) struct Remembered {
     pub(super) running: Option<Running>,
     pub(super) backups: Backups,
     pub(super) stream: Option<Stream>,
+    pub(super) vetted: Option<Vetted>,
     /// The verification of a backup.
     pub(super) trial: Option<Running>,
     /// Whether the Pod of one may exist, unless this leader has not looked yet.

@@ -4,11 +4,11 @@ use std::{fmt::Display, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
-use kube_utils::{Failure, meta};
+use kube_utils::{Failure, Key, meta};
 
 use crate::{
     Cluster,
-    certificates::{Authority, Certificate, Identity, Issued, Leaf, Stage},
+    certificates::{Authority, Certificate, Identity, Issued, Leaf, Stage, load_authority},
     etcd::Credentials,
     metrics::Expiry,
 };
@@ -17,6 +17,7 @@ use crate::{
 pub(super) const RENEWED_AT: &str = "etcdcluster.f110.dev/renewedAt";
 pub(super) const CLOCK_SKEW: Duration = Duration::from_mins(5);
 
+#[derive(Default)]
 pub(super) struct Secrets {
     pub(super) authority: Option<Arc<Secret>>,
     pub(super) server: Option<Arc<Secret>>,
@@ -25,8 +26,15 @@ pub(super) struct Secrets {
     pub(super) root: Option<Arc<Secret>>,
 }
 
-/// What can be used of them.
-#[derive(Default)]
+/// What a pass has of them.
+pub(super) enum Lookup {
+    Read(Secrets),
+    /// What an earlier pass has found [still stands](super::vetted).
+    Unchanged(Box<Certificates>),
+}
+
+/// What can be used of them. The only key in it is the operator's own.
+#[derive(Clone, Default)]
 pub(super) struct Certificates {
     /// Without it no Pod is created.
     pub(super) server: Option<Issued>,
@@ -34,9 +42,34 @@ pub(super) struct Certificates {
     pub(super) renewed_at: Option<Timestamp>,
     pub(super) credentials: Option<Credentials>,
     pub(super) expiries: Vec<Expiry>,
+    pub(super) authority: Option<Certificate>,
+    /// When time alone next calls for a write to a Secret, or for new credentials.
+    pub(super) due_at: Timestamp,
+    /// The versions of the Secrets, if this pass has only the watch's word for them.
+    pub(super) unconfirmed: Vec<(Key, String)>,
+}
+
+impl Lookup {
+    pub(super) fn has_authority(&self) -> bool {
+        !matches!(self, Self::Read(Secrets { authority: None, .. }))
+    }
+
+    pub(super) fn authority(&self) -> Option<Certificate> {
+        match self {
+            Self::Read(secrets) => Some(load_authority(secrets.authority.as_ref()?).ok()?.certificate().clone()),
+            Self::Unchanged(certificates) => certificates.authority.clone(),
+        }
+    }
 }
 
 impl Secrets {
+    /// Those of the ones that exist.
+    pub(super) fn versions(&self) -> Option<Vec<(Key, String)>> {
+        let all = [&self.authority, &self.server, &self.client, &self.root];
+        let version = |secret: &Arc<Secret>| Some((Key::of(&**secret), secret.metadata.resource_version.clone()?));
+        all.into_iter().flatten().map(version).collect()
+    }
+
     pub(super) fn under(
         &self,
         authority: &Authority,
@@ -56,9 +89,17 @@ impl Secrets {
             expiry("server", server.as_ref()),
             expiry("client", client.as_ref()),
         ];
+        let root = self.root.as_ref().and_then(|secret| Leaf::Root.load(secret).ok());
         // The operator's own is never stored. It works whatever has become of the clients', and under authentication.
         let own = Leaf::Root.issue(names, &authority.signer, now.checked_sub(CLOCK_SKEW).unwrap_or(now));
-        let own = Leaf::Root.secret_under(cluster, &own.map_err(failure)?, authority);
+        let own = own.map_err(failure)?;
+        let leaves = [server.as_ref(), client.as_ref(), root.as_ref(), Some(&own)];
+        let renewals = leaves
+            .into_iter()
+            .flatten()
+            .map(|leaf| Leaf::due_at(leaf.certificate()));
+        let due_at = renewals.fold(authority.rests_until(cluster), Timestamp::min);
+        let own = Leaf::Root.secret_under(cluster, &own, authority);
         let credentials = Credentials::from_secret(names, &own).map_err(failure)?;
         let issued = |server: &Certificate| Issued {
             certificate: server.pem(),
@@ -77,6 +118,9 @@ impl Secrets {
             renewed_at: renewed_at.and_then(|time| time.parse().ok()),
             credentials: Some(credentials),
             expiries: expiries.into_iter().flatten().collect(),
+            authority: Some(ca.clone()),
+            due_at,
+            unconfirmed: Vec::new(),
         })
     }
 

@@ -3,6 +3,7 @@ use std::{fmt, io, sync::Arc, time::Duration};
 use k8s_openapi::api::core::v1::Secret;
 use rustls::{
     ClientConfig, RootCertStore,
+    client::Resumption,
     crypto::aws_lc_rs,
     pki_types::{CertificateDer, PrivateKeyDer, ServerName, pem::PemObject},
 };
@@ -45,6 +46,8 @@ impl Credentials {
             .and_then(|builder| builder.with_root_certificates(roots).with_client_auth_cert(chain, key))
             .map_err(|error| EtcdError::Credentials(error.to_string()))?;
         config.alpn_protocols = vec![b"h2".to_vec()];
+        // They are kept for months, and a resumed session would skip the check of the member's certificate.
+        config.resumption = Resumption::disabled();
         let host = names.client_host();
         let server_name = host
             .clone()

@@ -173,7 +173,7 @@ impl<'a> Membership<'a> {
                 None if slot.claim.is_some_and(|claim| claim.unbound_since.is_some()) => {
                     Step::later(format!("waiting for the claim {name} to get a volume"))
                 }
-                None => Step::later(format!("waiting for {name} to get an address")),
+                None => Step::await_address(name),
             },
         }))
     }

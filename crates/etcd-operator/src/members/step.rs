@@ -197,6 +197,19 @@ impl Step {
         }
     }
 
+    /// The wait that follows the creation of a Pod. The watch reports its end.
+    pub(crate) fn await_address(member: &str) -> Self {
+        Self::Wait {
+            why: Self::lacking_address(member),
+            recheck: Duration::from_secs(30),
+        }
+    }
+
+    /// It holds both before and after the Pod is created, which saves a write of the status.
+    pub(crate) fn lacking_address(member: &str) -> String {
+        format!("waiting for {member} to have a Pod with an address")
+    }
+
     pub(crate) fn warning(self, warning: Warning, message: impl Into<String>) -> Decision {
         Decision {
             step: self,

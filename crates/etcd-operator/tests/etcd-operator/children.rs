@@ -339,7 +339,9 @@ async fn someone_elses_claim_is_neither_used_nor_deleted() {
     )
     .await;
     shop.full_pass(&running).await;
-    assert!(running.link.writes().iter().all(|write| !write.ends_with("shop/db-1")));
+    let requests = running.link.requests();
+    let mut writes = requests.iter().filter(|it| it.is_write() && it.key == "shop/db-1");
+    assert!(writes.all(|write| write.verb == "create" && write.code() == Some(409)));
 }
 
 #[tokio::test]

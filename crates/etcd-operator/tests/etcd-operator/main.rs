@@ -9,6 +9,7 @@ mod checks;
 mod children;
 mod client;
 mod continuous;
+mod cost;
 mod fake_etcd;
 mod fake_gcs;
 mod installations;

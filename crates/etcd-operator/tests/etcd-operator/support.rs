@@ -1,7 +1,7 @@
 use std::{io, net::IpAddr, ops::Deref, sync::Arc};
 
 use etcd_operator::{
-    Controller, Options, api,
+    Options, api,
     network::{Network, Route},
 };
 use futures::{
@@ -15,7 +15,8 @@ use kube::{
     api::{ListParams, Patch, PatchParams},
     runtime::{WatchStreamExt, watcher},
 };
-use kube_utils::{CancellationToken, Clock, Key, Object};
+use kube_utils::{CancellationToken, Clock, Key, Object, Runtime};
+use prometheus::{Registry, TextEncoder};
 use serde_json::{Value, json};
 use testkit::{Account, Chart, Cluster, Link, Task, checks::TestClock, status, until};
 
@@ -73,6 +74,15 @@ pub(crate) fn is_settled(resource: &Value) -> bool {
     progressing["observedGeneration"] == resource["metadata"]["generation"]
         && progressing["status"] == "False"
         && resource["status"]["phase"] == "Running"
+}
+
+/// The objects in `shop` that have been asked for by name, as `get resource namespace/name`.
+pub(crate) fn reads(link: &Link) -> Vec<String> {
+    let requests = link.requests();
+    let reads = requests
+        .iter()
+        .filter(|it| it.verb == "get" && it.key.starts_with("shop/"));
+    reads.map(ToString::to_string).collect()
 }
 
 /// Stands in for the kubelet. Unlike testkit's, it starts no Pod whose ConfigMap is missing, or
@@ -158,6 +168,7 @@ pub(crate) struct Shop {
 pub(crate) struct Running {
     _task: Task,
     pub(crate) link: Link,
+    registry: Registry,
 }
 
 impl Shop {
@@ -193,10 +204,13 @@ impl Shop {
 
     pub(crate) async fn run_with(&self, options: Options) -> Running {
         let link = Link::to(&self.account.client).await;
-        let controller = Controller::new(link.client(), options);
+        let registry = Registry::new();
+        let mut runtime = Runtime::new(link.client(), &registry).unwrap();
+        etcd_operator::install(&mut runtime, options).unwrap();
         Running {
-            _task: Task::spawn(async move { controller.run(CancellationToken::new()).await.unwrap() }),
+            _task: Task::spawn(async move { runtime.run(CancellationToken::new()).await.unwrap() }),
             link,
+            registry,
         }
     }
 
@@ -245,25 +259,27 @@ impl Shop {
         .await;
     }
 
-    /// Causes passes until two have begun, so that one has run from start to end.
+    /// Causes passes until two have ended, so that one has run from start to end.
     pub(crate) async fn full_pass(&self, running: &Running) {
-        let passes = || {
-            running
-                .link
-                .requests()
-                .iter()
-                .filter(|request| request.key == "shop/etcd-db-ca")
-                .count()
-        };
         for _ in 0..2 {
-            let before = passes();
+            let before = running.passes();
             self.touch().await;
-            until("a pass", async || passes() > before).await;
+            until("a pass", async || running.passes() > before).await;
         }
     }
 }
 
 impl Running {
+    /// How many passes over clusters have ended.
+    pub(crate) fn passes(&self) -> u64 {
+        let text = TextEncoder::new().encode_to_string(&self.registry.gather()).unwrap();
+        let series = r#"sextet_reconcile_total{controller="etcd-clusters""#;
+        let lines = text.lines().filter(|line| line.starts_with(series));
+        lines
+            .map(|line| line.rsplit(' ').next().unwrap().parse::<u64>().unwrap())
+            .sum()
+    }
+
     pub(crate) fn status_writes(&self) -> usize {
         self.link
             .writes()

@@ -41,6 +41,8 @@ pub(in crate::clusters) struct Applier<'a> {
     /// Without a restore, a child that loses its owner during a pause has been set aside by a person.
     is_restored: bool,
     pub(super) has_looked: bool,
+    /// As in [`Stored`].
+    pub(in crate::clusters) is_blank: bool,
     /// What is wrong with children. None of it may keep the members from being repaired.
     pub(in crate::clusters) warnings: Vec<(Warning, String)>,
     /// Whether the API server has refused a write that the pass could do without.
@@ -67,11 +69,17 @@ impl<'a> Applier<'a> {
             record_map: stored.record_map.clone(),
             is_restored: stored.record.is_resumed(cluster.resource()),
             is_paused: pass.is_paused(),
-            has_looked: remembered.has_looked,
+            has_looked: remembered.has_looked || stored.is_blank,
+            is_blank: stored.is_blank,
             warnings: Vec::new(),
             is_refused: false,
             is_behind: false,
         }
+    }
+
+    /// Whether all that it has been given so far is as it should be.
+    pub(in crate::clusters) fn is_content(&self) -> bool {
+        self.warnings.is_empty() && !self.is_refused && !self.is_behind
     }
 
     pub(super) fn key(&self) -> Key {
@@ -79,8 +87,12 @@ impl<'a> Applier<'a> {
     }
 
     pub(super) async fn keep<K: Object>(&mut self, cache: &Cache<K>, child: &Child) -> Result<(), ChildError> {
+        let key = self.key().sibling(child.name());
+        if self.is_blank {
+            return self.keep_found(cache.get(&key), child).await.map(drop);
+        }
         if self.is_paused {
-            let found = cache.find(&self.key().sibling(child.name())).await;
+            let found = cache.find(&key).await;
             return self.keep_found(found.unwrap_or_default(), child).await.map(drop);
         }
         self.children

@@ -49,7 +49,8 @@ impl Applier<'_> {
         }
         // Until those two are adopted, upstream's binding is what vouches for them.
         let is_own = stored.binding.as_deref().is_none_or(|it| self.cluster.recognises(it));
-        if is_own || troubles().next().is_none() {
+        // In a blank cluster, a refusal may hide a namesake.
+        if (is_own && !self.is_blank) || troubles().next().is_none() {
             self.keep_stored(&mut stored.binding, &desired.binding).await?;
         }
         Ok(stored)
@@ -199,7 +200,7 @@ impl Applier<'_> {
         })
     }
 
-    pub(in crate::clusters) async fn adopt_pods(&mut self, objects: &Objects, signer: &Signer) -> Result<(), Failure> {
+    pub(super) async fn adopt_pods(&mut self, objects: &Objects, signer: &Signer) -> Result<(), Failure> {
         let Signer::Stored(authority) = signer else {
             return Ok(());
         };

@@ -7,11 +7,10 @@ use kube_utils::{Failure, Write, children::Child};
 
 use super::Applier;
 use crate::{
-    api,
     certificates::{self, Authority, Leaf},
     clusters::{
         build,
-        decide::Signer,
+        decide::{self, Signer},
         observe::Stored,
         secrets::{Certificates, Secrets, failure},
     },
@@ -19,12 +18,14 @@ use crate::{
 };
 
 impl Applier<'_> {
+    /// Leaves `secrets` as they then are, except for a change to the authority's.
     pub(in crate::clusters) async fn keep_secrets(
         &mut self,
-        mut secrets: Secrets,
-        signer: Signer,
+        secrets: &mut Secrets,
         stored: &Stored,
     ) -> Result<Certificates, Failure> {
+        let signer = decide::signer(&self.cluster, secrets, stored);
+        self.adopt_pods(&stored.objects, &signer).await?;
         let name = self.cluster.names().ca_secret();
         if let Some(secret) = &secrets.authority {
             let is_own = build::is_own_authority(&self.cluster, secret) || self.inheritance.has_authority(secret);
@@ -33,7 +34,7 @@ impl Applier<'_> {
         let authority = match signer {
             Signer::Stored(authority) => self.rotate(*authority, secrets.authority.as_deref(), stored).await?,
             Signer::ToBeIssued { .. } if self.is_paused => return Ok(Certificates::default()),
-            Signer::ToBeIssued { has_had_one } => self.create_authority(has_had_one).await?,
+            Signer::ToBeIssued { has_had_one } => self.create_authority(&mut secrets.authority, has_had_one).await?,
             Signer::Unusable(cause) => {
                 let message = format!("the Secret {name} {cause}; until it is put back, no member is changed");
                 self.warn(Warning::CaMissing, message);
@@ -58,6 +59,8 @@ impl Applier<'_> {
         self.renew(Leaf::Client, &mut secrets.client, &authority).await?;
         if stored.record.authentication.is_some() && !self.cluster.spec().defragment_schedule.is_empty() {
             self.renew(Leaf::Root, &mut secrets.root, &authority).await?;
+        } else {
+            secrets.root = None;
         }
         secrets.under(&authority, &self.cluster, self.tools.clock.now())
     }
@@ -88,11 +91,15 @@ impl Applier<'_> {
         Ok(next)
     }
 
-    async fn create_authority(&mut self, has_had_one: bool) -> Result<Authority, Failure> {
+    async fn create_authority(
+        &mut self,
+        stored: &mut Option<Arc<Secret>>,
+        has_had_one: bool,
+    ) -> Result<Authority, Failure> {
         let authority = certificates::issue_authority(self.cluster.names(), self.tools.clock.now()).map_err(failure)?;
         let secret = certificates::authority_secret(&self.cluster, &authority);
         let child = build::lasting(&self.cluster, Child::new(&secret));
-        self.keep_found::<Secret>(None, &child).await?;
+        *stored = self.keep_found(None, &child).await?;
         if has_had_one {
             let message = format!(
                 "the Secret {} was gone, so clients need the new certificates",
@@ -112,7 +119,7 @@ impl Applier<'_> {
         let Some(secret) = stored.as_deref().filter(is_own) else {
             return Ok(());
         };
-        let child = build::adoption(secret).annotation(api::IDENTITY_ANNOTATION, self.cluster.identity());
+        let child = build::own_leaf(&self.cluster, build::adoption(secret));
         self.keep_stored(stored, &child).await
     }
 

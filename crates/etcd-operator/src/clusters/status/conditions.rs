@@ -153,6 +153,7 @@ fn progress(findings: &Findings<'_>) -> Option<String> {
             Some((Warning::DatabaseQuotaExceeded, why)),
         )
         | (Step::Wait { why, .. }, _) => why.clone(),
+        (Step::CreatePod(pod), _) => Step::lacking_address(&pod.name),
         (Step::CloseBudget, _) => "holding back evictions".to_owned(),
         (step, _) => format!("working on {}", step.subject().unwrap_or("the data")),
     })
