@@ -208,7 +208,7 @@ async fn the_uninstall_hook_acts_only_where_helm_has_started_it() {
     assert_eq!(link.writes(), [""; 0]);
 
     let scratch = Scratch::new();
-    let mut helm = chart.helm(&["install", "--take-ownership"]);
+    let mut helm = chart.helm(&["install", "--take-ownership", "--force-conflicts"]);
     helm.env("KUBECONFIG", edge.control_plane().kubeconfig())
         .env("KUBECACHEDIR", scratch.join("cache"));
     Process::output(&mut helm).await;
