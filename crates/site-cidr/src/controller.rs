@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use kube_utils::Runtime;
+use k8s_openapi::api::core::v1::Node;
+use kube_utils::{Cache, Runtime};
 
 use crate::{
     agents,
@@ -12,7 +13,7 @@ use crate::{
     gateways,
     ledger::{assigner::Assigner, scope::Scope},
     metrics::Metrics,
-    node::slim,
+    node::slim::{self, Slim},
     nodes,
     options::{NAME, Options},
     orphans, plain, proxies, reachability, service_ranges,
@@ -20,7 +21,7 @@ use crate::{
 };
 
 /// For the loops that give Nodes their blocks, which a new cluster is waiting for.
-pub(crate) const NODE_WORKERS: usize = 32;
+const NODE_WORKERS: usize = 32;
 const WORKERS: usize = 8;
 
 /// Why a reconciler cannot be added.
@@ -48,6 +49,7 @@ pub struct Reconcilers<'a> {
     runtime: &'a mut Runtime,
     context: Arc<Context>,
     assigner: Option<Arc<Assigner>>,
+    node_cache: fn(&mut Runtime) -> Cache<Slim<Node>>,
 }
 
 impl<'a> Reconcilers<'a> {
@@ -69,6 +71,7 @@ impl<'a> Reconcilers<'a> {
             runtime,
             context: Arc::new(context),
             assigner: None,
+            node_cache: slim::node_cache,
         })
     }
 
@@ -91,6 +94,12 @@ impl<'a> Reconcilers<'a> {
             plain::install(runtime, assigner, scope, workers);
             Ok(())
         })
+    }
+
+    /// The same, for a caller that adds no other reconciler.
+    pub(crate) fn only_plain(&mut self, scope: Scope) -> Result<(), InstallError> {
+        self.node_cache = slim::unlabelled_node_cache;
+        self.plain(scope, NODE_WORKERS)
     }
 
     /// The Nodes' site labels and pod CIDRs, and the Sites' slices, status and finalizer.
@@ -153,7 +162,7 @@ impl<'a> Reconcilers<'a> {
     ) -> Result<T, InstallError> {
         self.runtime.controller(|runtime| {
             // Each waits for these, whichever of them has added the assigner.
-            let nodes = slim::node_cache(runtime);
+            let nodes = (self.node_cache)(runtime);
             let service_cidrs = service_ranges::cache(runtime);
             if let Some(assigner) = &self.assigner {
                 return Ok(install(runtime, assigner)?);

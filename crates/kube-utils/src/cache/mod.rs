@@ -42,6 +42,8 @@ pub struct Cache<K>(Arc<Inner<K>>);
 
 struct Inner<K> {
     client: Client,
+    /// Where the kind is served, for all namespaces.
+    path: String,
     watch: Watch,
     parts: Vec<Part>,
     scope: Scope,
@@ -78,6 +80,7 @@ impl<K: Object> Cache<K> {
         };
         Self(Arc::new(Inner {
             client,
+            path: K::url_path(&(), None),
             store: RwLock::new(Store::new(watch.packed)),
             parts: watch.parts(&Kind::of::<K>()).into_iter().map(part).collect(),
             watch,
@@ -390,7 +393,7 @@ impl<K: Object> AnyCache for Cache<K> {
     }
 
     fn holds(&self, path: &str) -> bool {
-        K::url_path(&(), None) == path
+        self.0.path == path
     }
 
     fn kind(&self) -> Kind {

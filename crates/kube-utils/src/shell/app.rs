@@ -28,6 +28,10 @@ pub trait App: clap::Args + Sized {
     /// The service's name in traces.
     const TRACED_AS: &'static str = Self::NAME;
 
+    /// How many threads do its work, if the machine has as many cores. A controller waits for the API server, and
+    /// handing each reply from one thread to another costs more than the work on it.
+    const THREADS: usize = 1;
+
     /// What the `crds` command prints.
     fn crds() -> Vec<CustomResourceDefinition>;
 

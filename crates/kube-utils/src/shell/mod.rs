@@ -39,8 +39,6 @@ use crate::{
     runtime::stop_on_signal,
 };
 
-/// More threads than this cost memory on a large node, and a controller has no use for them.
-const THREAD_LIMIT: usize = 4;
 const LINGER: Duration = Duration::from_secs(5);
 const WRITES_ARE_DUE: u8 = 2;
 
@@ -50,8 +48,10 @@ const WRITES_ARE_DUE: u8 = 2;
 /// `plan` finds writes that are due. With none due, it gives 0 only if it finds no problem either.
 pub fn main<A: App>() -> ExitCode {
     let outcome = match cli::parse::<A>(std::env::args_os()) {
-        Ok(Invocation::Run(flags, mut app)) => app.load().and_then(|()| block_on(run(flags, app))),
-        Ok(Invocation::Plan(flags, mut app, own)) => app.load().and_then(|()| block_on(plan(flags, app, own))),
+        Ok(Invocation::Run(flags, mut app)) => app.load().and_then(|()| block_on(A::THREADS, run(flags, app))),
+        Ok(Invocation::Plan(flags, mut app, own)) => {
+            app.load().and_then(|()| block_on(A::THREADS, plan(flags, app, own)))
+        }
         Ok(Invocation::Crds(flags)) => crds::<A>(&flags),
         Ok(Invocation::Rbac) => rules::<A>(),
         Err(usage) => {
@@ -69,10 +69,10 @@ pub fn main<A: App>() -> ExitCode {
     })
 }
 
-fn block_on(work: impl Future<Output = Result<ExitCode, Fatal>>) -> Result<ExitCode, Fatal> {
+fn block_on(most_threads: usize, work: impl Future<Output = Result<ExitCode, Fatal>>) -> Result<ExitCode, Fatal> {
     let threads = std::thread::available_parallelism()
         .map_or(1, NonZero::get)
-        .min(THREAD_LIMIT);
+        .min(most_threads.max(1));
     let executor = tokio::runtime::Builder::new_multi_thread()
         .worker_threads(threads)
         .enable_all()

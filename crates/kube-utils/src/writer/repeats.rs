@@ -72,7 +72,7 @@ impl<'a> Attempt<'a> {
             || (write.current().is_none() && (kind == "Pod" || body["metadata"]["name"].is_null()));
         let mut content = DefaultHasher::new();
         write.current().map(meta::uid).hash(&mut content);
-        if !write.is_repeat {
+        if !write.is_repeat && !is_routine {
             add_lasting(body, &mut content);
         }
         let mut target = DefaultHasher::new();

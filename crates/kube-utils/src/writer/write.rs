@@ -1,5 +1,7 @@
 //! A write as data, and what follows from it, with no I/O.
 
+use std::borrow::Cow;
+
 use http::Request;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
@@ -96,7 +98,13 @@ impl<'a, K: Object> Write<'a, K> {
 
     /// Makes `status` the object's status. Fields that `K` does not hold are left alone.
     pub fn status(current: &'a K, status: &impl Serialize) -> Self {
-        let patch = json!({"status": difference(&json!(current)["status"], &json!(status))});
+        Self::status_after(current, &json!(current)["status"], status)
+    }
+
+    /// The same for a caller that has the `stored` status at hand, which saves serializing the rest.
+    pub(crate) fn status_after(current: &'a K, stored: &Value, status: &impl Serialize) -> Self {
+        let mut patch = json!({});
+        patch["status"] = difference(stored, &json!(status));
         Self::new(Action::Status(current, patch))
     }
 
@@ -277,12 +285,13 @@ impl<'a, K: Object> Write<'a, K> {
             | Action::Resize(_, patch)
             | Action::Apply { object: patch, .. } => {
                 before.clone().map(|mut object| {
+                    let mut patch = Cow::Borrowed(patch);
                     // A type that holds only some fields may leave out even these two.
-                    let mut patch = patch.clone();
-                    patch
-                        .as_object_mut()
-                        .into_iter()
-                        .for_each(|fields| fields.retain(|name, _| name != "apiVersion" && name != "kind"));
+                    if (patch.get("apiVersion").is_some() || patch.get("kind").is_some())
+                        && let Some(fields) = patch.to_mut().as_object_mut()
+                    {
+                        fields.retain(|name, _| name != "apiVersion" && name != "kind");
+                    }
                     json_patch::merge(&mut object, &patch);
                     without_empty_metadata(object)
                 })
@@ -336,7 +345,7 @@ impl<'a, K: Object> Write<'a, K> {
                     field_manager,
                     dry_run: false,
                 },
-                object.to_string().into_bytes(),
+                serde_json::to_vec(object).map_err(ApiError::malformed)?,
             ),
             Action::Patch(_, patch) => objects.patch(key.name(), &patching, &Patch::Merge(self.guarded(patch))),
             Action::Status(_, patch) => {

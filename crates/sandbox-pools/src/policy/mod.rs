@@ -46,8 +46,17 @@ struct Refusal {
     failure: Failure,
 }
 
-/// Whoever has it writes the policy. It holds the write that was last refused.
-type Lock = Arc<tokio::sync::Mutex<Option<Refusal>>>;
+/// Whoever has it reads or writes the policy.
+type Lock = Arc<tokio::sync::Mutex<Latest>>;
+
+#[derive(Default)]
+struct Latest {
+    refusal: Option<Refusal>,
+    /// With the time at which it began.
+    read: Option<(Instant, Read)>,
+}
+
+type Read = Result<Option<Arc<NetworkPolicy>>, ApiError>;
 
 pub(crate) struct Policies {
     pub(crate) caches: Caches,
@@ -101,15 +110,29 @@ impl Policies {
         if !is_starting || confinement == Confinement::Unmanaged || self.writer.is_dry_run() {
             return Ok(confinement);
         }
-        // Whoever is deleting the policy may have counted its users before this Sandbox came.
-        let lock = self.locks.lock().get(&template).cloned();
-        if let Some(lock) = lock {
-            drop(lock.lock().await);
-        }
-        let live = self.caches.policies.fetch(&policy_key(&template)).await;
+        let live = self.read_live(&template).await;
         let mut own = self.caches.named(&template);
         own.policy = live.map_err(unreadable)?;
         self.confine(own).await
+    }
+
+    /// The answer of a read that began after this call. The Sandboxes of a pool that fills share a few.
+    async fn read_live(&self, template: &Key) -> Read {
+        let asked = Instant::now();
+        // Whoever is deleting the policy may have counted its users before this Sandbox came.
+        let lock = self.lock_of(template);
+        let mut latest = lock.lock().await;
+        if let Some((_, read)) = latest.read.as_ref().filter(|(began, _)| asked < *began) {
+            return read.clone();
+        }
+        let began = Instant::now();
+        let read = self.caches.policies.fetch(&policy_key(template)).await;
+        latest.read = Some((began, read.clone()));
+        read
+    }
+
+    fn lock_of(&self, template: &Key) -> Lock {
+        Arc::clone(self.locks.lock().entry(template.clone()).or_default())
     }
 
     /// Makes a loop hear of the changes to templates for which `matters` holds, and of any to their policies.
@@ -146,9 +169,9 @@ impl Policies {
 
     /// Does what is due, on what the API server has now. Only the template's own pass `may_delete`.
     pub(crate) async fn settle(&self, template: &Key, may_delete: bool) -> Result<Decision, Failure> {
-        let lock = Arc::clone(self.locks.lock().entry(template.clone()).or_default());
+        let lock = self.lock_of(template);
         let was_due = self.decide(template).is_due();
-        let mut refusal = lock.lock().await;
+        let refusal = &mut lock.lock().await.refusal;
         let decision = self.decide(template);
         if was_due && !decision.is_due() {
             return Ok(decision);

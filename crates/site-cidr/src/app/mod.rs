@@ -27,7 +27,6 @@ use self::{
 use crate::{
     Allocator, Family, PoolError, Reconcilers,
     api::{self, BlockSizes},
-    controller::NODE_WORKERS,
     input::cidr,
     ledger::scope::Scope,
     nodes::dry_run::dry_run,
@@ -286,7 +285,7 @@ impl App for SiteCidr {
         let is_plan = runtime.is_dry_run();
         let mut reconcilers = Reconcilers::new(runtime, options)?;
         let sites = match plain {
-            Some(scope) => reconcilers.plain(scope, NODE_WORKERS).map(|()| None)?,
+            Some(scope) => reconcilers.only_plain(scope).map(|()| None)?,
             None => Some(reconcilers.all()?),
         };
         if self.ensure_crds

@@ -36,6 +36,15 @@ const NODE: Message = &[
     ),
     (3, "status", Object(&[(5, "addresses", List(&ADDRESS))])),
 ];
+/// The same without the labels, which are most of it. Plain mode reads none.
+const UNLABELLED_NODE: Message = &[(1, "metadata", IDENTITY), NODE[1], NODE[2]];
+const IDENTITY: Shape = Object(&[
+    (1, "name", Text),
+    (5, "uid", Text),
+    (6, "resourceVersion", Text),
+    (9, "deletionTimestamp", Shape::Time),
+    (12, "annotations", Shape::Strings),
+]);
 const TAINT: Shape = Object(&[(1, "key", Text), (2, "value", Text), (3, "effect", Text)]);
 const ADDRESS: Shape = Object(&[(1, "type", Text), (2, "address", Text)]);
 
@@ -210,7 +219,16 @@ impl<K: Resource<DynamicType = ()>> Resource for Slim<K> {
 
 /// The one cache of Nodes that all reconcilers share.
 pub(crate) fn node_cache(runtime: &mut Runtime) -> Cache<Slim<Node>> {
-    let watch = Watch::all().in_pages_of(NODES_PER_PAGE).in_protobuf(NODE);
+    cache_by(runtime, NODE)
+}
+
+/// In its place, for a runtime with nothing but plain mode.
+pub(crate) fn unlabelled_node_cache(runtime: &mut Runtime) -> Cache<Slim<Node>> {
+    cache_by(runtime, UNLABELLED_NODE)
+}
+
+fn cache_by(runtime: &mut Runtime, message: Message) -> Cache<Slim<Node>> {
+    let watch = Watch::all().in_pages_of(NODES_PER_PAGE).in_protobuf(message);
     // A block that only looks free must never be given.
     runtime.cache(watch.listing_after_breaks())
 }

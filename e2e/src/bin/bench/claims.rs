@@ -12,7 +12,7 @@ use futures::{
 };
 use kube::{
     Api, Resource, ResourceExt,
-    api::{ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams},
+    api::{ListParams, Patch, PatchParams, PostParams},
     runtime::{WatchStreamExt, watcher},
 };
 use sandbox_pools::{Sandbox, SandboxClaim};
@@ -29,7 +29,7 @@ struct Claims {
     model: SandboxClaim,
 }
 
-type Events = BoxStream<'static, kube::Result<WatchEvent<SandboxClaim>>>;
+type Events = BoxStream<'static, watcher::Result<watcher::Event<SandboxClaim>>>;
 
 /// With `pause` from one's readiness to the next. The times are sorted.
 pub(crate) async fn one_by_one(cluster: &Cluster, prefix: &str, count: usize, pause: Duration) -> Vec<Duration> {
@@ -71,11 +71,11 @@ pub(crate) async fn burst(cluster: &Cluster, count: usize) -> Vec<Duration> {
 impl Claims {
     async fn watch(cluster: &Cluster) -> (Self, Events) {
         let api = Api::<SandboxClaim>::namespaced(cluster.client(), NAMESPACE);
-        let listed = api.list(&ListParams::default().limit(1)).await.unwrap();
-        let version = listed.metadata.resource_version.unwrap();
-        let events = api.watch(&WatchParams::default(), &version).await.unwrap().boxed();
+        // Unlike a plain watch, it goes on when the API server has ended one that fell behind for a moment.
+        let mut events = watcher(api.clone(), watcher::Config::default()).boxed();
+        while !matches!(events.try_next().await.unwrap(), Some(watcher::Event::InitDone)) {}
         let model = documents(&example_file("sandbox-pools", "claim.yaml")).remove(0);
-        sleep(Duration::from_secs(1)).await;
+        let _ = timeout(Duration::from_secs(1), next_ready(&mut events)).await;
         (
             Self {
                 api,
@@ -97,7 +97,7 @@ impl Claims {
 async fn next_ready(events: &mut Events) -> String {
     loop {
         let event = timeout(PATIENCE, events.try_next()).await.unwrap().unwrap().unwrap();
-        if let WatchEvent::Modified(claim) = event
+        if let watcher::Event::Apply(claim) = event
             && claim.is_ready()
         {
             assert_ne!(claim.sandbox_name(), claim.metadata.name.as_deref(), "a cold start");
