@@ -620,7 +620,9 @@ spec:
                   limits:
                     properties:
                       cpu:
-                        pattern: ^\s*[+]?[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?\s*$
+                        pattern: >-
+                          ^(a quantity such as 250m, 2 or
+                          1Gi){0}\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
                         x-kubernetes-preserve-unknown-fields: true
                       ephemeral-storage:
                         x-kubernetes-int-or-string: true
@@ -639,7 +641,9 @@ spec:
                   requests:
                     properties:
                       cpu:
-                        pattern: ^\s*[+]?[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?\s*$
+                        pattern: >-
+                          ^(a quantity such as 250m, 2 or
+                          1Gi){0}\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
                         x-kubernetes-preserve-unknown-fields: true
                       ephemeral-storage:
                         x-kubernetes-int-or-string: true
@@ -683,7 +687,9 @@ spec:
                             key.matches('(?i)^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                       labels:
                         additionalProperties:
-                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          pattern: >-
+                            ^(up to 63 letters and digits, with - _ . between
+                            them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                         description: >-
                           Labels to add. A value has at most 63 letters, digits, dashes, dots and
@@ -1333,7 +1339,9 @@ spec:
                             key.matches('(?i)^([-a-z0-9.]+/)?\\w[-\\w.]{0,62}$'))) || oldSelf.hasValue() && (self == oldSelf.value())
                       labels:
                         additionalProperties:
-                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                          pattern: >-
+                            ^(up to 63 letters and digits, with - _ . between
+                            them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                           type: string
                         description: >-
                           Labels to add. A value has at most 63 letters, digits, dashes, dots and

@@ -184,7 +184,9 @@ spec:
                       rule: (self.matches('^\\S+$')) || oldSelf.hasValue() && (self == oldSelf.value())
                   labels:
                     additionalProperties:
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: >-
+                        ^(up to 63 letters and digits, with - _ . between
+                        them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: More labels for the Pod.
                     type: object
@@ -199,7 +201,9 @@ spec:
                     type: string
                   nodeSelector:
                     additionalProperties:
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: >-
+                        ^(up to 63 letters and digits, with - _ . between
+                        them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that the Pod's node must have.
                     type: object
@@ -232,7 +236,9 @@ spec:
                         properties:
                           cpu:
                             description: Cores, such as 2, 0.5 or 250m.
-                            pattern: ^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
+                            pattern: >-
+                              ^(a quantity such as 250m, 2 or
+                              1Gi){0}\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
                             x-kubernetes-preserve-unknown-fields: true
                           ephemeral-storage:
                             description: Bytes, such as 512Mi or 1G.
@@ -258,7 +264,9 @@ spec:
                         properties:
                           cpu:
                             description: Cores, such as 2, 0.5 or 250m.
-                            pattern: ^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
+                            pattern: >-
+                              ^(a quantity such as 250m, 2 or
+                              1Gi){0}\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$
                             x-kubernetes-preserve-unknown-fields: true
                           ephemeral-storage:
                             description: Bytes, such as 512Mi or 1G.

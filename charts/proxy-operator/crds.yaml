@@ -85,7 +85,9 @@ spec:
                         it.values.size() > 0))) || oldSelf.hasValue() && (self == oldSelf.value())
                   matchLabels:
                     additionalProperties:
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: >-
+                        ^(up to 63 letters and digits, with - _ . between
+                        them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that must all be there.
                     type: object
@@ -556,7 +558,9 @@ spec:
                         it.values.size() > 0))) || oldSelf.hasValue() && (self == oldSelf.value())
                   matchLabels:
                     additionalProperties:
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: >-
+                        ^(up to 63 letters and digits, with - _ . between
+                        them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that must all be there.
                     type: object
@@ -606,7 +610,9 @@ spec:
                         it.values.size() > 0))) || oldSelf.hasValue() && (self == oldSelf.value())
                   matchLabels:
                     additionalProperties:
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: >-
+                        ^(up to 63 letters and digits, with - _ . between
+                        them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: Labels that must all be there.
                     type: object

@@ -7896,6 +7896,12 @@ spec:
                     required:
                     - containers
                     type: object
+                    x-kubernetes-validations:
+                    - message: list at least one container
+                      optionalOldSelf: true
+                      rule: >-
+                        (has(self.containers) && self.containers.size() > 0) || oldSelf.hasValue() &&
+                        (!(has(oldSelf.value().containers) && oldSelf.value().containers.size() > 0))
                 required:
                 - spec
                 type: object
@@ -8446,7 +8452,9 @@ spec:
                       description: >-
                         At most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each
                         end.
-                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      pattern: >-
+                        ^(up to 63 letters and digits, with - _ . between
+                        them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
                     description: The labels.
                     type: object

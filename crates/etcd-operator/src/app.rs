@@ -65,6 +65,8 @@ struct EtcdOperator {
 impl App for EtcdOperator {
     const NAME: &str = NAME;
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    /// A backup keeps one busy with TLS and checksums.
+    const THREADS: usize = 4;
     const RBAC: &[RuleSet] = crate::RBAC;
     const IGNORED_FLAGS: IgnoredFlags = IgnoredFlags {
         with_values: &["cert", "key"],

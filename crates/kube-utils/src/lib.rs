@@ -86,7 +86,7 @@ mod writer;
 
 #[cfg(feature = "runtime")]
 pub use {
-    cache::{Cache, Change, Index, Watch},
+    cache::{Cache, Change, Head, Index, OnDemand, Watch},
     client::{ApiError, Client, ConnectError, connect, load_config, load_context},
     events::Events,
     lease::{Election, OnLoss},

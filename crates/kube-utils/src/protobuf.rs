@@ -59,6 +59,25 @@ pub const METADATA: Shape = Object(&[
     (14, "finalizers", List(&Text)),
 ]);
 
+/// What [`pod::Status`](crate::pod::Status) holds of a `PodStatus`.
+pub const POD_STATUS: Shape = Object(&[
+    (1, "phase", Text),
+    (2, "conditions", List(&CONDITION)),
+    (8, "containerStatuses", List(&CONTAINER_STATUS)),
+    (10, "initContainerStatuses", List(&CONTAINER_STATUS)),
+    (12, "podIPs", List(&Object(&[(1, "ip", Text)]))),
+]);
+const CONDITION: Shape = Object(&[
+    (1, "type", Text),
+    (2, "status", Text),
+    (5, "reason", Text),
+    (6, "message", Text),
+]);
+const CONTAINER_STATUS: Shape = Object(&[(1, "name", Text), (2, "state", CONTAINER_STATE), (6, "image", Text)]);
+const CONTAINER_STATE: Shape = Object(&[
+    (1, "waiting", Object(&[(1, "reason", Text), (2, "message", Text)])),
+    (3, "terminated", Object(&[(3, "reason", Text)])),
+]);
 const OWNER: Shape = Object(&[
     (1, "kind", Text),
     (3, "name", Text),

@@ -16,6 +16,8 @@ pub(crate) struct Controller {
     pub(crate) outside: &'static [&'static str],
     /// The flag whose file its plan reads, and that flag's default.
     pub(crate) file: Option<(&'static str, &'static str)>,
+    /// The flag whose default is the image that it runs from.
+    pub(crate) own_image: Option<&'static str>,
 }
 
 pub(crate) static GRANT_ISSUER: Controller = Controller {
@@ -25,6 +27,7 @@ pub(crate) static GRANT_ISSUER: Controller = Controller {
     rbac: grant_issuer::RBAC,
     outside: &[],
     file: None,
+    own_image: None,
 };
 
 pub(crate) static SANDBOX_POOLS: Controller = Controller {
@@ -37,6 +40,7 @@ pub(crate) static SANDBOX_POOLS: Controller = Controller {
         "allowed-label-domains-file",
         "/etc/sandbox-config/allowed-label-domains",
     )),
+    own_image: None,
 };
 
 pub(crate) static SITE_CIDR: Controller = Controller {
@@ -47,6 +51,7 @@ pub(crate) static SITE_CIDR: Controller = Controller {
     // The config file can name another API server, which would get the user's credentials.
     outside: &["--apiserver-url="],
     file: Some(("config-file", "/etc/unbounded-net/config.yaml")),
+    own_image: None,
 };
 
 pub(crate) static MESH_CONFIG: Controller = Controller {
@@ -56,6 +61,7 @@ pub(crate) static MESH_CONFIG: Controller = Controller {
     rbac: mesh_config::RBAC,
     outside: &[],
     file: None,
+    own_image: None,
 };
 
 pub(crate) static ETCD_OPERATOR: Controller = Controller {
@@ -66,6 +72,7 @@ pub(crate) static ETCD_OPERATOR: Controller = Controller {
     // Members are reached by port-forwarding.
     outside: &["--dev=true"],
     file: None,
+    own_image: Some("helper-image"),
 };
 
 pub(crate) static PROXY_OPERATOR: Controller = Controller {
@@ -75,6 +82,7 @@ pub(crate) static PROXY_OPERATOR: Controller = Controller {
     rbac: proxy_operator::RBAC,
     outside: &[],
     file: None,
+    own_image: None,
 };
 
 pub(crate) static ALL: [&Controller; 6] = [

@@ -110,6 +110,8 @@ fn web_url(text: &str) -> Result<Url, &'static str> {
 impl App for ProxyOperator {
     const NAME: &str = "proxy-operator";
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    /// The webhook has to answer during a long compilation.
+    const THREADS: usize = 2;
     const RBAC: &[RuleSet] = RBAC;
 
     fn backends(&self) -> Vec<Backend> {

@@ -1,10 +1,10 @@
-use kube_utils::{CancellationToken, Election, Failure, Key, Next, Runtime, RuntimeError, Standalone};
+use kube_utils::{CancellationToken, Election, Failure, Key, Next, OnDemand, Runtime, RuntimeError, Standalone};
 
 use crate::{
     access_files, backends,
     compilations::{Compilations, Reporter},
     gateways, hooks, http_routes, ingresses,
-    kinds::{OnDemand, SecretDigest},
+    kinds::SecretDigest,
     metrics,
     options::{Options, Part},
     proxies, role_bindings, roles, rpc_permissions,

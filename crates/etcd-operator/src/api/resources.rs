@@ -7,12 +7,11 @@ use serde::{Deserialize, Deserializer, de::Error};
 use serde_json::{Value, json};
 
 const SIDES: [&str; 2] = ["limits", "requests"];
-const QUANTITY: &str = r"^\s*[+]?[0-9.]+([numkMGTPE]|[KMGTPE]i|[eE][-+]?[0-9]+)?\s*$";
 
 /// Only a field without a type takes both `0.5` and `500m`. No CEL rule can see such a field, so it has a pattern.
 pub(super) fn schema(generator: &mut SchemaGenerator) -> Schema {
     let mut schema = embedded::<ResourceRequirements>(generator);
-    let cpu = json!({"x-kubernetes-preserve-unknown-fields": true, "pattern": QUANTITY});
+    let cpu = json!({"x-kubernetes-preserve-unknown-fields": true, "pattern": kube_utils::crd::QUANTITY});
     let bytes = json!({"x-kubernetes-int-or-string": true});
     for side in SIDES {
         if let Some(amounts) = schema.pointer_mut(&format!("/properties/{side}")) {

@@ -66,10 +66,10 @@ pub(super) fn of_backup() -> Vec<Validation> {
 }
 
 pub(super) fn of_restore() -> Vec<Validation> {
-    let names_data = across(
+    let names_data = Validation::across(
         "spec.to",
         &format!(
-            "{} || {} || has(IT.revision) || has(IT.time)",
+            "{} || {} || has(self.revision) || has(self.time)",
             gives("backupName"),
             gives("path")
         ),
@@ -89,19 +89,19 @@ fn cluster_name() -> Validation {
 fn claims() -> Vec<Validation> {
     const CLAIM: &str = "spec.volumeClaimTemplate";
     vec![
-        across(
+        Validation::across(
             "spec",
-            "!(IT.?emptyDir.orValue(false) && has(IT.volumeClaimTemplate))",
+            "!(self.?emptyDir.orValue(false) && has(self.volumeClaimTemplate))",
             "give emptyDir or a volumeClaimTemplate, and not both",
         ),
-        across(
+        Validation::across(
             CLAIM,
-            "has(IT.spec) && has(IT.spec.accessModes) && IT.spec.accessModes.size() > 0",
+            "has(self.spec) && has(self.spec.accessModes) && self.spec.accessModes.size() > 0",
             "give spec.accessModes, such as [ReadWriteOnce]",
         ),
-        across(
+        Validation::across(
             CLAIM,
-            "IT.?spec.resources.requests.storage.hasValue()",
+            "self.?spec.resources.requests.storage.hasValue()",
             "give spec.resources.requests.storage, such as 8Gi",
         ),
         Validation::of(
@@ -141,7 +141,7 @@ fn metadata() -> Vec<Validation> {
 
 fn confinement() -> Vec<Validation> {
     let confined = |rule, remedy: &str| {
-        across(
+        Validation::across(
             "spec.template.spec.securityContext",
             rule,
             &format!("{remedy}, since members stay within Pod Security restricted"),
@@ -154,19 +154,19 @@ fn confinement() -> Vec<Validation> {
             "name a class that is not one of Kubernetes' own",
         ),
         confined(
-            "IT.?runAsUser.orValue(1) != 0 && IT.?runAsNonRoot.orValue(true)",
+            "self.?runAsUser.orValue(1) != 0 && self.?runAsNonRoot.orValue(true)",
             "run as another user than root",
         ),
         confined(
-            "IT.?seccompProfile.type.orValue('') != 'Unconfined' && IT.?appArmorProfile.type.orValue('') != 'Unconfined'",
+            "self.?seccompProfile.type.orValue('') != 'Unconfined' && self.?appArmorProfile.type.orValue('') != 'Unconfined'",
             "write RuntimeDefault or Localhost for Unconfined",
         ),
         confined(
-            "!has(IT.seLinuxOptions) || !(has(IT.seLinuxOptions.user) || has(IT.seLinuxOptions.role) || has(IT.seLinuxOptions.type))",
+            "!has(self.seLinuxOptions) || !(has(self.seLinuxOptions.user) || has(self.seLinuxOptions.role) || has(self.seLinuxOptions.type))",
             "give seLinuxOptions only a level",
         ),
         confined(
-            "(!has(IT.sysctls) || IT.sysctls.size() == 0) && !has(IT.windowsOptions)",
+            "(!has(self.sysctls) || self.sysctls.size() == 0) && !has(self.windowsOptions)",
             "leave out sysctls and windowsOptions",
         ),
     ]
@@ -175,11 +175,11 @@ fn confinement() -> Vec<Validation> {
 fn tuning() -> Vec<Validation> {
     // CEL reads only Go's spelling of a time. The operator judges the others.
     let is_go = |text: &str| format!("{text}.matches('^[0-9]{{1,6}}([.][0-9]+)?(ms|s|m|h)$')");
-    let (heartbeat, election) = ("IT.heartbeatInterval", "IT.electionTimeout");
+    let (heartbeat, election) = ("self.heartbeatInterval", "self.electionTimeout");
     let holds = |text: &str, limit: &str| format!("(!{} || duration({text}) {limit})", is_go(text));
     let five_heartbeats = vec![format!("duration({heartbeat})"); 5].join(" + ");
-    let by_revision = "IT.?autoCompactionMode.orValue('') == 'revision'";
-    let retention = "IT.autoCompactionRetention";
+    let by_revision = "self.?autoCompactionMode.orValue('') == 'revision'";
+    let retention = "self.autoCompactionRetention";
     vec![
         Validation::of(
             "spec.etcd.quotaBackendBytes",
@@ -187,7 +187,7 @@ fn tuning() -> Vec<Validation> {
              && !quantity(self.trim()).isLessThan(quantity('16Mi')) && !quantity(self.trim()).isGreaterThan(quantity('32Gi'))",
             "write a size from 16Mi to 32Gi, such as 4Gi",
         ),
-        across(
+        Validation::across(
             "spec.etcd",
             &format!(
                 "!({by_revision}) || has({retention}) \
@@ -195,7 +195,7 @@ fn tuning() -> Vec<Validation> {
             ),
             "in the mode revision, write a number of revisions for autoCompactionRetention",
         ),
-        across(
+        Validation::across(
             "spec.etcd",
             &format!(
                 "{by_revision} || !has({retention}) || (type({retention}) == int ? {retention} == 0 : {})",
@@ -219,7 +219,7 @@ fn tuning() -> Vec<Validation> {
             format!("self != '0' && {}", holds("self", "<= duration('50s')")),
             "write at most 50s, and more than 0",
         ),
-        across(
+        Validation::across(
             "spec.etcd",
             &format!(
                 "has({heartbeat}) ? (has({election}) ? !{} || {} : {}) : !has({election}) || {}",
@@ -235,9 +235,9 @@ fn tuning() -> Vec<Validation> {
 
 fn backups() -> Vec<Validation> {
     let one_store = |path| {
-        across(
+        Validation::across(
             path,
-            "!has(IT.s3) || !has(IT.minio) && !has(IT.gcs)",
+            "!has(self.s3) || !has(self.minio) && !has(self.gcs)",
             "give s3 without minio or gcs",
         )
     };
@@ -245,16 +245,16 @@ fn backups() -> Vec<Validation> {
         Validation::of("spec.backup.schedule", is_schedule(), CRON_WANTED),
         Validation::of("spec.backup.verifySchedule", is_schedule(), CRON_WANTED),
         Validation::of("spec.backup.maxAge", is_time("self"), TIME_WANTED),
-        across(
+        Validation::across(
             "spec.backup",
-            "!has(IT.schedule) || IT.schedule.trim() == '' || IT.?intervalInSeconds.orValue(0) <= 0",
+            "!has(self.schedule) || self.schedule.trim() == '' || self.?intervalInSeconds.orValue(0) <= 0",
             "give a schedule or intervalInSeconds, and not both",
         ),
         one_store("spec.backup.storage"),
         one_store("spec.backup.initialData.storage"),
-        across(
+        Validation::across(
             "spec.backup.storage.s3",
-            "IT.?bucket.orValue('') != ''",
+            "self.?bucket.orValue('') != ''",
             "name a bucket",
         ),
     ]
@@ -263,22 +263,22 @@ fn backups() -> Vec<Validation> {
 fn initial_data() -> Vec<Validation> {
     const DATA: &str = "spec.backup.initialData";
     let is_named = gives("backupName");
-    let is_elsewhere = format!("({} || has(IT.storage))", gives("clusterName"));
+    let is_elsewhere = format!("({} || has(self.storage))", gives("clusterName"));
     let names_a_store = |storage: &str| {
         ["minio", "gcs", "s3"]
             .map(|it| format!("{storage}.{it}.hasValue()"))
             .join(" || ")
     };
     let own = vec![
-        across(
+        Validation::across(
             DATA,
             &format!(
-                "IT.from != 'Empty' || !({is_named} || {} || has(IT.revision) || has(IT.time) || {is_elsewhere})",
+                "self.from != 'Empty' || !({is_named} || {} || has(self.revision) || has(self.time) || {is_elsewhere})",
                 gives("path")
             ),
             "write from: Backup, or leave out the other fields",
         ),
-        across(
+        Validation::across(
             DATA,
             &format!("!({is_named} && {is_elsewhere})"),
             "leave out clusterName and storage, which a backupName gives by itself",
@@ -288,13 +288,13 @@ fn initial_data() -> Vec<Validation> {
             "self.matches('^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$')",
             "write the name that the other EtcdCluster has or had",
         ),
-        across(
+        Validation::across(
             "spec.backup",
             &format!(
-                "IT.?initialData.from.orValue('') != 'Backup' || IT.initialData.?backupName.orValue('') != '' \
-                 || (has(IT.initialData.storage) ? {} : {})",
-                names_a_store("IT.initialData.?storage"),
-                names_a_store("IT.?storage")
+                "self.?initialData.from.orValue('') != 'Backup' || self.initialData.?backupName.orValue('') != '' \
+                 || (has(self.initialData.storage) ? {} : {})",
+                names_a_store("self.initialData.?storage"),
+                names_a_store("self.?storage")
             ),
             "give initialData a backupName, or name a store in storage or initialData.storage",
         ),
@@ -304,28 +304,22 @@ fn initial_data() -> Vec<Validation> {
 
 fn restore_point(path: &'static str) -> Vec<Validation> {
     vec![
-        across(
+        Validation::across(
             path,
-            &format!("!({} && has(IT.path) && IT.path.trim() != '')", gives("backupName")),
+            &format!("!({} && has(self.path) && self.path.trim() != '')", gives("backupName")),
             "give a backupName or a path, and not both",
         ),
-        across(
+        Validation::across(
             path,
-            "!(has(IT.revision) && has(IT.time))",
+            "!(has(self.revision) && has(self.time))",
             "give a revision or a time, and not both",
         ),
-        across(path, "IT.?revision.orValue(1) >= 1", "write a revision of at least 1"),
+        Validation::across(path, "self.?revision.orValue(1) >= 1", "write a revision of at least 1"),
     ]
 }
 
-/// A rule on several fields of the object `IT`. An update may leave it broken, so long as it was broken before.
-fn across(path: &'static str, rule: &str, message: &str) -> Validation {
-    let held_before = rule.replace("IT", "oldSelf.value()");
-    Validation::of(path, rule.replace("IT", "self"), message).spared_if(format!("!({held_before})"))
-}
-
 fn gives(field: &str) -> String {
-    format!("IT.?{field}.orValue('') != ''")
+    format!("self.?{field}.orValue('') != ''")
 }
 
 fn is_amount(value: &str) -> String {

@@ -216,7 +216,7 @@ fn resources(_: &mut SchemaGenerator) -> Schema {
     let cpu = json_schema!({
         "description": "Cores, such as 2, 0.5 or 250m.",
         "x-kubernetes-preserve-unknown-fields": true,
-        "pattern": rules::QUANTITY,
+        "pattern": crd::QUANTITY,
     });
     let amounts = json_schema!({
         "type": "object",

@@ -5,7 +5,6 @@ use kube_utils::crd::Validation;
 
 /// Where [`LABEL_VALUE`](kube_utils::crd::LABEL_VALUE) applies.
 pub(super) const LABEL_VALUES: [&str; 2] = ["spec.pod.labels.*", "spec.pod.nodeSelector.*"];
-pub(super) const QUANTITY: &str = r"^\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$";
 
 /// The API server prices a pattern by its length, and the exact one would be too dear.
 const KEY: &str = r"([-a-z0-9.]+/)?\\w[-\\w.]{0,62}";

@@ -10,7 +10,7 @@ use kube_utils::{
     children::{Adoption, Child},
     meta, pod,
     protobuf::{
-        METADATA, Message,
+        METADATA, Message, POD_STATUS,
         Shape::{self, List, Text},
     },
     status::State,
@@ -34,31 +34,9 @@ pub(super) const POD: Message = &[
         "spec",
         Shape::Object(&[(2, "containers", List(&CONTAINER)), (10, "nodeName", Text)]),
     ),
-    (3, "status", STATUS),
+    (3, "status", POD_STATUS),
 ];
 const CONTAINER: Shape = Shape::Object(&[(1, "name", Text), (4, "args", List(&Text))]);
-const STATUS: Shape = Shape::Object(&[
-    (1, "phase", Text),
-    (2, "conditions", List(&CONDITION)),
-    (8, "containerStatuses", List(&CONTAINER_STATUS)),
-    (10, "initContainerStatuses", List(&CONTAINER_STATUS)),
-    (12, "podIPs", List(&Shape::Object(&[(1, "ip", Text)]))),
-]);
-const CONDITION: Shape = Shape::Object(&[
-    (1, "type", Text),
-    (2, "status", Text),
-    (5, "reason", Text),
-    (6, "message", Text),
-]);
-const CONTAINER_STATUS: Shape = Shape::Object(&[(1, "name", Text), (2, "state", STATE), (6, "image", Text)]);
-const STATE: Shape = Shape::Object(&[
-    (
-        1,
-        "waiting",
-        Shape::Object(&[(1, "reason", Text), (2, "message", Text)]),
-    ),
-    (3, "terminated", Shape::Object(&[(3, "reason", Text)])),
-]);
 
 /// `object` as a child of the grant. One without a controller is adopted if it has the grant's label.
 pub(super) fn child_of(resource: &CapacityGrant, object: &impl Object<Scope: 'static>) -> Child {

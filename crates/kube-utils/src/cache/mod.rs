@@ -4,6 +4,7 @@ mod entry;
 mod feed;
 mod held;
 mod intake;
+mod on_demand;
 mod reader;
 mod sink;
 mod size;
@@ -20,7 +21,11 @@ use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta:
 use parking_lot::{Mutex, RwLock};
 use serde::Serialize;
 
-pub use self::{entry::Change, watch::Watch};
+pub use self::{
+    entry::Change,
+    on_demand::{Head, OnDemand},
+    watch::Watch,
+};
 use self::{
     entry::Entry,
     feed::{Feed, Mode},

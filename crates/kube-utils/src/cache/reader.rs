@@ -29,22 +29,22 @@ use crate::{
     scope::Scope,
 };
 
-const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
+pub(super) const RETRY: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(30));
 /// The server ends a watch after this long. One that outlasts it by `WATCH_GRACE` is dead.
-const WATCH_SECONDS: u32 = 290;
-const WATCH_GRACE: Duration = Duration::from_secs(5);
+pub(super) const WATCH_SECONDS: u32 = 290;
+pub(super) const WATCH_GRACE: Duration = Duration::from_secs(5);
 /// A watch that has been open for this long was working, even if it brought nothing.
-const HEALTHY_AGE: Duration = Duration::from_secs(2);
+pub(super) const HEALTHY_AGE: Duration = Duration::from_secs(2);
 /// How often to look whether a missing permission has been granted.
 const PERMISSION_RECHECK: Duration = Duration::from_mins(1);
 /// An API server that has just started refuses everything until it has read its RBAC rules.
 const FIRST_RECHECK: Duration = Duration::from_secs(5);
 
 #[derive(Deserialize)]
-struct Event<'a> {
+pub(super) struct Event<'a> {
     #[serde(rename = "type")]
-    type_: &'a str,
-    object: &'a RawValue,
+    pub(super) type_: &'a str,
+    pub(super) object: &'a RawValue,
 }
 
 type Listed<'a> = (Box<dyn Listing + 'a>, String);

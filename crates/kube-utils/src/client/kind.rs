@@ -34,6 +34,13 @@ impl Kind {
         Self { message, ..self }
     }
 
+    pub(crate) fn metadata_only(self) -> Self {
+        Self {
+            is_metadata_only: true,
+            ..self
+        }
+    }
+
     pub(crate) fn is_namespace(&self) -> bool {
         self.group.is_empty() && self.name == "Namespace"
     }

@@ -29,6 +29,13 @@ impl Validation {
         }
     }
 
+    /// A rule on several fields of one object, which it calls `self`. An update may leave it broken, so long as it was
+    /// broken before.
+    pub fn across(path: &'static str, rule: &str, message: &str) -> Self {
+        let held_before = rule.replace("self", "oldSelf.value()");
+        Self::of(path, rule, message).spared_if(format!("!({held_before})"))
+    }
+
     /// For a rule on an object: the fields that it reads, like `pod.runtime`. Others may then change while it is broken.
     pub fn reading(self, fields: &[&str]) -> Self {
         // The API server puts no bound on the cost of comparing two optional values.
@@ -92,7 +99,12 @@ pub fn with_validations(
 }
 
 /// The pattern of a label's value. A rule on every value of a map would cost more than the API server allows.
-pub const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
+/// A refusal quotes the pattern, so it opens with advice, repeated zero times.
+pub const LABEL_VALUE: &str =
+    "^(up to 63 letters and digits, with - _ . between them){0}([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
+
+/// The same for a quantity, where the field cannot have a type.
+pub const QUANTITY: &str = r"^(a quantity such as 250m, 2 or 1Gi){0}\s*[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([numkMGTPE]|[KMGTPE]i|[eE][+-]?[0-9]+)?\s*$";
 
 /// Has the strings at `paths`, which are like that of [`Validation::of`], match `pattern`. A refusal quotes only the
 /// pattern, so where a field has no description that says what to write, give one.

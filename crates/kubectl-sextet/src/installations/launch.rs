@@ -118,6 +118,10 @@ impl Launch {
             .filter(|value| !value.is_empty())
     }
 
+    pub(crate) fn image(&self) -> Option<&str> {
+        self.container.image.as_deref()
+    }
+
     /// `POD_NAMESPACE`, or else the Pod's.
     pub(crate) fn own_namespace(&self) -> &str {
         self.variable("POD_NAMESPACE").unwrap_or(&self.namespace)

@@ -137,6 +137,12 @@ impl Invocation {
             invocation.arguments.push(format!("--{flag}={}", path.display()));
             invocation.file = Some((path, text.unwrap_or_default()));
         }
+        let own_image = controller
+            .own_image
+            .filter(|flag| !user.gives(flag) && launch.flag(&[flag]).is_none());
+        if let Some((flag, image)) = own_image.zip(launch.image()) {
+            invocation.arguments.push(format!("--{flag}={image}"));
+        }
         let [namespace, account] = VARIABLES;
         for (name, value) in [
             (namespace, Some(launch.own_namespace())),
@@ -266,6 +272,16 @@ mod tests {
         ] {
             assert_eq!(invoke(&SITE_CIDR, with_args(&[arg]), &[], &[]), Err(refusal));
         }
+    }
+
+    #[test]
+    fn etcd_operators_helper_is_its_own_image_unless_a_flag_names_another() {
+        let helper = |args: &[&str]| {
+            let container = json!({"name": "main", "image": "mirror.example/own:1", "args": args});
+            invoke(&ETCD_OPERATOR, container, &[], &[]).unwrap().arguments
+        };
+        assert_eq!(helper(&[]), ["--helper-image=mirror.example/own:1"]);
+        assert_eq!(helper(&["--helper-image=other"]), ["--helper-image=other"]);
     }
 
     #[test]

@@ -12,7 +12,7 @@ mod triggers;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use kube_utils::{Failure, Key, Next, Reconciler, Runtime, Write, Writer, children::Children};
+use kube_utils::{Failure, Key, Next, OnDemand, Reconciler, Runtime, Write, Writer, children::Children};
 use serde_json::json;
 
 use self::{
@@ -24,7 +24,7 @@ use crate::{
     access::{Edit, FILES, Trust},
     api::{Backend, PROXY_MANAGER, Proxy, Role, RoleBinding, RpcPermission},
     compilations::{Compilation, Compilations},
-    kinds::{ConfigMap, OnDemand},
+    kinds::ConfigMap,
     options::{Options, bounded_loop},
 };
 

@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use kube_utils::{
-    Cache, Failure, Index, Key, Runtime, Watch,
+    Cache, Failure, Index, Key, OnDemand, Runtime, Watch,
     meta::{is_deleting, namespace},
 };
 
@@ -9,7 +9,7 @@ use crate::{
     access::{Objects, Service},
     api::{Backend, Proxy, Role, RoleBinding, RpcPermission},
     installation::{Component, Installation},
-    kinds::{ConfigMap, Deployment, OnDemand, limited},
+    kinds::{ConfigMap, Deployment, limited},
 };
 
 pub(super) struct Caches {

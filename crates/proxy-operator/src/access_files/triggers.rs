@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use kube_utils::{Cache, Change, Key, Loop, Object, meta::namespace};
+use kube_utils::{Cache, Change, Head, Key, Loop, Object, meta::namespace};
 
 use super::{edits::Edits, observe::Caches};
 use crate::{
     access::{Edit, Selectable, Service, selects, service_namespaces},
     api::{Backend, Proxy, RoleBinding},
-    kinds::{Deployment, Head},
+    kinds::Deployment,
 };
 
 /// Stands for the namespace of whichever Proxy serves a Backend.

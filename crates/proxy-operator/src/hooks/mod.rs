@@ -8,7 +8,7 @@ mod status;
 
 use std::{sync::Arc, time::Duration};
 
-use kube_utils::{Backoff, Change, Failure, Key, Loop, Next, Reconciler, Runtime, Write, time::until};
+use kube_utils::{Backoff, Change, Failure, Head, Key, Loop, Next, OnDemand, Reconciler, Runtime, Write, time::until};
 
 use self::{
     apply::{Applied, Context, apply},
@@ -18,7 +18,7 @@ use self::{
 use crate::{
     api::{Backend, GITHUB_FINALIZER},
     github::CredentialRef,
-    kinds::{Head, OnDemand, SecretDigest},
+    kinds::SecretDigest,
     options::Options,
 };
 

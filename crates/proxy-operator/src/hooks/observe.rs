@@ -2,14 +2,14 @@ use std::{collections::HashMap, sync::Arc};
 
 use kube::ResourceExt;
 use kube_utils::{
-    Cache, Failure, Index, Key, Runtime, Watch, finalizer,
+    Cache, Failure, Index, Key, OnDemand, Runtime, Watch, finalizer,
     meta::{is_deleting, uid},
     status::is_paused,
 };
 
 use crate::{
     api::{Backend, DeployedBy, GITHUB_FINALIZER, Proxy},
-    kinds::{OnDemand, SecretDigest, limited},
+    kinds::{SecretDigest, limited},
 };
 
 pub(super) struct Caches {

@@ -1,10 +1,8 @@
 //! Other projects' kinds, as far as they are read. Except for Secrets and ConfigMaps, every object of these kinds in
 //! the cluster is cached, so each type keeps as little as it can.
 
-mod changes;
 pub(crate) mod gateway;
 mod issuer;
-mod on_demand;
 mod rollout;
 mod secret;
 mod trimmed;
@@ -12,9 +10,7 @@ mod trimmed;
 use kube_utils::{Cache, Object, Watch};
 
 pub(crate) use self::{
-    changes::Head,
     issuer::{ClusterIssuer, Issuer},
-    on_demand::OnDemand,
     rollout::Rollout,
     secret::SecretDigest,
     trimmed::Trimmed,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Secret, Service};
 use kube_utils::{
-    ApiError, Cache, Events, Failure, Key, Object, Pass, Write,
+    ApiError, Cache, Events, Failure, Key, Object, OnDemand, Pass, Write,
     children::{Child, ChildError, Relation},
     owner,
 };
@@ -19,7 +19,6 @@ use super::{
 use crate::{
     api::{IGNORED_ADDRESS_ANNOTATION, Proxy},
     installation::{Component, Config, GeneratedSecret, Installation},
-    kinds::OnDemand,
 };
 
 pub(super) async fn apply(

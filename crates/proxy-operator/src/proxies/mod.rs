@@ -13,8 +13,8 @@ mod status;
 use std::sync::Arc;
 
 use kube_utils::{
-    ApiError, Cache, Change, Client, Events, Failure, Key, Loop, Next, Object, ObjectReconciler, Pass, Runtime,
-    status::State,
+    ApiError, Cache, Change, Client, Events, Failure, Head, Key, Loop, Next, Object, ObjectReconciler, OnDemand, Pass,
+    Runtime, status::State,
 };
 
 use self::{
@@ -26,7 +26,7 @@ use crate::{
     access::{HostList, Trust},
     api::{ALLOW_HOSTS_ANNOTATION, ALLOW_UPSTREAMS_ANNOTATION, PROXY_MANAGER, Proxy},
     compilations::{Compilation, Compilations, Revision},
-    kinds::{ConfigMap, Head, OnDemand, SecretDigest, availability},
+    kinds::{ConfigMap, SecretDigest, availability},
     options::Options,
 };
 

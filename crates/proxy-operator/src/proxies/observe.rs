@@ -2,7 +2,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use etcd_operator::api::EtcdCluster;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use kube_utils::{Cache, Failure, Key, Object, Runtime, Watch, meta::name, owner, text::excerpt};
+use kube_utils::{Cache, Failure, Key, Object, OnDemand, Runtime, Watch, meta::name, owner, text::excerpt};
 
 use super::record::Editable;
 use crate::{
@@ -13,9 +13,7 @@ use crate::{
         Component, GeneratedSecret, Installation,
         foreign::{Certificate, PodMonitor, ServiceMonitor},
     },
-    kinds::{
-        ClusterIssuer, ConfigMap, Deployment, Issuer, OnDemand, Rollout, SecretDigest, Trimmed, availability, limited,
-    },
+    kinds::{ClusterIssuer, ConfigMap, Deployment, Issuer, Rollout, SecretDigest, Trimmed, availability, limited},
     options::Options,
 };
 

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt};
 use kube_utils::{
-    DroppedVersion, Failure, Key, Loop, Next, OwnerVersions, Reconciler, Runtime, Trigger, Write, Writer,
-    meta::is_deleting,
+    DroppedVersion, Failure, Head, Key, Loop, Next, OnDemand, OwnerVersions, Reconciler, Runtime, Trigger, Write,
+    Writer, meta::is_deleting,
 };
 use parking_lot::Mutex;
 use serde_json::json;
@@ -14,7 +14,7 @@ use serde_json::json;
 use super::observe::Caches;
 use crate::{
     api::{OLD_API_VERSION, PROXY_MANAGER, Proxy},
-    kinds::{ConfigMap, Head, OnDemand},
+    kinds::ConfigMap,
 };
 
 /// A Proxy's first pass mends the reference along with whatever else is due, and should not be raced.

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use kube_utils::{
-    Cache, Failure, Key, Object, Pass,
+    Cache, Failure, Key, Object, OnDemand, Pass,
     meta::{annotation, name},
     owner,
 };
@@ -14,7 +14,7 @@ use super::{build, observe::Caches, record::Record};
 use crate::{
     api::{FIELDS_ANNOTATION, Proxy, SELECTORS_ANNOTATION},
     installation::{Component, Installation},
-    kinds::{ConfigMap, OnDemand, SecretDigest},
+    kinds::{ConfigMap, SecretDigest},
 };
 
 /// Takes back the children that a restore has left without an owner. A name alone does not do here, since a Proxy

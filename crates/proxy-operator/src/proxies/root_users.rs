@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::{ByteString, api::core::v1 as core};
-use kube_utils::{Client, Failure, Key, Object, Pass, Write, meta::annotation, owner};
+use kube_utils::{Client, Failure, Key, Object, OnDemand, Pass, Write, meta::annotation, owner};
 use serde_json::{Value, json};
 
 use super::observe::Caches;
@@ -11,7 +11,6 @@ use crate::{
     api::{CONFIG_CHECKSUM, CONFIG_FILE, Proxy, REVOKED_ANNOTATION},
     formats::{sha256, yaml},
     installation::{Component, Installation},
-    kinds::OnDemand,
 };
 
 /// Changes nothing else in the files, and restarts the Pods only if one has changed.

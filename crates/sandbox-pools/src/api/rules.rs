@@ -43,6 +43,7 @@ pub(super) fn template() -> Vec<Validation> {
             "no NetworkPolicy applies to a Pod with hostNetwork: remove that, or set networkPolicyManagement to Unmanaged",
         )
         .reading(&["podTemplate.spec.hostNetwork", "networkPolicyManagement"]),
+        Validation::across("spec.podTemplate.spec", "has(self.containers) && self.containers.size() > 0", "list at least one container"),
         few_volumes(),
         named_volumes(),
     ]

@@ -93,7 +93,7 @@ impl Inventory {
             pools_by_template: pools.index(|pool| vec![pool.template_key().to_string()]),
             pools,
             sandboxes: runtime.cache(options.sandbox_watch()),
-            pods: runtime.cache(options.child_watch().packed()),
+            pods: runtime.cache(options.pod_watch()),
             templates: runtime.cache(options.limited_watch()),
             prepared: Mutex::default(),
             history: History::default(),

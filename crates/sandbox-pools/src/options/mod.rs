@@ -133,6 +133,10 @@ impl Options {
         self.watch().labelled(Expression::Exists(keys::NAME_HASH.to_owned()))
     }
 
+    pub(crate) fn pod_watch(&self) -> Watch {
+        self.child_watch().packed().in_protobuf(crate::trimmed::POD)
+    }
+
     /// For Pods and Services.
     pub(crate) fn child_watch(&self) -> Watch {
         if self.cache_label_selectors {

@@ -94,7 +94,7 @@ impl Caches {
         let templates = runtime.cache::<SandboxTemplate>(options.limited_watch());
         let policies = runtime.cache::<NetworkPolicy>(options.watch());
         let sandboxes = runtime.cache::<Sandbox>(options.sandbox_watch());
-        let pods = runtime.cache::<Pod>(options.child_watch().packed());
+        let pods = runtime.cache::<Pod>(options.pod_watch());
         Self {
             templates_by_hash: templates.index(|template| vec![term_of_template(&Key::of(template))]),
             policies_by_hash: policies.index(|policy| template_of(policy).iter().map(term_of_template).collect()),

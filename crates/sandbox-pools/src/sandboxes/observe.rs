@@ -162,7 +162,7 @@ pub(super) struct Caches {
 impl Caches {
     pub(super) fn new(runtime: &mut Runtime, options: &Options, policies: Option<Arc<Policies>>) -> Self {
         let sandboxes = runtime.cache::<Sandbox>(options.sandbox_watch());
-        let pods = runtime.cache::<Pod>(options.child_watch().packed());
+        let pods = runtime.cache::<Pod>(options.pod_watch());
 
         Self {
             by_volume: sandboxes.index(|sandbox| sandbox.volume_keys().map(|key| key.to_string()).collect()),

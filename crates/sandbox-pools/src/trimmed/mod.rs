@@ -5,11 +5,21 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 use kube::Resource;
-use kube_utils::pod;
+use kube_utils::{
+    pod,
+    protobuf::{METADATA, Message, POD_STATUS, Shape},
+};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::api::metadata::Strings;
+
+/// What [`Pod`] holds.
+pub(crate) const POD: Message = &[
+    (1, "metadata", METADATA),
+    (2, "spec", Shape::Object(&[(10, "nodeName", Shape::Text)])),
+    (3, "status", POD_STATUS),
+];
 
 #[derive(Clone, Debug, Serialize, Deserialize, Resource)]
 #[resource(inherit = core::Pod)]

@@ -3,7 +3,7 @@ use std::{collections::HashMap, sync::Arc};
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube_utils::{
-    ApiError, Client, Clock, Events, Memory, Pass, Passes, Runtime, Write, Writer,
+    ApiError, Client, Clock, Events, Memory, OnDemand, Pass, Passes, Runtime, Write, Writer,
     conditions::{self, Verdict},
     finalizer,
     meta::is_deleting,
@@ -21,7 +21,7 @@ use crate::{
         observe::{Caches, is_managed},
         status,
     },
-    kinds::{OnDemand, SecretDigest},
+    kinds::SecretDigest,
     options::Options,
 };
 

@@ -5,34 +5,59 @@ use std::{
 
 use e2e::controller;
 use futures::{StreamExt, TryStreamExt};
+use http::{HeaderValue, header::ACCEPT};
 use k8s_openapi::api::core::v1::Node;
 use kube::{
     Api,
-    api::{ListParams, PostParams, WatchEvent, WatchParams},
-    core::PartialObjectMeta,
+    api::{ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams},
+    core::{PartialObjectMeta, Request},
 };
 use serde_json::{Value, json};
-use testkit::{Cluster, Process, Program, eventually_within};
+use testkit::{Cluster, Program, eventually_within};
 
-use super::pairs::{Row, Run, compare};
+use super::pairs::{BARE_CLIENT, Row, Run, compare};
 
 const RANGE: &str = "--cluster-cidr=100.64.0.0/10";
 /// Only site-cidr sends any.
 const WITH_EVENTS: &str = "CPU, with our Events";
+const PROTOBUF: &str = "application/vnd.kubernetes.protobuf";
+/// As many as site-cidr has.
+const AT_ONCE: usize = 32;
 const PATIENCE: Duration = Duration::from_mins(4);
 
 /// `SEXTET_BENCH_NODES` sets another number of Nodes.
 pub(super) async fn measure(rounds: usize) -> Vec<Row> {
     let size = std::env::var("SEXTET_BENCH_NODES").map_or(5_000, |size| size.parse().unwrap());
     println!("{size} Nodes of {} bytes, from a cold start", node(0).to_string().len());
+    let ours = async || of_site_cidr(size).await;
     let names = ["site-cidr", "kube-controller-manager"];
-    compare(
-        names,
-        rounds,
-        async || of_site_cidr(size).await,
-        async || of_controller_manager(size).await,
-    )
-    .await
+    let mut rows = compare(names, rounds, ours, async || of_controller_manager(size).await).await;
+    rows.extend(
+        compare(["site-cidr", BARE_CLIENT], rounds, ours, async || {
+            of_bare_client(size).await
+        })
+        .await,
+    );
+    rows
+}
+
+/// It sends site-cidr's patches, and neither lists nor watches.
+async fn of_bare_client(size: usize) -> Run {
+    let cluster = populated(size).await;
+    let assign = async |number: usize| {
+        let block = format!("100.{}.{}.0/24", 64 + number / 256, number % 256);
+        let patch = Patch::Merge(json!({"spec": {"podCIDR": block, "podCIDRs": [block]}}));
+        let request = Request::new("/api/v1/nodes").patch(&name(number), &PatchParams::default(), &patch);
+        let mut request = request.unwrap();
+        request.headers_mut().insert(ACCEPT, HeaderValue::from_static(PROTOBUF));
+        let reply = cluster.client().send(request.map(Into::into)).await.unwrap();
+        assert!(reply.status().is_success());
+        reply.into_body().collect_bytes().await.unwrap();
+    };
+    let patches = futures::stream::iter(0..size).for_each_concurrent(AT_ONCE, assign);
+    let (run, ()) = race(&cluster, size, patches).await;
+    assert_distinct(&cluster, size).await;
+    run
 }
 
 async fn of_controller_manager(size: usize) -> Run {
@@ -43,8 +68,9 @@ async fn of_controller_manager(size: usize) -> Run {
         "--kube-api-qps=10000",
         "--kube-api-burst=10000",
     ];
-    let start = || Box::new(cluster.control_plane().controller_manager("nodeipam", &flags));
+    let start = async { cluster.control_plane().controller_manager("nodeipam", &flags) };
     let (mut run, process) = race(&cluster, size, start).await;
+    run.usage(&process);
     run.time(WITH_EVENTS, process.cpu_time());
     assert_distinct(&cluster, size).await;
     run
@@ -55,7 +81,8 @@ async fn of_site_cidr(size: usize) -> Run {
     let mut command = controller("site-cidr");
     command.args([RANGE, "--leader-election-namespace=default"]);
     command.env("KUBECONFIG", cluster.control_plane().kubeconfig());
-    let (mut run, program) = race(&cluster, size, || Program::spawn(&mut command)).await;
+    let (mut run, program) = race(&cluster, size, async { Program::spawn(&mut command) }).await;
+    run.usage(&program);
     eventually_within(PATIENCE, "the last Event", async || {
         // Seldom, since an answer costs it CPU.
         tokio::time::sleep(Duration::from_secs(2)).await;
@@ -81,23 +108,20 @@ async fn populated(size: usize) -> Cluster {
     cluster
 }
 
-/// Both are timed by a watch of metadata alone, which costs the API server little.
-async fn race<P: std::ops::Deref<Target = Process>>(
-    cluster: &Cluster,
-    size: usize,
-    start: impl FnOnce() -> P,
-) -> (Run, P) {
+/// All are timed by a watch of metadata alone, which costs the API server little.
+async fn race<T>(cluster: &Cluster, size: usize, start: impl Future<Output = T>) -> (Run, T) {
     let nodes = Api::<PartialObjectMeta<Node>>::all(cluster.client());
-    let mut version = nodes
-        .list(&ListParams::default().limit(1))
-        .await
-        .unwrap()
-        .metadata
-        .resource_version
-        .unwrap();
+    let listed = nodes.list(&ListParams::default().limit(1)).await.unwrap();
+    tokio::join!(
+        until_served(cluster, size, listed.metadata.resource_version.unwrap()),
+        start
+    )
+}
+
+async fn until_served(cluster: &Cluster, size: usize, mut version: String) -> Run {
+    let nodes = Api::<PartialObjectMeta<Node>>::all(cluster.client());
     let before = cluster.control_plane().cpu_time();
     let started = Instant::now();
-    let process = start();
     let mut changed = BTreeSet::new();
     // The API server ends a watch that falls behind for a moment.
     while changed.len() < size {
@@ -125,8 +149,7 @@ async fn race<P: std::ops::Deref<Target = Process>>(
         "the control plane's CPU",
         cluster.control_plane().cpu_time().saturating_sub(before),
     );
-    run.usage(&process);
-    (run, process)
+    run
 }
 
 async fn assert_distinct(cluster: &Cluster, size: usize) {
@@ -144,9 +167,13 @@ async fn assert_distinct(cluster: &Cluster, size: usize) {
     );
 }
 
+fn name(number: usize) -> String {
+    format!("worker-{number:05}")
+}
+
 /// A cloud Node with its usual labels, conditions and images.
 fn node(number: usize) -> Value {
-    let name = format!("worker-{number:05}");
+    let name = name(number);
     let address = format!("10.1.{}.{}", number / 250, number % 250 + 1);
     let image = |index: usize| {
         let repository = format!("registry.example/platform/service-{index}");

@@ -1,4 +1,6 @@
-//! Secrets and ConfigMaps come in tens of thousands, and a Proxy needs a dozen, which no label marks.
+//! For a kind that comes in tens of thousands, of which a dozen are needed that no label marks.
+
+mod changes;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -6,24 +8,25 @@ use std::{
     time::Duration,
 };
 
-use kube_utils::{
-    Client, Failure, Key, Loop, Object, Runtime,
-    children::{Child, Children},
-    names::is_subdomain,
-};
 use parking_lot::Mutex;
 
-use super::changes::{Collection, Head, News};
+pub use self::changes::Head;
+use self::changes::{Collection, News};
+use super::entry::{self, Version};
+use crate::{
+    Client, Failure, Key, Loop, Object, Runtime,
+    children::{Child, Children},
+    client::{Kind, trim},
+    names::is_subdomain,
+};
 
-/// A full copy of the object as last applied, and as secret as its data.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// What is still needed after this long is read again, so that the rest takes no room.
 const RETENTION: Duration = Duration::from_mins(10);
 
 /// Reads an object when it is asked for, and keeps it until a watch says that it has changed. While there is no
 /// watch, as in a plan, every read is live. Clones share their contents.
 #[derive(Clone)]
-pub(crate) struct OnDemand<K> {
+pub struct OnDemand<K> {
     client: Client,
     collections: Arc<[Collection]>,
     state: Arc<Mutex<State<K>>>,
@@ -43,7 +46,7 @@ struct State<K> {
 
 struct Slot<K> {
     /// The version of the last change that has been told.
-    changed: u128,
+    changed: Version,
     known: Known<K>,
 }
 
@@ -54,14 +57,14 @@ enum Known<K> {
 }
 
 impl<K: Object> OnDemand<K> {
-    /// `plural` names its check of readiness.
-    pub(crate) fn new(runtime: &mut Runtime, plural: &'static str) -> Self {
+    /// Follows the namespaces that `runtime` serves. `plural` names its check of readiness.
+    pub fn new(runtime: &mut Runtime, plural: &'static str) -> Self {
         let client = runtime.client().clone();
         let mut namespaces = runtime.namespaces();
         namespaces.extend(namespaces.is_empty().then(String::new));
         let collection = |namespace: String| Collection {
-            client: client.kube(),
-            requests: kube::core::Request::new(K::url_path(&(), Some(&*namespace).filter(|it| !it.is_empty()))),
+            client: client.clone(),
+            kind: Arc::new(Kind::of::<K>().metadata_only()),
             namespace,
         };
         let this = Self {
@@ -90,7 +93,7 @@ impl<K: Object> OnDemand<K> {
     }
 
     /// `spec`, woken for the keys that `keys` gives for each change. It gets `None` if anything may have changed.
-    pub(crate) fn wakes(&self, spec: Loop, keys: impl Fn(Option<&Head>) -> Vec<Key> + Send + 'static) -> Loop {
+    pub fn wakes(&self, spec: Loop, keys: impl Fn(Option<&Head>) -> Vec<Key> + Send + 'static) -> Loop {
         let trigger = spec.trigger();
         let listener = move |head: Option<&Head>| keys(head).into_iter().for_each(|key| trigger.wake(key));
         self.listeners.lock().push(Box::new(listener));
@@ -98,7 +101,7 @@ impl<K: Object> OnDemand<K> {
     }
 
     /// The object. Like a cache, it may lag behind other writers.
-    pub(crate) async fn get(&self, key: &Key) -> Result<Option<Arc<K>>, Failure> {
+    pub async fn get(&self, key: &Key) -> Result<Option<Arc<K>>, Failure> {
         match &self.slot(key).lock().known {
             Known::Present(object) => return Ok(Some(Arc::clone(object))),
             Known::Absent => return Ok(None),
@@ -108,7 +111,7 @@ impl<K: Object> OnDemand<K> {
     }
 
     /// The same, but `None` means that it really does not exist.
-    pub(crate) async fn get_or_fetch(&self, key: &Key) -> Result<Option<Arc<K>>, Failure> {
+    pub async fn get_or_fetch(&self, key: &Key) -> Result<Option<Arc<K>>, Failure> {
         if let Known::Present(object) = &self.slot(key).lock().known {
             return Ok(Some(Arc::clone(object)));
         }
@@ -116,7 +119,7 @@ impl<K: Object> OnDemand<K> {
     }
 
     /// Awaits a write to `current`, and keeps the reply.
-    pub(crate) async fn write(
+    pub async fn write(
         &self,
         current: &K,
         write: impl Future<Output = Result<K, impl Into<Failure>>>,
@@ -126,7 +129,7 @@ impl<K: Object> OnDemand<K> {
     }
 
     /// Keeps `child`, given what was `found` under its name.
-    pub(crate) async fn keep<O: Object>(
+    pub async fn keep<O: Object>(
         &self,
         children: &Children<O>,
         owner: &O,
@@ -139,18 +142,18 @@ impl<K: Object> OnDemand<K> {
     }
 
     /// For an object that has just been deleted, or written without a look at the result.
-    pub(crate) fn forget(&self, key: &Key) {
+    pub fn forget(&self, key: &Key) {
         self.state.lock().slots.remove(key);
     }
 
     /// For the start of a term: the last leader's writes may not have been told yet.
-    pub(crate) fn clear(&self) {
+    pub fn clear(&self) {
         self.state.lock().slots.clear();
     }
 
     /// Goes through the metadata of all, for the keys of those that are `wanted`. A listed namespace that cannot be
     /// read hides no other's.
-    pub(crate) async fn search(&self, wanted: fn(&Head) -> bool) -> Result<Vec<Key>, Failure> {
+    pub async fn search(&self, wanted: fn(&Head) -> bool) -> Result<Vec<Key>, Failure> {
         let mut keys = Vec::new();
         for collection in &*self.collections {
             match collection.search(wanted).await {
@@ -166,7 +169,7 @@ impl<K: Object> OnDemand<K> {
     async fn record(
         &self,
         key: &Key,
-        before: u128,
+        before: Version,
         write: impl Future<Output = Result<Arc<K>, Failure>>,
     ) -> Result<Arc<K>, Failure> {
         let slot = self.slot(key);
@@ -230,7 +233,7 @@ impl<K: Object> OnDemand<K> {
             }
             News::Changed(head) => {
                 if let Some(slot) = self.state.lock().slots.get(&head.key()) {
-                    slot.lock().expire(number(&head.resource_version));
+                    slot.lock().expire(entry::version(Some(&head.resource_version)));
                 }
                 announce(Some(head));
             }
@@ -260,33 +263,23 @@ impl<K: Object> Slot<K> {
         }
     }
 
-    fn expire(&mut self, changed: u128) {
+    fn expire(&mut self, changed: Version) {
         self.changed = changed;
         if !self.has(changed) {
             self.known = Known::Nothing;
         }
     }
 
-    fn has(&self, at_least: u128) -> bool {
+    fn has(&self, at_least: Version) -> bool {
         matches!(&self.known, Known::Present(object) if version(&**object) >= at_least)
     }
 }
 
-fn version(object: &impl Object) -> u128 {
-    object.meta().resource_version.as_deref().map_or(0, number)
-}
-
-/// The resource versions of one kind may be compared as numbers (KEP-5504).
-fn number(version: &str) -> u128 {
-    version.parse().unwrap_or_default()
+fn version(object: &impl Object) -> Version {
+    entry::version(object.meta().resource_version.as_deref())
 }
 
 fn trimmed<K: Object>(mut object: K) -> Arc<K> {
-    let metadata = object.meta_mut();
-    metadata.managed_fields = None;
-    if let Some(annotations) = &mut metadata.annotations {
-        annotations.remove(LAST_APPLIED);
-    }
-    metadata.annotations.take_if(|annotations| annotations.is_empty());
+    trim(object.meta_mut());
     Arc::new(object)
 }
