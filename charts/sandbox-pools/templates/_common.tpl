@@ -140,7 +140,7 @@ To see that it is up, and what it is doing:
   kubectl sextet status --all-namespaces
 {{- if not .Values.crds.install }}
 
-This release installs no CRDs. Until you apply the output of `{{ include "sandbox-pools.program" . }} crds`, its Pods stay unready.
+This release installs no CRDs. If the cluster lacks them, its Pods stay unready until you apply the output of `{{ include "sandbox-pools.program" . }} crds`.
 {{- end }}
 {{- end -}}
 

@@ -3,7 +3,6 @@
 use std::{sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use serde_json::json;
 use tokio::time::Instant;
 
 use crate::{ApiError, Cache, Key, Write, Writer, status::Reported};
@@ -30,8 +29,7 @@ impl StatusWriter {
         if object.stored_status() == Some(status) {
             return Ok(None);
         }
-        let write = Write::status_after(object, &json!(object.stored_status()), status);
-        self.writer.send(write).await.map(Some)
+        self.writer.send(Write::status(object, status)).await.map(Some)
     }
 
     /// The same for a status that the role may not allow, or that the definition may not have.

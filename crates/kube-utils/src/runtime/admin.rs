@@ -32,6 +32,8 @@ pub(super) struct Overview {
     pub(super) loops: RwLock<Vec<Trigger>>,
     pub(super) checks: RwLock<Vec<(&'static str, Check)>>,
     pub(super) views: RwLock<Vec<(&'static str, View)>>,
+    /// What `/readyz` last named.
+    last_missing: Mutex<Vec<String>>,
 }
 
 impl Overview {
@@ -42,6 +44,7 @@ impl Overview {
             loops: RwLock::default(),
             checks: RwLock::default(),
             views: RwLock::default(),
+            last_missing: Mutex::default(),
         });
         let gauge = |name, help, label, measure: fn(&Self) -> Vec<(String, usize)>| {
             // Weak, so that the caller's registry does not keep the caches alive.
@@ -180,6 +183,10 @@ impl Readiness {
 
     fn answer(&self) -> (StatusCode, String) {
         let missing = self.missing();
+        // The kubelet shows nobody the body of a probe's answer.
+        if std::mem::replace(&mut *self.0.last_missing.lock(), missing.clone()) != missing && !missing.is_empty() {
+            tracing::info!(missing = missing.join("; "), "not ready");
+        }
         if missing.is_empty() {
             (StatusCode::OK, "ok\n".to_owned())
         } else {

@@ -9,7 +9,7 @@ use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, Pro
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{ApiError, Key, Object, client::Kind, finalizer, patch::difference};
+use crate::{ApiError, Key, Object, client::Kind, finalizer, patch::difference, status::UNOBSERVED};
 
 /// One change to one object, to be sent by a [`Writer`](super::Writer).
 ///
@@ -101,10 +101,14 @@ impl<'a, K: Object> Write<'a, K> {
         Self::status_after(current, &json!(current)["status"], status)
     }
 
-    /// The same for a caller that has the `stored` status at hand, which saves serializing the rest.
-    pub(crate) fn status_after(current: &'a K, stored: &Value, status: &impl Serialize) -> Self {
+    fn status_after(current: &'a K, stored: &Value, status: &impl Serialize) -> Self {
+        let status = json!(status);
         let mut patch = json!({});
-        patch["status"] = difference(stored, &json!(status));
+        patch["status"] = difference(stored, &status);
+        // That is the CRD's default, which is not stored. A required field would be missing once the CRD has none.
+        if stored["observedGeneration"] == UNOBSERVED {
+            json_patch::merge(&mut patch["status"], &status);
+        }
         Self::new(Action::Status(current, patch))
     }
 
@@ -467,6 +471,17 @@ mod tests {
         assert_eq!(
             body(&Write::status(&current, &json!({"phase": "Running", "podIP": "10.0.0.1"})).any_version()),
             json!({"metadata": {"resourceVersion": "7"}, "status": {"phase": "Running", "reason": null}})
+        );
+    }
+
+    #[test]
+    fn a_first_status_is_sent_whole() {
+        let current = pod(&json!({}));
+        let default = json!({"observedGeneration": UNOBSERVED, "ready": false, "phase": ""});
+        let write = Write::status_after(&current, &default, &json!({"observedGeneration": 1, "ready": false}));
+        assert_eq!(
+            body(&write)["status"],
+            json!({"observedGeneration": 1, "ready": false, "phase": null})
         );
     }
 

@@ -74,13 +74,18 @@ impl Sizer {
         self.review_at = (self.size > at_rest).then_some(review_at);
     }
 
+    /// The most claims within one start time, since the last update. A pass can come long after a burst.
     fn recent_claims(&mut self, demand: Demand, most: usize, now: Timestamp) -> usize {
         let start_time = demand.start_time.unwrap_or(PRESUMED_START).max(SHORTEST_START);
         let window = start_time.saturating_add(demand.replenish_delay);
-        self.claims.extend(demand.claims);
-        let past = self.claims.partition_point(|time| later(*time, window) < now);
-        self.claims.drain(..past.max(self.claims.len().saturating_sub(most)));
-        self.claims.len()
+        let mut count_at = |end: Timestamp, claim: Option<Timestamp>| {
+            self.claims.extend(claim);
+            let past = self.claims.partition_point(|time| later(*time, window) < end);
+            self.claims.drain(..past.max(self.claims.len().saturating_sub(most)));
+            self.claims.len()
+        };
+        let peak = demand.claims.into_iter().map(|time| count_at(time, Some(time))).max();
+        count_at(now, None).max(peak.unwrap_or(0))
     }
 }
 
@@ -113,6 +118,19 @@ mod tests {
         assert_eq!((step(&mut sizer, 74, 0), sizer.review_at), (22, Some(at(134))));
         assert_eq!((step(&mut sizer, 134, 0), sizer.review_at), (3, None));
         assert_eq!(step(&mut sizer, 200, 900), 50);
+    }
+
+    #[test]
+    fn a_burst_counts_even_if_the_pass_comes_late() {
+        let mut sizer = Sizer::new(0);
+        let demand = Demand {
+            claims: vec![at(10); 9],
+            waiters: 0,
+            start_time: Some(SHORTEST_START),
+            replenish_delay: Duration::ZERO,
+        };
+        sizer.update(&parse(json!({"maxReplicas": 50, "buffer": 2})), demand, at(14));
+        assert_eq!(sizer.size, 14);
     }
 
     #[test]

@@ -38,7 +38,8 @@ async fn use_a_pool(lab: &Lab, namespace: &str, of_template: Value, of_claim: Va
 
 #[tokio::test]
 async fn one_with_a_list_needs_only_roles_and_says_what_it_does_without() {
-    let lab = Lab::open().await;
+    // A shared cluster would keep the namespace's label.
+    let lab = Lab::on(testkit::Cluster::private().await).await;
     let chart =
         Chart::new("sandbox-pools", "team").with(&json!({"watchNamespaces": ["lab", "shop"], "claimFiles": true}));
     chart.assert_needs_only_roles().await;

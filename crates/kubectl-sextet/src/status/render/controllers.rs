@@ -28,7 +28,11 @@ pub(super) fn table(report: &Report) -> Vec<Line> {
     let headings = headings(&["  NAME", "STATE", "NAMESPACE", version, pods, "LEADER", "SERVES"]);
     let problem = |installation: &Installation| {
         let deployed = installation.deployment.as_ref()?;
-        Some(Tone::Bad.of(format!("  Deployment {}: {}", deployed.key, deployed.problem.as_ref()?)))
+        let (namespace, name) = (deployed.key.namespace()?, deployed.key.name());
+        let is_unready = installation.state == Activity::Down && deployed.replicas > 0;
+        let hint = is_unready.then(|| format!("no Pod is ready; see kubectl -n {namespace} logs deployment/{name}"));
+        let why = deployed.problem.clone().or(hint)?;
+        Some(Tone::Bad.of(format!("  Deployment {}: {why}", deployed.key)))
     };
     let mut lines = terminal::table([vec![headings], rows].concat());
     lines.extend(report.controllers.iter().filter_map(problem));
