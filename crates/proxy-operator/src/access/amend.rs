@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 use kube_utils::meta::namespace;
 
 use super::{
