@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use e2e::load::Load;
 use futures::{StreamExt, stream};
 use serde_json::Value;
-use testkit::{Cluster, Link, Request};
+use testkit::{Cluster, Request};
 
 use crate::stage::Stage;
 
@@ -20,10 +20,7 @@ impl Script {
     pub(crate) async fn record(load: &'static dyn Load, size: usize) -> Self {
         let cluster = Cluster::private().await;
         let stage = Stage::set(&cluster, load, size).await;
-        let link = Link::to(&stage.installed.account.client).await;
-        let _running = stage
-            .cold_start(stage.installed.command().env("KUBECONFIG", link.kubeconfig()))
-            .await;
+        let (link, _running) = stage.recorded_start().await;
         Self::from(link.requests())
     }
 

@@ -7,7 +7,7 @@ use e2e::{
     mebibytes, print_table,
 };
 use serde_json::{Value, json};
-use testkit::{Cluster, Kubelet, Link, Program};
+use testkit::{Cluster, Kubelet, Program};
 
 use crate::{
     bare,
@@ -81,10 +81,7 @@ async fn at_size(load: &'static dyn Load, size: usize, rounds: usize) -> Sized {
     let (script, requests, writes_at_rest) = {
         let cluster = Cluster::private().await;
         let stage = Stage::set(&cluster, load, size).await;
-        let link = Link::to(&stage.installed.account.client).await;
-        let _running = stage
-            .cold_start(stage.installed.command().env("KUBECONFIG", link.kubeconfig()))
-            .await;
+        let (link, _running) = stage.recorded_start().await;
         let requests = link.requests();
         tokio::time::sleep(REST).await;
         let at_rest = link.requests()[requests.len()..]

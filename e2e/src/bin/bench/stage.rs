@@ -6,7 +6,7 @@ use std::{
 };
 
 use e2e::load::{Installed, Load, create_all};
-use testkit::{Cluster, Kubelet, Program, checks::World, eventually_within, http_get};
+use testkit::{Cluster, Kubelet, Link, Program, checks::World, eventually_within, http_get};
 
 use crate::{activity::Activity, cost::Cost};
 
@@ -72,6 +72,14 @@ impl<'a> Stage<'a> {
                 ),
             }
         }
+    }
+
+    /// A cold start through a link, which has its requests.
+    pub(crate) async fn recorded_start(&self) -> (Link, Program) {
+        let link = Link::to(&self.installed.account.client).await;
+        let mut command = self.installed.command();
+        let (_, program) = self.cold_start(command.env("KUBECONFIG", link.kubeconfig())).await;
+        (link, program)
     }
 
     /// The time from now until the last change that `work` leads to, and the control plane's CPU.
