@@ -90,7 +90,7 @@ struct Rewriter {
 impl Reconciler for Rewriter {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
         let wait = (self.term_began.lock()).and_then(|began| HEAD_START.checked_sub(began.elapsed()));
-        if let Some(wait) = wait.filter(|_| !self.writer.is_single_pass() && !self.writer.is_dry_run()) {
+        if let Some(wait) = wait.filter(|_| self.writer.has_next_pass()) {
             return Ok(Next::After(wait));
         }
         let outcomes = join_all(self.children.iter().map(|kind| kind.rewrite(key, self))).await;

@@ -263,8 +263,8 @@ impl Observer {
         }
         remembered.vetted = None;
         let authority = self.secret(resource, names.ca_secret()).await?;
-        let has_next_pass = !pass.writer().is_single_pass() && !pass.writer().is_dry_run();
-        stored.is_blank = authority.is_none() && stored.is_empty() && has_next_pass && !pass.is_paused();
+        stored.is_blank =
+            authority.is_none() && stored.is_empty() && pass.writer().has_next_pass() && !pass.is_paused();
         if stored.is_blank {
             return Ok(Lookup::Read(Secrets::default()));
         }

@@ -228,8 +228,7 @@ impl GrantReconciler {
         now: Timestamp,
     ) -> Result<(), Failure> {
         pass.leave_status();
-        let has_next_pass = !pass.writer().is_single_pass() && !pass.writer().is_dry_run();
-        if observed.is_starting() && pass.status.message.is_none() && has_next_pass {
+        if observed.is_starting() && pass.status.message.is_none() && pass.writer().has_next_pass() {
             let due = || later(now, status::patience(self.caches.queued_pods()));
             if now < *observed.remembered.status_due.get_or_insert_with(due) {
                 return Ok(());

@@ -96,8 +96,7 @@ impl<O: Object> Children<O> {
     /// only by creating that child with [`keep_found`](Self::keep_found), and not by applying it.
     pub async fn find<K: Object>(&self, owner: &O, cache: &Cache<K>, key: &Key) -> Result<Option<Arc<K>>, ApiError> {
         let is_unseen = cache.get(key).is_none() && cache.undecodable(key).is_none() && cache.is_available();
-        let has_next_pass = !self.writer.is_single_pass() && !self.writer.is_dry_run();
-        if is_unseen && has_next_pass && is_new(owner) && !self.is_doubted.get(owner) {
+        if is_unseen && self.writer.has_next_pass() && is_new(owner) && !self.is_doubted.get(owner) {
             return Ok(None);
         }
         cache.find(key).await

@@ -109,7 +109,7 @@ impl Client {
         self.proposal.get().filter(|proposal| !proposal.is_empty())
     }
 
-    /// Asks, by a dry run, whether the API server would take a proposed object of one of the controller's own kinds.
+    /// Asks, by a dry run, whether the API server would take a proposed object.
     pub(crate) async fn rehearse_proposed(&self, kind: &Kind, key: &Key) -> Result<(), ApiError> {
         let live: Option<Value> = self.get_live(kind, key).await?.as_deref().map(decode).transpose()?;
         let Some(object) = self.proposal().and_then(|it| it.submitted(kind, key, live.as_ref())) else {

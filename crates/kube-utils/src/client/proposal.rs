@@ -109,9 +109,14 @@ impl Proposal {
         self.0.is_empty()
     }
 
-    /// The object that would be sent to create or replace `live`, if its kind is the controller's own.
+    /// Whether it has manifests of `kind`, and that is one of the controller's own.
+    pub(crate) fn has_own(&self, kind: &Kind) -> bool {
+        self.of(kind)
+            .is_some_and(|manifests| manifests.values().any(|manifest| manifest.is_whole))
+    }
+
+    /// The object that would be sent to create or replace `live`.
     pub(super) fn submitted(&self, kind: &Kind, key: &Key, live: Option<&Value>) -> Option<Value> {
-        self.of(kind)?.values().next().filter(|manifest| manifest.is_whole)?;
         let mut object = settable(&self.applied(kind, key, || live.cloned())?);
         let version = live.map(|live| &live["metadata"]["resourceVersion"]);
         json_patch::merge(&mut object, &json!({"metadata": {"resourceVersion": version}}));

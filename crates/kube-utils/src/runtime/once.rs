@@ -122,6 +122,7 @@ impl Runtime {
             .caches()
             .iter()
             .map(|cache| cache.kind())
+            .filter(|kind| self.client().proposal().is_some_and(|it| it.has_own(kind)))
             .map(|kind| ((kind.group.clone(), kind.name.clone()), kind))
             .collect();
         for kind in kinds.values() {

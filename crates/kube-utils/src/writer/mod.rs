@@ -180,6 +180,11 @@ impl Writer {
         self.shared.is_single_pass.load(Relaxed)
     }
 
+    /// Whether work may be left to a later pass. It may not in a plan or a single pass.
+    pub fn has_next_pass(&self) -> bool {
+        !self.is_single_pass() && !self.is_dry_run()
+    }
+
     /// Whether writes are let through at this moment.
     pub fn is_leading(&self) -> bool {
         self.shared.fence.is_open()

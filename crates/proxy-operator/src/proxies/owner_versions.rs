@@ -59,9 +59,8 @@ pub(super) fn install(runtime: &mut Runtime, caches: &Caches) {
 
 impl Reconciler for ConfigMapRewriter {
     async fn reconcile(&self, key: &Key) -> Result<Next, Failure> {
-        let is_only_pass = self.writer.is_single_pass() || self.writer.is_dry_run();
         let wait = (self.term_began.lock()).and_then(|began| HEAD_START.checked_sub(began.elapsed()));
-        if let Some(wait) = wait.filter(|_| !is_only_pass) {
+        if let Some(wait) = wait.filter(|_| self.writer.has_next_pass()) {
             return Ok(Next::After(wait));
         }
         if key.namespace().is_some() {
@@ -69,10 +68,10 @@ impl Reconciler for ConfigMapRewriter {
             return Ok(Next::OnChange);
         }
         for found in self.config_maps.search(has_old_owner).await? {
-            if is_only_pass {
-                self.rewrite(&found).await?;
-            } else {
+            if self.writer.has_next_pass() {
                 self.trigger.wake(found);
+            } else {
+                self.rewrite(&found).await?;
             }
         }
         Ok(Next::OnChange)
