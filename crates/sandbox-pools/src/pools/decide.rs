@@ -70,20 +70,28 @@ pub(super) fn decide(observed: &Observed, remembered: &Remembered, options: &Poo
             decision.delete.push(Arc::clone(sandbox));
             continue;
         }
+        // If it is from a backup, a claim may have had it by the time its volumes were saved.
+        let may_be_used = is_orphan && sandbox.volume_names().next().is_some();
         if is_held || is_paused(&**sandbox) || !(is_ours || is_orphan) {
             // Deleting the pool has to take it along.
-            decision.adopt.extend(is_orphan.then(|| Arc::clone(sandbox)));
+            decision
+                .adopt
+                .extend((is_orphan && !may_be_used).then(|| Arc::clone(sandbox)));
             continue;
         }
         let deadline = later(created_at(&**sandbox), options.readiness_grace);
         if is_orphan && observed.serves_sandboxes && lacks_its_children(sandbox) && now < deadline {
-            arriving += 1;
+            arriving += usize::from(!may_be_used);
             decision.wake_at(Some(deadline));
         } else if is_outdated(observed, sandbox)
             || (is_ours && decision.is_overdue(sandbox, &remembered.replacements, options, now))
             || (is_ours && decision.is_stranded(observed, sandbox, options, now))
         {
             decision.delete.push(Arc::clone(sandbox));
+        } else if may_be_used {
+            // Until then, that claim may be restored too, and take it back.
+            let is_due = decision.has_come(deadline, now);
+            decision.delete.extend(is_due.then(|| Arc::clone(sandbox)));
         } else if is_orphan {
             decision.adopt.push(Arc::clone(sandbox));
         } else {

@@ -77,9 +77,12 @@ fn saved<'a>(backup: &'a [Value], wanted: &str, key: &str) -> &'a Value {
         .unwrap()
 }
 
-/// Waits until each object has the owner that it had, under that owner's new uid.
+/// Waits until each object but the pool's member has the owner that it had, under that owner's new uid.
 async fn assert_reunited(lab: &Lab, backup: &[Value]) {
-    for before in backup.iter().filter(|it| !owner(it).is_null()) {
+    for before in backup
+        .iter()
+        .filter(|it| !owner(it).is_null() && owner(it)["kind"] != POOL)
+    {
         let key = format!("lab/{}", owner(before)["name"].as_str().unwrap());
         let parent = lab.get(kind(owner(before)), &key).await.unwrap();
         lab.wait_for(kind(before), &key_of(before), |it| owner(it)["uid"] == uid(&parent))
@@ -101,8 +104,6 @@ async fn with_stripped_owners_each_takes_back_its_own_in_either_order() {
         let mut backup = back_up_and_wipe(&lab).await;
         let (link, _controller) = lab.linked(Options::default()).await;
         if owners_come_first {
-            // A pool that comes first fills itself, and then has one member too many.
-            backup.rotate_right(1);
             backup.reverse();
         }
         let mut volumes = Vec::new();
@@ -118,12 +119,38 @@ async fn with_stripped_owners_each_takes_back_its_own_in_either_order() {
         }
         assert_reunited(&lab, &backup).await;
         lab.filled(1).await;
-        assert_eq!((lab.list(SANDBOX).await.len(), volumes.len()), (4, 3));
+        // The pool has made a member in place of the restored one.
+        let count = |wanted| backup.iter().filter(|it| kind(it) == wanted).count();
+        assert_eq!(lab.list(SANDBOX).await.len(), count(SANDBOX) + 1);
+        assert_eq!(volumes.len(), count(PVC));
         for volume in volumes {
             assert_eq!(uid(&lab.get(PVC, &key_of(&volume)).await.unwrap()), uid(&volume));
         }
         assert!(link.settle(CALM).await);
     }
+}
+
+/// It may have been claimed between the backups of the Sandbox and of its volume.
+#[tokio::test]
+async fn a_restored_member_with_a_volume_is_handed_to_nobody_and_replaced() {
+    let lab = Lab::open().await;
+    populate(&lab).await;
+    let backup = back_up_and_wipe(&lab).await;
+    for object in &backup {
+        lab.apply(&stripped(object)).await;
+    }
+    let member = key_of(backup.iter().find(|it| owner(it)["kind"] == POOL).unwrap());
+    let (link, controller) = lab.linked(Options::default()).await;
+    lab.wait_for(SANDBOX, &member, is_ready).await;
+    lab.filled(1).await;
+    assert!(link.settle(CALM).await);
+    assert_ne!(bound(&lab.serve(&claim("next", json!({}))).await), member);
+    drop(controller);
+
+    let mut options = Options::default();
+    options.pools.readiness_grace = CALM;
+    let _controller = lab.linked(options).await;
+    lab.wait_gone(SANDBOX, &member).await;
 }
 
 #[tokio::test]
