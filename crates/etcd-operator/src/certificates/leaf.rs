@@ -106,6 +106,18 @@ impl Leaf {
             .filter(|leaf| is_whole && !is_due && leaf.certificate().is_issued_by(ca.certificate()))
     }
 
+    /// Whether `secret` holds a certificate of this cluster's, going by its name or its issuer.
+    pub(crate) fn is_in(self, secret: &Secret, names: &Names, ca: &Authority) -> bool {
+        let name = match self {
+            Self::Server => names.server_dns_names().into_iter().next(),
+            Self::Client => Some(names.client_dns_name()),
+            Self::Root => None,
+        };
+        Certificate::from_pem(entry(secret, self.certificate_file())).is_ok_and(|leaf| {
+            name.is_some_and(|name| leaf.dns_names().contains(&name)) || ca.trusted().any(|ca| leaf.is_issued_by(ca))
+        })
+    }
+
     /// Whether members could still work with this server certificate, due or not.
     pub(crate) fn can_serve(server: &Certificate, names: &Names, ca: &Certificate, now: Timestamp) -> bool {
         server.is_issued_by(ca) && server.not_after() > now && server.dns_names() == names.server_dns_names()

@@ -183,13 +183,13 @@ pub(super) fn adoption<K: Object<Scope: 'static> + Default>(stored: &K) -> Child
     child.adopting(Adoption::Orphan).unrecorded()
 }
 
-/// Whether the operator has made or adopted the authority's Secret. Any other is never deleted.
-pub(super) fn is_own_authority(cluster: &Cluster, secret: &Secret) -> bool {
+/// Whether the operator has made or adopted a certificate's Secret. Any other is never deleted.
+pub(super) fn is_own_secret(cluster: &Cluster, secret: &Secret) -> bool {
     let has_identity = meta::annotation(secret, api::IDENTITY_ANNOTATION).is_some();
     cluster.owns(secret) || (has_identity && owner::controller_of(secret).is_none())
 }
 
-/// A leaf's Secret. One that someone else has made gets the new files, and stays theirs.
+/// A leaf's Secret. One that someone else has made for this cluster gets the new files, and stays theirs.
 pub(super) fn leaf_secret(
     cluster: &Cluster,
     leaf: Leaf,

@@ -185,6 +185,36 @@ async fn an_authority_that_someone_has_brought_stays_theirs_whatever_its_name() 
     }
 }
 
+#[tokio::test]
+async fn a_strangers_secret_with_a_certificates_name_is_neither_written_nor_mounted() {
+    let shop = Shop::open().await;
+    let mut strangers = leftovers("shop", "other", "v3.5.33", "@daily")[1..3].to_vec();
+    strangers[0]["metadata"]["name"] = "etcd-db-server-cert".into();
+    strangers[1]["metadata"]["name"] = "etcd-db-client-cert".into();
+    strangers[1]["stringData"] = json!({"password": "theirs"});
+    let before = lay_out(&shop, &strangers).await;
+    let running = shop.run().await;
+    shop.apply(&resource(&spec())).await;
+    shop.wait_for_event("db", "Warning NameConflict: Secret etcd-db-server-cert exists")
+        .await;
+    shop.full_pass(&running).await;
+    assert_eq!(current(&shop, &before[0]).await, before[0]);
+    assert_eq!(shop.get("Pod", "shop/db-1").await, None);
+
+    shop.delete("Secret", "shop/etcd-db-server-cert").await;
+    shop.wait_for(KIND, DB, is_settled).await;
+    shop.full_pass(&running).await;
+    shop.degraded("NameConflict").await;
+    assert_eq!(current(&shop, &before[1]).await, before[1]);
+    assert_eq!(shop.get("CronJob", "shop/etcd-db-defragment").await, None);
+
+    // One that holds nothing is there to be filled.
+    shop.patch("Secret", "shop/etcd-db-client-cert", json!({"data": null}))
+        .await;
+    shop.touch().await;
+    shop.says("Ready").await;
+}
+
 async fn plan(shop: &Shop) -> (i32, String) {
     let link = Link::to(&shop.account.client).await;
     run(link.command(BINARY, "system").args(["plan", "--dev"])).await

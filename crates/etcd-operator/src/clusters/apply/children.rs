@@ -105,7 +105,9 @@ impl Applier<'_> {
             self.find(cache, &name).await?
         };
         let exists = found.is_some();
-        if !exists && !is_running {
+        // It would mount the namesake of a certificate's Secret.
+        let has_conflict = (self.warnings.iter()).any(|(warning, _)| *warning == Warning::NameConflict);
+        if !exists && (!is_running || has_conflict) {
             return Ok(());
         }
         let is_inherited = found.as_ref().is_some_and(|it| self.inheritance.has_cron_job(it));

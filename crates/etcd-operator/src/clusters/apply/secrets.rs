@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::{Pod, Secret};
-use kube_utils::{Failure, Write, children::Child};
+use kube_utils::{
+    Failure, Write,
+    children::{Child, ChildError},
+};
 
 use super::Applier;
 use crate::{
@@ -29,7 +32,7 @@ impl Applier<'_> {
         self.adopt_pods(&stored.objects, &signer).await?;
         let name = self.cluster.names().ca_secret();
         if let Some(secret) = &secrets.authority {
-            let is_own = build::is_own_authority(&self.cluster, secret) || self.inheritance.has_authority(secret);
+            let is_own = build::is_own_secret(&self.cluster, secret) || self.inheritance.has_authority(secret);
             self.retain_if(is_own, secret).await?;
         }
         let authority = match signer {
@@ -141,6 +144,16 @@ impl Applier<'_> {
             return Ok(());
         }
         let what = format!("Secret {}", leaf.secret_name(names));
+        let is_strangers = |secret: &&Secret| {
+            let is_empty = secret.data.iter().flatten().all(|(_, file)| file.0.is_empty());
+            !(is_empty || build::is_own_secret(&self.cluster, secret) || leaf.is_in(secret, names, authority))
+        };
+        if let Some(namesake) = stored.as_deref().filter(is_strangers) {
+            let conflict = ChildError::namesake(self.cluster.resource(), namesake);
+            // No watch tells when it goes.
+            self.is_refused = true;
+            return self.tolerate(Err(conflict), &what).map(Option::unwrap_or_default);
+        }
         // A plan sends nothing, and so would not hear of that.
         if stored.as_ref().is_some_and(|secret| secret.immutable == Some(true)) {
             self.warn(
