@@ -12,7 +12,9 @@ mod triggers;
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use kube_utils::{Failure, Key, Next, OnDemand, Reconciler, Runtime, Write, Writer, children::Children};
+use kube_utils::{
+    Failure, Key, Next, OnDemand, Reconciler, Runtime, Write, Writer, children::Children, meta::is_deleting,
+};
 use serde_json::json;
 
 use self::{
@@ -153,7 +155,7 @@ impl AccessFileReconciler {
             }
         }
         let outcome = compilation.fault.clone().map_or(Ok(()), Err);
-        self.publish(key, Some(compilation));
+        self.publish(key, (!is_deleting(&*proxy)).then_some(compilation));
         outcome
     }
 

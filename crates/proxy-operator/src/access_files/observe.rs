@@ -3,6 +3,7 @@ use std::sync::Arc;
 use kube_utils::{
     Cache, Failure, Index, Key, OnDemand, Runtime, Watch,
     meta::{is_deleting, namespace},
+    owner,
 };
 
 use crate::{
@@ -50,9 +51,10 @@ impl Caches {
         }
     }
 
-    /// The Proxy with its access files. `None` if it is gone, or is being deleted.
+    /// The Proxy with its access files, or `None` if it is gone. One that is being deleted counts while it has them,
+    /// since a finalizer can keep its Pods serving.
     pub(super) async fn files(&self, key: &Key) -> Result<Option<(Installation, Option<Arc<ConfigMap>>)>, Failure> {
-        let Some(proxy) = self.proxies.get(key).filter(|proxy| !is_deleting(&**proxy)) else {
+        let Some(proxy) = self.proxies.get(key) else {
             return Ok(None);
         };
         let installation = Installation::new(proxy);
@@ -60,7 +62,9 @@ impl Caches {
             .config_maps
             .get(&key.sibling(&installation.access_config_map_name()))
             .await?;
-        Ok(Some((installation, config_map)))
+        let proxy = &*installation.proxy;
+        let counts = !is_deleting(proxy) || config_map.as_deref().is_some_and(|map| owner::controls(proxy, map));
+        Ok(counts.then_some((installation, config_map)))
     }
 
     /// Adds all that a compilation needs.

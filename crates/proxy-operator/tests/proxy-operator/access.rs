@@ -60,6 +60,24 @@ async fn a_revocation_waits_for_nothing() {
     edge.file_has("proxies.yaml", "wiki", false).await;
 }
 
+#[tokio::test]
+async fn a_proxy_that_a_finalizer_holds_still_gets_revocations() {
+    let (edge, replica) = Edge::running(&[]).await;
+    edge.file_has("roles.yaml", STAFF_READS, true).await;
+    edge.patch("Proxy", GATE, json!({"metadata": {"finalizers": ["example.com/slow"]}}))
+        .await;
+    edge.delete("Proxy", GATE).await;
+    replica.link.settle(CALM).await;
+    edge.delete(BINDING, "edge/staff").await;
+    edge.file_has("roles.yaml", STAFF_READS, false).await;
+
+    // As the garbage collector does in a foreground deletion.
+    edge.delete("ConfigMap", "edge/gate-proxy").await;
+    edge.delete("Backend", "edge/wiki").await;
+    replica.link.settle(CALM).await;
+    assert_eq!(edge.get("ConfigMap", "edge/gate-proxy").await, None);
+}
+
 /// As when the webhook that converts them has gone with the old operator.
 #[tokio::test]
 async fn a_revocation_needs_no_list_of_another_projects_kind() {
