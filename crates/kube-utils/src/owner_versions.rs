@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use crate::{
-    ApiError, Cache, Change, Failure, Key, Loop, Next, Object, Reconciler, Runtime, Write, Writer, meta::is_deleting,
+    Cache, Change, Failure, Head, Key, Loop, Next, Object, OnDemand, Reconciler, Runtime, Trigger, Write, Writer,
+    meta::is_deleting,
 };
 
 /// An owner's first pass mends the reference along with whatever else is due, and should not be raced.
@@ -68,12 +69,26 @@ impl OwnerVersions {
         self
     }
 
+    /// Adds a kind that no cache lists, and that is searched instead, by a pass over a key without a namespace. Give
+    /// it a loop of its own, or each child of another kind costs a read.
+    pub fn among_on_demand<K: Object>(mut self, children: &OnDemand<K>) -> Self {
+        let versions = self.versions.clone();
+        let search = Key::cluster("all");
+        self.wakes = children.wakes(self.wakes.starting_with(search.clone()), move |head| match head {
+            Some(head) => Vec::from_iter(has_dropped_owner(head, &versions).then(|| head.key())),
+            None => vec![search.clone()],
+        });
+        self.children.push(Box::new(children.clone()));
+        self
+    }
+
     /// Adds the loop to a runtime. It writes as the field manager `manager`.
     pub fn install(self, runtime: &mut Runtime, manager: &'static str) {
         let rewriter = Rewriter {
             versions: self.versions,
             children: self.children,
             writer: runtime.writer(manager),
+            trigger: self.wakes.trigger(),
             term_began: Mutex::default(),
         };
         runtime.reconcile(self.wakes, rewriter);
@@ -84,6 +99,7 @@ struct Rewriter {
     versions: Vec<DroppedVersion>,
     children: Vec<Box<dyn AnyChildren>>,
     writer: Writer,
+    trigger: Trigger,
     term_began: Mutex<Option<Instant>>,
 }
 
@@ -104,11 +120,11 @@ impl Reconciler for Rewriter {
 }
 
 trait AnyChildren: Send + Sync {
-    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), ApiError>>;
+    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), Failure>>;
 }
 
 impl<K: Object> AnyChildren for Cache<K> {
-    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), ApiError>> {
+    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), Failure>> {
         Box::pin(async move {
             if let Some(child) = self.get(key)
                 && let Some(references) = rewritten(&*child, &by.versions)
@@ -121,16 +137,44 @@ impl<K: Object> AnyChildren for Cache<K> {
     }
 }
 
+impl<K: Object> AnyChildren for OnDemand<K> {
+    fn rewrite<'a>(&'a self, key: &'a Key, by: &'a Rewriter) -> BoxFuture<'a, Result<(), Failure>> {
+        Box::pin(async move {
+            if key.namespace().is_none() {
+                for found in self.search(|head| has_dropped_owner(head, &by.versions)).await? {
+                    if by.writer.has_next_pass() {
+                        by.trigger.wake(found);
+                    } else {
+                        self.rewrite(&found, by).await?;
+                    }
+                }
+            } else if let Some(child) = self.get(key).await?
+                && let Some(references) = rewritten(&*child, &by.versions)
+            {
+                let patch = json!({"metadata": {"ownerReferences": references}});
+                self.write(&child, by.writer.send(Write::patch(&*child, patch))).await?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// What `owner` should name, if it names one of `versions`.
+fn served<'a>(owner: &OwnerReference, versions: &'a [DroppedVersion]) -> Option<&'a String> {
+    let is_named = |it: &&DroppedVersion| it.kind == owner.kind && it.dropped == owner.api_version;
+    versions.iter().find(is_named).map(|it| &it.served)
+}
+
+fn has_dropped_owner(head: &Head, versions: &[DroppedVersion]) -> bool {
+    (head.owner_references.iter()).any(|owner| served(owner, versions).is_some())
+}
+
 /// The child's references, if one of them names one of `versions`.
 fn rewritten(child: &impl Resource, versions: &[DroppedVersion]) -> Option<Vec<OwnerReference>> {
-    let served = |owner: &OwnerReference| {
-        let is_named = |it: &&DroppedVersion| it.kind == owner.kind && it.dropped == owner.api_version;
-        versions.iter().find(is_named).map(|it| &it.served)
-    };
     let owners = child.owner_references();
-    let is_due = !is_deleting(child) && owners.iter().any(|owner| served(owner).is_some());
+    let is_due = !is_deleting(child) && owners.iter().any(|owner| served(owner, versions).is_some());
     let rewrite = |owner: &OwnerReference| OwnerReference {
-        api_version: served(owner).unwrap_or(&owner.api_version).clone(),
+        api_version: served(owner, versions).unwrap_or(&owner.api_version).clone(),
         ..owner.clone()
     };
     is_due.then(|| owners.iter().map(rewrite).collect())

@@ -83,7 +83,7 @@ impl Collection {
     }
 
     /// The keys of the objects that are `wanted`.
-    pub(super) async fn search(&self, wanted: fn(&Head) -> bool) -> Result<Vec<Key>, ApiError> {
+    pub(super) async fn search(&self, wanted: impl Fn(&Head) -> bool + Sync) -> Result<Vec<Key>, ApiError> {
         let mut keys = Vec::new();
         let mut take = |json: &[u8]| {
             let Headed { metadata } = decode(json)?;

@@ -153,10 +153,10 @@ impl<K: Object> OnDemand<K> {
 
     /// Goes through the metadata of all, for the keys of those that are `wanted`. A listed namespace that cannot be
     /// read hides no other's.
-    pub async fn search(&self, wanted: fn(&Head) -> bool) -> Result<Vec<Key>, Failure> {
+    pub(crate) async fn search(&self, wanted: impl Fn(&Head) -> bool + Sync) -> Result<Vec<Key>, Failure> {
         let mut keys = Vec::new();
         for collection in &*self.collections {
-            match collection.search(wanted).await {
+            match collection.search(&wanted).await {
                 Ok(found) => keys.extend(found),
                 Err(_) if !collection.namespace.is_empty() => {}
                 Err(error) => return Err(Failure::transient(format!("list {}: {error}", K::plural(&())))),
