@@ -25,6 +25,7 @@ use crate::{activity::Activity, cost::median};
 
 pub(super) const VARIABLE: &str = "SEXTET_AETHER";
 const NAMESPACES: usize = 500;
+const NAME: &str = "aether-mesh-config";
 const EDITS: usize = 3;
 /// As many as the controller has.
 const WORKERS: usize = 16;
@@ -97,10 +98,11 @@ async fn of_bare_client(load: &'static dyn Load) -> Run {
     let params = PatchParams::apply("aether-controller").force();
     let project = async |rate: usize| {
         let data = json!({"mesh-config.yaml": format!("proxy:\n  accessLogSuccessSampleRate: {rate}\n")});
-        let patch = Patch::Apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data}));
+        let patch =
+            Patch::Apply(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAME}, "data": data}));
         let apply = async |number| {
             let maps = kube::Api::<ConfigMap>::namespaced(installed.account.client.clone(), &format!("mesh-{number}"));
-            maps.patch("aether-mesh-config", &params, &patch).await.unwrap();
+            maps.patch(NAME, &params, &patch).await.unwrap();
         };
         stream::iter(0..NAMESPACES).for_each_concurrent(WORKERS, apply).await;
     };
