@@ -17,6 +17,8 @@ use crate::{Key, Object, Writer, metrics::Metrics, object::reference, plan::Weig
 
 /// Events beyond this backlog are dropped: they must never hold up a pass.
 const BACKLOG: usize = 8_192;
+/// Room beyond that for Warnings alone, so that a cold start's ordinary Events push out none.
+const WARNING_ROOM: usize = 1_024;
 const MESSAGE_LIMIT: usize = 1_024;
 
 /// Reports to users through Events in the core group. Get one from
@@ -132,16 +134,17 @@ impl Events {
             topic,
             failures: 0,
         };
-        sender
-            .try_send(queued)
-            .inspect_err(|_| metrics.events.with_label_values(&["dropped"]).inc())
-            .is_ok()
+        let is_queued = (type_ == "Warning" || sender.capacity() > WARNING_ROOM) && sender.try_send(queued).is_ok();
+        if !is_queued {
+            metrics.events.with_label_values(&["dropped"]).inc();
+        }
+        is_queued
     }
 }
 
 impl EventQueue {
     pub(crate) fn new(writer: Writer, metrics: Arc<Metrics>) -> (Arc<Self>, EventSender) {
-        let (sender, receiver) = mpsc::channel(BACKLOG);
+        let (sender, receiver) = mpsc::channel(BACKLOG + WARNING_ROOM);
         let event_queue = Arc::new(Self {
             writer,
             metrics,

@@ -117,3 +117,20 @@ async fn one_refused_event_mutes_no_other_and_is_sent_again_while_its_warning_st
     sent.sort();
     assert_eq!(sent, [("another".to_owned(), 1), ("still so".to_owned(), 1)]);
 }
+
+#[tokio::test]
+async fn a_flood_of_ordinary_events_leaves_room_for_warnings() {
+    let cluster = Cluster::start().await;
+    let menu: ConfigMap = serde_json::from_value(cluster.apply(&config_map("menu", "")).await).unwrap();
+    let link = Link::to(&cluster.client()).await;
+    let runtime = runtime(&link);
+    let events = runtime.events("test");
+    let running = Running::leading(runtime).await;
+    link.intercept(|_| Fault::Swallow);
+
+    (0..9_000).for_each(|number| events.normal(&menu, "Printed", format!("page {number}")));
+    (0..1_000).for_each(|number| events.warning(&menu, "Smudged", format!("page {number}")));
+    let metrics = running.get("/metrics").await.text;
+    let dropped = metric(&metrics, r#"sextet_events_total{result="dropped"}"#);
+    assert_eq!(dropped, Some(9_000.0 - 8_192.0));
+}
