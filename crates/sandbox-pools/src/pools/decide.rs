@@ -1,6 +1,6 @@
 //! Which members a pool deletes, adopts and creates.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use kube_utils::{
@@ -28,6 +28,9 @@ const DEFAULT_BATCH_SIZE: usize = 300;
 /// A pool grows no further while this many of its members are not Ready. A quota or a full cluster stops
 /// only Pods, so a large `replicas` would otherwise fill etcd with Sandboxes that cannot run.
 const MOST_UNREADY: usize = 1_000;
+/// Up to this many members that are not Ready, a pass costs too little to be put off.
+const FEW_UNREADY: usize = 100;
+const REST_PER_UNREADY: Duration = Duration::from_millis(1);
 
 #[derive(Debug, Default)]
 pub(super) struct Decision {
@@ -44,6 +47,9 @@ pub(super) struct Decision {
     /// Whether a member has waited for a node for longer than the grace.
     pub(super) is_blocked: bool,
     pub(super) wake: Option<Timestamp>,
+    /// How long the next pass is put off. Each reads every member that is not Ready, so one for each change to them
+    /// would cost the square of their number.
+    pub(super) rest: Option<Duration>,
     /// Why the pool is left as it is.
     pub(super) refusal: Option<Failure>,
 }
@@ -147,6 +153,11 @@ pub(super) fn decide(observed: &Observed, remembered: &Remembered, options: &Poo
     decision.create = allowance.now - decision.copy;
     decision.wake_at(allowance.more_at);
     decision.wake_at(remembered.sizer.as_ref().and_then(|sizer| sizer.review_at));
+    let is_idle = decision.create + decision.copy + decision.delete.len() + decision.adopt.len() == 0;
+    let counted = u32::try_from(unready.min(MOST_UNREADY)).ok();
+    decision.rest = counted
+        .filter(|_| is_idle && unready > FEW_UNREADY)
+        .map(|count| REST_PER_UNREADY * count);
     decision
 }
 
@@ -332,6 +343,19 @@ mod tests {
             [100, 0]
         );
         assert_eq!(creates(vec![member("a"); 2_000]), 300);
+    }
+
+    #[test]
+    fn only_a_pool_that_waits_for_many_members_rests() {
+        let starting = unready("s", DEPENDENCIES_NOT_READY, 0, Value::Null);
+        let rest = |(replicas, count)| {
+            let observed = observe(json!({"replicas": replicas}), vec![Arc::clone(&starting); count]);
+            run(&observed, NOW).rest.map(|rest| rest.as_millis())
+        };
+        assert_eq!(
+            [(100, 100), (500, 500), (501, 500), (499, 500), (3_000, 2_000)].map(rest),
+            [None, Some(500), None, None, Some(1_000)]
+        );
     }
 
     #[test]

@@ -83,6 +83,12 @@ impl PoolReconciler {
         pass: &mut Pass<SandboxWarmPool>,
         remembered: &mut Remembered,
     ) -> Result<Next, Failure> {
+        if let Some(left) = remembered
+            .rests_until
+            .and_then(|end| end.checked_duration_since(Instant::now()))
+        {
+            return Ok(Next::After(left));
+        }
         let options = &self.caches.inventory.options;
         let now = pass.now();
         let observed = self.caches.observe(pass.object(), remembered, now);
@@ -115,7 +121,10 @@ impl PoolReconciler {
             (!observed.reserved.is_empty()).then_some(RESERVATION_RECHECK),
             published.clone().ok().flatten(),
         ];
-        wake::within(wakes.into_iter().flatten().min(), applied.and(published).err())
+        let failure = applied.and(published).err();
+        let rest = decision.rest.filter(|_| failure.is_none());
+        remembered.rests_until = rest.map(|rest| Instant::now() + rest);
+        wake::within(wakes.into_iter().flatten().min(), failure)
     }
 
     fn announce(&self, observed: &Observed, decision: &Decision, remembered: &mut Remembered) {

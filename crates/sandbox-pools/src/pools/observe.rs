@@ -47,6 +47,7 @@ pub(super) struct Remembered {
     pub(super) adopted: BTreeMap<Key, Timestamp>,
     pub(super) is_blocked: bool,
     pub(super) status_written: Option<Instant>,
+    pub(super) rests_until: Option<Instant>,
     fresh: Option<FreshHashes>,
 }
 
