@@ -140,7 +140,7 @@ async fn live_through(site: &Site, name: &str, storage: &str, spec: serde_json::
 }
 
 async fn back_up_and_restore(site: &Site, operator: &Program) {
-    let size: u64 = env::var("SEXTET_BENCH_MEBIBYTES").map_or(1024, |size| size.parse().unwrap());
+    let size = crate::size_from("SEXTET_BENCH_MEBIBYTES", 1_024);
     let etcd = site.create("large", json!({"members": 1, "emptyDir": true})).await;
     let client = etcd.client().await;
     let value = vec![7; 1 << 20];

@@ -59,6 +59,14 @@ enum Part {
     Scale,
 }
 
+fn size_from(variable: &str, default: usize) -> usize {
+    let parse = |text: String| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{variable} must be a number, not {text:?}"))
+    };
+    std::env::var(variable).map_or(default, parse)
+}
+
 #[tokio::main]
 async fn main() {
     let Flags {

@@ -37,13 +37,11 @@ pub(crate) async fn measure() {
 
         edit(&cluster, &program, size - 1).await;
         let before = writes(&program, "").await;
-        let used = program.cpu_time();
         let mut times = Vec::new();
         for round in 1..=ROUNDS {
             times.push(edit(&cluster, &program, size + round).await);
         }
         times.sort();
-        let work = program.cpu_time().saturating_sub(used).div_f64(ROUNDS as f64);
         let sent = writes(&program, "").await - before;
         let median = times[times.len() / 2];
         let peak = program.peak_memory();
@@ -64,7 +62,6 @@ pub(crate) async fn measure() {
             format!("{} KiB", file / 1_024),
             format!("{:.1}", sent as f64 / ROUNDS as f64),
             format!("{median:.1?}"),
-            format!("{work:.1?}"),
             mebibytes(peak),
             mebibytes(program.peak_memory()),
         ]);
@@ -75,7 +72,6 @@ pub(crate) async fn measure() {
             "FILE",
             "WRITES PER EDIT",
             "EDIT TO CONFIGMAP",
-            "CPU PER EDIT",
             "PEAK MEMORY",
             "AFTER A RESTART",
         ],

@@ -20,7 +20,7 @@ const REST: Duration = Duration::from_secs(20);
 
 /// `SEXTET_BENCH_SANDBOXES` sets another number.
 pub(crate) async fn measure() {
-    let size: usize = std::env::var("SEXTET_BENCH_SANDBOXES").map_or(20_000, |size| size.parse().unwrap());
+    let size = crate::size_from("SEXTET_BENCH_SANDBOXES", 20_000);
     println!("sandbox-pools: {size} Sandboxes, in {POOLS} namespaces with a pool each");
     let cluster = Cluster::private().await;
     let account = Chart::new("sandbox-pools", "system").grant_access(&cluster).await;

@@ -9,6 +9,8 @@ mod site_cidr;
 
 use std::{
     env,
+    fs::File,
+    io::Write,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -25,6 +27,8 @@ pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize, plot: Op
     if VARIABLES.into_iter().any(|it| folder(it).is_some()) && env::var_os(ISOLATED).is_none() {
         return isolated(loads, rounds, plot);
     }
+    // A bad path is not to cost the whole run.
+    let plot = plot.map(|path| File::create(path).unwrap_or_else(|error| panic!("{}: {error}", path.display())));
     let mut rows = Vec::new();
     for &load in loads {
         rows.extend(match load.name() {
@@ -32,11 +36,14 @@ pub(crate) async fn measure(loads: &[&'static dyn Load], rounds: usize, plot: Op
             "site-cidr" => site_cidr::measure(rounds).await,
             "mesh-config" => mesh_config::measure(load, rounds).await,
             "proxy-operator" => proxy_operator::measure(load, rounds).await,
-            _ => continue,
+            name => {
+                println!("{name} has no peer; --part=common compares it with a bare client");
+                continue;
+            }
         });
     }
-    if let Some(path) = plot {
-        std::fs::write(path, plot::ratios(&rows)).unwrap();
+    if let Some(mut file) = plot {
+        file.write_all(plot::ratios(&rows).as_bytes()).unwrap();
     }
 }
 

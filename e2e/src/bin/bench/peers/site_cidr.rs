@@ -27,7 +27,7 @@ const PATIENCE: Duration = Duration::from_mins(4);
 
 /// `SEXTET_BENCH_NODES` sets another number of Nodes.
 pub(super) async fn measure(rounds: usize) -> Vec<Row> {
-    let size = std::env::var("SEXTET_BENCH_NODES").map_or(5_000, |size| size.parse().unwrap());
+    let size = crate::size_from("SEXTET_BENCH_NODES", 5_000);
     println!("{size} Nodes of {} bytes, from a cold start", node(0).to_string().len());
     let ours = async || of_site_cidr(size).await;
     let names = ["site-cidr", "kube-controller-manager"];
