@@ -30,7 +30,8 @@ pub const UNSCHEDULABLE: &str = "Unschedulable";
 pub const SCHEDULING_GATED: &str = "SchedulingGated";
 /// A Pod's image cannot be pulled.
 ///
-/// Check the image's name and tag, the pull secrets, and that the node reaches the registry.
+/// Check the image's name and tag, the pull secrets, and that the node reaches the registry. A Sandbox keeps the image
+/// that it was made with: correct its template, and then delete the Sandbox, which deletes its volumes.
 pub const IMAGE_PULL_BACK_OFF: &str = "ImagePullBackOff";
 /// A Pod's image name is malformed.
 ///
@@ -46,7 +47,7 @@ pub const ERR_IMAGE_NEVER_PULL: &str = "ErrImageNeverPull";
 pub const CREATE_CONTAINER_CONFIG_ERROR: &str = "CreateContainerConfigError";
 /// A container keeps exiting.
 ///
-/// Read its log with `kubectl logs --previous`.
+/// Read its log with `kubectl logs --previous`. If that is empty, `kubectl describe pod` says why it did not start.
 pub const CRASH_LOOP_BACK_OFF: &str = "CrashLoopBackOff";
 /// The object cannot be read: it is too large, or a field has a type that only another CRD allows. Nothing else is done
 /// for it.

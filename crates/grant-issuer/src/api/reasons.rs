@@ -25,7 +25,8 @@ pub const POD_TERMINATING: &str = "PodTerminating";
 pub const INVALID_SPEC: &str = "InvalidSpec";
 /// The installation does not allow the grant's namespace, or something in `pod`.
 ///
-/// Do what the message says. If it starts with `policy: a new pod would be refused`, the running Pod is still renewed.
+/// Change the grant, or allow it in the chart's `policy`. A list there replaces its default, so keep what other grants
+/// use in it. If the message starts with `policy: a new pod would be refused`, the running Pod is still renewed.
 /// Otherwise the agent stops serving when its token expires. See `docs/grant-issuer.md#the-policy`.
 pub const POLICY_REFUSED: &str = "PolicyRefused";
 /// The spec has changed, and the Pod still runs the old one.

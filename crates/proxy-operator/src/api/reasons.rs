@@ -92,7 +92,7 @@ pub const PORT_NOT_FOUND: &str = "PortNotFound";
 ///
 /// See `docs/proxy-operator.md#locations`.
 pub const INVALID_LOCATION: &str = "InvalidLocation";
-/// A RoleBinding names something that the Proxy does not have.
+/// Warning: a RoleBinding names something that the Proxy does not have.
 ///
 /// Correct the subject's name, namespace or permission.
 pub const UNRESOLVED_SUBJECT: &str = "UnresolvedSubject";

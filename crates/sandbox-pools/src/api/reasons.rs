@@ -39,8 +39,8 @@ pub const POD_RECOVERING: &str = "PodRecovering";
 pub const MULTIPLE_PODS: &str = "MultiplePods";
 /// The API server finds a child invalid, or the Sandbox or claim asks for more than is allowed.
 ///
-/// Mend what the message names. Only if the API server has refused the Pod of a claim's Sandbox, delete that Sandbox
-/// too, which deletes its volumes.
+/// Mend what the message names. A claim's Sandbox keeps the Pod spec that it was made with. So if that spec is at fault,
+/// delete the Sandbox afterwards, which deletes its volumes.
 pub const INVALID_CONFIGURATION: &str = "InvalidConfiguration";
 /// A volume that the Sandbox has had is gone, or going. No Pod starts on an empty one unless you say so.
 ///
